@@ -1,0 +1,77 @@
+"""Sampling Lab: see how a language model picks its next token."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import ChainError, GrammarError, LabError, ModelError, ParameterError, PromptError, StageError
+from lab.generation.run import Run, generate, replay
+from lab.grammar.stage import Grammar
+from lab.model.chat import Chat
+from lab.model.loading import load
+from lab.sampling.bias import IgnoreEos, LogitBias
+from lab.sampling.chain import Chain
+from lab.sampling.mirostat import Mirostat1, Mirostat2
+from lab.sampling.penalties import Penalties
+from lab.sampling.stage import Stage
+from lab.sampling.step import Step
+from lab.sampling.temperature import Greedy, Temperature
+from lab.sampling.truncation import MinP, TailFree, TopK, TopP, Typical
+
+if TYPE_CHECKING:
+    from lab.evaluation.evaluate import evaluate
+    from lab.evaluation.result import Result
+    from lab.model.model import Model
+    from lab.widgets.workbench import Workbench
+
+# These need llama.cpp, pandas or the notebook stack, so they load when first used.
+_LAZY = {
+    "evaluate": "lab.evaluation.evaluate",
+    "Result": "lab.evaluation.result",
+    "Model": "lab.model.model",
+    "Workbench": "lab.widgets.workbench",
+}
+
+__all__ = [
+    "Chain",
+    "ChainError",
+    "Chat",
+    "Grammar",
+    "GrammarError",
+    "Greedy",
+    "IgnoreEos",
+    "LabError",
+    "LogitBias",
+    "MinP",
+    "Mirostat1",
+    "Mirostat2",
+    "Model",
+    "ModelError",
+    "ParameterError",
+    "Penalties",
+    "PromptError",
+    "Result",
+    "Run",
+    "Stage",
+    "StageError",
+    "Step",
+    "TailFree",
+    "Temperature",
+    "TopK",
+    "TopP",
+    "Typical",
+    "Workbench",
+    "evaluate",
+    "generate",
+    "load",
+    "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'lab' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

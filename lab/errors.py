@@ -1,0 +1,50 @@
+"""The errors that a user's mistake raises. Each message names the cause and the cure."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class LabError(Exception):
+    """Base of every error that the lab raises on purpose."""
+
+    run: Any = None
+    """The `Run` so far, when the error stopped one."""
+
+
+class ParameterError(LabError, ValueError):
+    """A value has the wrong type or is out of range."""
+
+
+class ChainError(LabError, ValueError):
+    """A chain can't be read, or its stages can't work together."""
+
+
+class StageError(LabError):
+    """A stage failed at one step, or left no token to draw."""
+
+
+class GrammarError(LabError, ValueError):
+    """A grammar can't be read, or can't go on."""
+
+    line: int | None = None
+    column: int | None = None
+
+
+class ModelError(LabError):
+    """A model can't be found, converted, loaded or run."""
+
+
+class PromptError(LabError, ValueError):
+    """A prompt is empty, too long or can't be read."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence suggesting the nearest known word, with a leading space, or nothing."""
+    by_lowercase = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[close[0]]}?" if close else ""
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,1 @@
+"""Comparing chains over a set of prompts."""

@@ -1,0 +1,44 @@
+"""The files that ship with the lab, and the text files that users bring."""
+
+import os
+from pathlib import Path
+
+from lab.errors import LabError, did_you_mean
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds these folders inside the package; a checkout holds them beside it.
+_HOME = _PACKAGE if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent
+
+
+def bundled(folder: str, suffix: str) -> dict[str, Path]:
+    """The bundled files of one kind, by name."""
+    return {path.stem: path for path in sorted((_HOME / folder).glob(f"*{suffix}"))}
+
+
+def find(name: str | os.PathLike[str], shipped: dict[str, Path], error: type[LabError]) -> Path:
+    """The bundled file of that name, or else the file at that path."""
+    if isinstance(name, str) and name.lower() in shipped:
+        return shipped[name.lower()]
+    path = Path(name).expanduser()
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise error(
+            f"There is no file {str(name)[:200]!r}. Give a path, or a bundled name: {', '.join(shipped)}."
+            + did_you_mean(path.stem, shipped)
+        )
+    return path
+
+
+def read_text(path: Path, limit: int, error: type[LabError]) -> str:
+    """A UTF-8 file as it was saved, line ends and byte-order mark included."""
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise error(f"{path} holds {size:,} bytes; the limit is {limit:,}.")
+        text = path.read_bytes().decode("utf-8")
+    except UnicodeDecodeError as cause:
+        line = cause.object.count(b"\n", 0, cause.start) + 1
+        raise error(f"{path} is not UTF-8 text (line {line}). Save it again as UTF-8.") from None
+    except OSError as cause:
+        raise error(f"Can't read {path}: {cause.strerror}.") from None
+    if "\0" in text:
+        raise error(f"{path} is not UTF-8 text (it holds zero bytes). Save it again as UTF-8.")
+    return text

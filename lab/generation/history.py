@@ -1,0 +1,57 @@
+"""The tokens of a text so far, and whether it is over."""
+
+from typing import Literal
+
+import numpy as np
+
+from lab.model.protocol import LanguageModel
+from lab.sampling.arrays import Ids, read_only
+from lab.sampling.context import Situation
+
+StopReason = Literal["end", "context", "stop", "max_tokens", "error"]
+
+
+class History:
+    """Steps share one buffer, so a long run holds each token once, not once for every later step."""
+
+    def __init__(self, model: LanguageModel, prompt: Ids) -> None:
+        self._model = model
+        self._prompt_length = self._length = len(prompt)
+        self._buffer = prompt.copy()
+
+    def __len__(self) -> int:
+        """How many tokens were generated."""
+        return self._length - self._prompt_length
+
+    @property
+    def tokens(self) -> Ids:
+        return read_only(self._buffer[: self._length])
+
+    @property
+    def generated(self) -> Ids:
+        return self.tokens[self._prompt_length :]
+
+    def situation(self, seed: int) -> Situation:
+        return Situation(self.tokens, self._prompt_length, self._model.vocabulary_size, self._model, seed)
+
+    def append(self, token: int) -> None:
+        if self._length == len(self._buffer):
+            self._buffer = np.resize(self._buffer, 2 * self._length)
+        self._buffer[self._length] = token
+        self._length += 1
+
+    def truncate(self, generated: int) -> None:
+        self._length = self._prompt_length + generated
+        self._buffer = self._buffer[: self._length].copy()  # earlier steps still look at the old one
+
+    @property
+    def ending(self) -> StopReason | None:
+        """Why no token can follow, if none can."""
+        if len(self) and self._buffer[self._length - 1] in self._model.end_tokens:
+            return "end"
+        return "context" if self._length >= self._model.context else None
+
+    def text_bytes(self, last: int | None = None) -> bytes:
+        """The generated text, or its last tokens. An end-of-generation token has none."""
+        tokens = self.generated[-last if last else 0 :].tolist()
+        return b"".join(self._model.token_bytes(token) for token in tokens if token not in self._model.end_tokens)

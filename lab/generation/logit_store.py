@@ -1,0 +1,76 @@
+"""The logits of every step of a run. Decoding again would give slightly different numbers."""
+
+import tempfile
+import threading
+import weakref
+from collections import deque
+from typing import IO
+
+import numpy as np
+
+from lab.errors import LabError
+from lab.model.protocol import RawLogits
+
+MEMORY_BYTES = 64 * 2**20
+
+
+class StoredLogits:
+    """Call it for the logits. They live for as long as this handle does."""
+
+    def __init__(self, store: "LogitStore", logits: RawLogits) -> None:
+        self._store = store
+        self.place: RawLogits | int = logits
+        """The array, or its offset in the store's file."""
+
+    def __call__(self) -> RawLogits:
+        place = self.place
+        return self._store.read(place) if isinstance(place, int) else place
+
+
+class LogitStore:
+    """Keeps the latest logits in memory and spills older ones to a temporary file."""
+
+    def __init__(self, vocabulary_size: int, memory_bytes: int = MEMORY_BYTES) -> None:
+        self._row_bytes = 4 * vocabulary_size
+        self._capacity = max(memory_bytes // self._row_bytes, 1)
+        self._in_memory: deque[weakref.ref[StoredLogits]] = deque()
+        self._file: IO[bytes] | None = None
+        self._file_size = 0
+        self._vacant: list[int] = []
+        self._lock = threading.Lock()
+
+    def put(self, logits: RawLogits) -> StoredLogits:
+        if len(self._in_memory) == self._capacity:
+            if oldest := self._in_memory[0]():
+                self._spill(oldest)
+            self._in_memory.popleft()
+        stored = StoredLogits(self, np.asarray(logits, dtype=np.float32))
+        self._in_memory.append(weakref.ref(stored))
+        return stored
+
+    def read(self, offset: int) -> RawLogits:
+        with self._lock:
+            return np.frombuffer(self._at(offset).read(self._row_bytes), dtype=np.float32)
+
+    def _spill(self, stored: StoredLogits) -> None:
+        offset = self._vacant.pop() if self._vacant else self._file_size
+        row = stored().tobytes()
+        try:
+            with self._lock:
+                if self._at(offset).write(row) != len(row):
+                    raise OSError("the disk is full")
+        except OSError as error:
+            raise LabError(
+                f"Can't keep this run's logits in a temporary file: {error}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from error
+        self._file_size = max(self._file_size, offset + self._row_bytes)
+        stored.place = offset
+        weakref.finalize(stored, self._vacant.append, offset)
+
+    def _at(self, offset: int) -> IO[bytes]:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the store
+            weakref.finalize(self, self._file.close)
+        self._file.seek(offset)
+        return self._file

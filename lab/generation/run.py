@@ -1,0 +1,218 @@
+"""One text, with every step kept."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import LabError, ParameterError, shorten
+from lab.generation.history import History, StopReason
+from lab.generation.logit_store import LogitStore
+from lab.model.prompts import Prompt, encode
+from lab.model.protocol import LanguageModel, require_model
+from lab.sampling.arrays import Logits, TokenIds, token_ids
+from lab.sampling.chain import Chain, ChainLike, as_chain
+from lab.sampling.defaults import DEFAULT_CHAIN
+from lab.sampling.parameters import whole_number
+from lab.sampling.step import Step
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WHY_OVER = {"end": "the model ended the text", "context": "the context is full"}
+
+
+class Run:
+    """A prompt and the tokens after it. It can be continued, rewound and given another chain."""
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        prompt: Prompt,
+        chain: ChainLike = DEFAULT_CHAIN,
+        *,
+        seed: int = 0,
+        stop: str | Iterable[str] | None = None,
+    ) -> None:
+        require_model(model)
+        self.model = model
+        self.prompt = prompt
+        self.chain = chain
+        self.seed = seed
+        self._stops = _stop_strings(stop)
+        self._history = History(model, encode(model, prompt))
+        self.prompt_tokens: tuple[int, ...] = tuple(self._history.tokens.tolist())
+        self._store = LogitStore(model.vocabulary_size)
+        self._steps: list[Step] = []
+        self._next_logits: Callable[[], Logits] | None = None
+        self._paused: StopReason | None = None
+
+    @property
+    def chain(self) -> Chain:
+        """The chain for the next token. Each earlier step keeps the chain that drew it."""
+        return self._chain
+
+    @chain.setter
+    def chain(self, chain: ChainLike) -> None:
+        self._chain = as_chain(chain)
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        self._seed = whole_number("seed", seed)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(self._steps)
+
+    @property
+    def tokens(self) -> list[int]:
+        """The generated token ids, an end-of-generation token included."""
+        return list(self._history.generated.tolist())
+
+    @property
+    def prompt_text(self) -> str:
+        """The prompt as the model sees it, after any chat template."""
+        return b"".join(map(self.model.token_bytes, self.prompt_tokens)).decode(errors="replace")
+
+    @property
+    def text(self) -> str:
+        """The generated text, up to the stop string that ended it, if one did."""
+        data = self._history.text_bytes()
+        overshoot = self._stop_overshoot() if self._paused == "stop" else 0
+        return data[: len(data) - overshoot].decode(errors="replace")
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        """One of "end", "context", "stop", "max_tokens" or "error"; None while the run is simply open."""
+        return "stop" if self._paused == "stop" else self._history.ending or self._paused
+
+    @property
+    def finished(self) -> bool:
+        """No token can follow: the model ended the text, or the context is full."""
+        return self._history.ending is not None
+
+    def peek(self) -> Step:
+        """The step that `step` would take now. Only the first look needs a forward pass."""
+        return self._next_step(None)
+
+    def step(self) -> Step:
+        """Draw one token."""
+        with self._keeping_the_text():
+            return self._take(self._next_step(None))
+
+    def extend(self, max_tokens: int = 64) -> "Run":
+        """Draw until there is a reason to stop."""
+        for _ in self.stream(max_tokens):
+            pass
+        return self
+
+    def stream(self, max_tokens: int = 64) -> Iterator[Step]:
+        """Like `extend`, yielding each step as it is drawn."""
+        count = whole_number("max_tokens", max_tokens, 0)
+        for _ in range(count):
+            if self.finished:
+                return
+            yield self.step()
+            if self._paused == "stop":
+                return
+        self._paused = "max_tokens"
+
+    def force(self, output: str | TokenIds) -> "Run":
+        """Append text or token ids that were not drawn. Each still gets a step."""
+        model = self.model
+        tokens = model.tokenize(output) if isinstance(output, str) else output
+        with self._keeping_the_text():
+            for token in token_ids(tokens, model.vocabulary_size, "output").tolist():
+                self._take(self._next_step(token))
+        return self
+
+    def rewind(self, length: int) -> "Run":
+        """Keep the first `length` generated tokens. The next step sees the logits it saw before."""
+        length = whole_number("length", length, 0, len(self._steps))
+        if length < len(self._steps):
+            self._next_logits = self._steps[length].fetch_logits
+            del self._steps[length:]
+            self._history.truncate(length)
+        self._paused = None
+        return self
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each token, with what the stages reported, such as mu."""
+        from lab.generation.frame import step_frame
+
+        return step_frame(self.model, self._steps)
+
+    def plot(self) -> Any:
+        """A Plotly chart of surprise by position, with Mirostat's tau and mu."""
+        from lab.plots.charts import as_figure, surprise_trace
+
+        return as_figure(surprise_trace(self._steps))
+
+    def _next_step(self, force: int | None) -> Step:
+        if ending := self._history.ending:
+            raise LabError(f"No token can follow: {_WHY_OVER[ending]}. Rewind, or start a new run.")
+        if self._next_logits is None:
+            decode = self.model.logits if self._steps else self.model.prompt_logits
+            self._next_logits = self._store.put(decode(self._history.tokens))
+        state = self._steps[-1].state if self._steps else None
+        return Step(self.chain, self._next_logits, self._history.situation(self.seed), state, force)
+
+    def _take(self, step: Step) -> Step:
+        self._next_logits = None
+        self._steps.append(step)
+        self._history.append(step.token)
+        self._paused = "stop" if self._stop_overshoot() else None
+        return step
+
+    def _stop_overshoot(self) -> int:
+        """The bytes from the start of a stop string that the last token completed to the text's end."""
+        if not self._stops:
+            return 0
+        tail = self._history.text_bytes(last=max(map(len, self._stops)) + 1)
+        earlier = len(tail) - len(self._history.text_bytes(last=1))
+        starts = [tail.find(stop, max(earlier - len(stop) + 1, 0)) for stop in self._stops]
+        return max((len(tail) - start for start in starts if start >= 0), default=0)
+
+    @contextmanager
+    def _keeping_the_text(self) -> Iterator[None]:
+        try:
+            yield
+        except LabError as error:
+            self._paused, error.run = "error", self
+            raise
+
+    def _repr_html_(self) -> str:
+        from lab.plots.markup import run_text, standalone
+
+        return standalone(run_text(self))
+
+    def __repr__(self) -> str:
+        return f"<Run of {len(self._steps)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
+
+
+def _stop_strings(stop: str | Iterable[str] | None) -> list[bytes]:
+    stops = [] if stop is None else [stop] if isinstance(stop, str) or not isinstance(stop, Iterable) else list(stop)
+    if not all(isinstance(text, str) and text for text in stops):
+        raise ParameterError(f"stop must be a text or a list of texts, none empty; got {shorten(repr(stop))}.")
+    return [text.encode(errors="replace") for text in stops]
+
+
+def generate(
+    model: LanguageModel,
+    prompt: Prompt,
+    chain: ChainLike = DEFAULT_CHAIN,
+    *,
+    max_tokens: int = 64,
+    seed: int = 0,
+    stop: str | Iterable[str] | None = None,
+) -> Run:
+    """Continue a prompt. If a step fails, the error's `run` holds the text so far."""
+    return Run(model, prompt, chain, seed=seed, stop=stop).extend(max_tokens)
+
+
+def replay(model: LanguageModel, prompt: Prompt, output: str | TokenIds, chain: ChainLike = DEFAULT_CHAIN) -> Run:
+    """A run over given text or token ids, to see what the chain makes of each. It can be continued."""
+    return Run(model, prompt, chain).force(output)

@@ -1,0 +1,1 @@
+"""GBNF as llama.cpp reads it: parser, token masks and the reasons for them."""

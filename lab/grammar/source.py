@@ -1,0 +1,37 @@
+"""A grammar's text, and messages that point into it."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+
+from lab.errors import GrammarError
+
+_EXCERPT_RADIUS = 50
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer(r"\r\n|\r|\n", self.text))]
+
+    def locate(self, offset: int) -> tuple[int, int]:
+        """Line and column, both from 1."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def note(self, offset: int, message: str) -> str:
+        return f"Line {self.locate(offset)[0]}: {message}"
+
+    def error(self, offset: int, message: str) -> GrammarError:
+        """An error that shows the line, with a caret under the offset."""
+        line, column = self.locate(offset)
+        start = max(offset - column + 1, offset - _EXCERPT_RADIUS)
+        excerpt = re.split(r"[\r\n]", self.text[start : offset + _EXCERPT_RADIUS])[0].replace("\t", " ")
+        caret = "^".rjust(offset - start + 1)
+        error = GrammarError(f"Line {line}, column {column}: {message}\n  {excerpt}\n  {caret}")
+        error.line, error.column = line, column
+        return error

@@ -1,0 +1,143 @@
+"""A grammar as a stage of a chain."""
+
+import os
+from collections.abc import Hashable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from lab import files
+from lab.errors import ChainError, GrammarError, ParameterError, shorten
+from lab.grammar.compiled import MAX_SOURCE, Compiled, compile_grammar
+from lab.grammar.explanation import Explanation, explain_token
+from lab.grammar.masks import Position, Refusal
+from lab.sampling.arrays import Mask, TokenIds, token_ids
+from lab.sampling.bias import IgnoreEos
+from lab.sampling.candidates import Candidates
+from lab.sampling.context import Context, Outcome, Situation
+from lab.sampling.parameters import parameter
+from lab.sampling.stage import Stage
+from lab.sampling.vocabulary import Vocabulary, token_label, tokens_spelled
+
+
+@cache
+def bundled_grammars() -> dict[str, str]:
+    """The source of each bundled grammar, by name."""
+    return {name: _read(path) for name, path in files.bundled("grammars", ".gbnf").items()}
+
+
+def _read(path: Path) -> str:
+    return files.read_text(path, MAX_SOURCE, GrammarError)
+
+
+class Grammar(Stage):
+    """Remove every token that would take the text outside a GBNF grammar."""
+
+    formula = "keep a token if the text can still be completed after it"
+    citation = "llama.cpp, grammars/README.md"
+
+    source: str = parameter(default="", help="The rules, in GBNF. Matching starts at root.")
+
+    def __init__(
+        self, source: str | None = None, *, file: str | os.PathLike[str] | None = None, enabled: bool = True
+    ) -> None:
+        """Give the rules as text, or as `file=`: a path, or the name of a bundled grammar."""
+        if (source is None) == (file is None) or not isinstance(file, str | os.PathLike | None):
+            raise GrammarError(
+                "Give a grammar either its rules, Grammar('root ::= \"a\"'), or a file, Grammar(file='json')."
+            )
+        if file is not None:
+            source = _read(files.find(file, files.bundled("grammars", ".gbnf"), GrammarError))
+        elif str(source).lower() in bundled_grammars() or str(source).lower().endswith(".gbnf"):
+            raise GrammarError(f"That is a name, not rules. Write Grammar(file={shorten(str(source))!r}).")
+        object.__setattr__(self, "source", source)
+        object.__setattr__(self, "enabled", enabled)
+        self.__post_init__()
+        _ = self._compiled  # a broken grammar fails now, not at its first token
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return compile_grammar(self.source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"source": self.source, "enabled": self.enabled}
+
+    @property
+    def name(self) -> str | None:
+        """The name of the bundled grammar that this is, if any."""
+        return next((name for name, source in bundled_grammars().items() if source == self.source), None)
+
+    @property
+    def label(self) -> str:
+        return f"Grammar({self.name})" if self.name else "Grammar"
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._compiled.warnings
+
+    def check(self, text: str) -> Explanation:
+        """Whether a text is complete, unfinished or rejected, and what was expected. Needs no model."""
+        if not isinstance(text, str):
+            raise ParameterError(f"text must be text; got {shorten(repr(text))}.")
+        if references := self._compiled.program.token_references:
+            raise self._compiled.program.source.error(
+                references[0].offset,
+                "A token reference matches tokens, not text. Use grammar.explain(model, tokens, token).",
+            )
+        return self._compiled.read(text)
+
+    def matches(self, text: str) -> bool:
+        """Whether the whole text is in the grammar's language."""
+        return self.check(text).allowed
+
+    def mask(self, model: Vocabulary, tokens: TokenIds = ()) -> Mask:
+        """Booleans by token id: what may follow these generated tokens."""
+        return self._compiled.masker(model).mask(self._position_after(model, tokens))
+
+    def explain(self, model: Vocabulary, tokens: TokenIds, token: int | str) -> Explanation:
+        """Why a token, given by id or text, may or may not follow these generated tokens."""
+        ids = tokens_spelled(model, token) if isinstance(token, str) else [token]
+        checked = int(token_ids(ids, model.vocabulary_size, "token")[0])
+        return self._explain(model, self._position_after(model, tokens), checked)
+
+    def start(self, situation: Situation) -> Position:
+        return self._position_after(situation.require_vocabulary(), situation.generated)
+
+    def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        allowed = self._compiled.masker(context.require_vocabulary()).mask(context.state)
+        context.report(allowed=int(allowed.sum()), may_stop=context.state.complete)
+        return candidates.keep(allowed[candidates.ids])
+
+    def accept(self, outcome: Outcome, context: Context) -> Position:
+        return self._advance(context.require_vocabulary(), context.state, outcome.token)
+
+    def why_removed(self, token: int, context: Context) -> str:
+        return self._explain(context.require_vocabulary(), context.state, token).reason
+
+    @property
+    def state_key(self) -> Hashable:
+        return type(self).__name__, self.source
+
+    def check_beside(self, others: Sequence[Stage]) -> None:
+        if any(isinstance(other, IgnoreEos) for other in others):
+            raise ChainError(
+                "IgnoreEos can't be used beside a Grammar: when the grammar is finished, it allows only "
+                "the tokens that IgnoreEos bans. Remove one of them, or switch it off."
+            )
+
+    def _position_after(self, vocabulary: Vocabulary, tokens: TokenIds) -> Position:
+        position = self._compiled.beginning
+        for token in token_ids(tokens, vocabulary.vocabulary_size).tolist():
+            position = self._advance(vocabulary, position, token)
+        return position
+
+    def _advance(self, vocabulary: Vocabulary, position: Position, token: int) -> Position:
+        result = self._compiled.masker(vocabulary).follow(position, token)
+        if isinstance(result, Refusal):
+            reason = self._explain(vocabulary, position, token).reason
+            raise GrammarError(f"The text does not follow the grammar: {reason}")
+        return result
+
+    def _explain(self, vocabulary: Vocabulary, position: Position, token: int) -> Explanation:
+        result = self._compiled.masker(vocabulary).follow(position, token)
+        return explain_token(self._compiled.program, f"“{token_label(vocabulary, token)}”", result)

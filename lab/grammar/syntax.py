@@ -1,0 +1,93 @@
+"""The tree that the parser builds. Every piece knows its offset in the source."""
+
+from dataclasses import dataclass
+
+Ranges = tuple[tuple[int, int], ...]
+"""Inclusive (first, last) pairs."""
+
+
+@dataclass(frozen=True)
+class CharacterSet:
+    ranges: Ranges
+    negated: bool = False
+
+    def may_complete(self, low: int, high: int) -> bool:
+        """Whether a character known only to lie in low..high can fit.
+
+        As in llama.cpp, a negated class refuses it if any completion is excluded.
+        """
+        return any(first <= high and low <= last for first, last in self.ranges) != self.negated
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Character:
+    """One character of a literal, a class, or the dot."""
+
+    offset: int
+    allowed: CharacterSet
+    spelling: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class TokenReference:
+    """`<[1,5-9]>` has ranges; `<text>` has none, and names the token by its text."""
+
+    offset: int
+    ranges: Ranges
+    negated: bool
+    spelling: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class RuleReference:
+    offset: int
+    name: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Sequence:
+    offset: int
+    items: tuple["Expression", ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Choice:
+    offset: int
+    alternatives: tuple[Sequence, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Repetition:
+    offset: int
+    item: "Expression"
+    least: int
+    most: int | None
+
+
+Expression = Character | TokenReference | RuleReference | Sequence | Choice | Repetition
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Rule:
+    offset: int
+    name: str
+    body: Choice
+
+    def pieces(self) -> list[Expression]:
+        """Every expression in the rule, outermost first."""
+        found: list[Expression] = [self.body]
+        for piece in found:
+            match piece:
+                case Sequence(items=parts) | Choice(alternatives=parts):
+                    found += parts
+                case Repetition(item=item):
+                    found.append(item)
+        return found
+
+
+def is_nothing(expression: Expression) -> bool:
+    """`""`, `[]` and `x{0}` leave no element behind in llama.cpp."""
+    match expression:
+        case Sequence(items=()) | Repetition(most=0):
+            return True
+    return False

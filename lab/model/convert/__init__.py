@@ -1,0 +1,1 @@
+"""Llama and GPT-2 checkpoints in safetensors, converted to GGUF without torch."""

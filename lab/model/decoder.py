@@ -1,0 +1,108 @@
+"""A llama.cpp context: forward passes over one or several sequences.
+
+llama.cpp ends the process on a bad id, an oversized batch or two threads in one context,
+so every call is checked and locked here.
+"""
+
+import threading
+import weakref
+from collections.abc import Mapping
+
+import numpy as np
+
+from lab.errors import ModelError
+from lab.model.native import listening, llama_cpp
+from lab.model.protocol import RawLogits
+from lab.model.weights import Weights, cure_for
+from lab.sampling.arrays import TokenIds, read_only, token_ids
+from lab.sampling.parameters import whole_number
+
+BATCH_TOKENS = 512
+
+
+class Decoder:
+    def __init__(self, weights: Weights, slots: int, length: int, threads: int) -> None:
+        self.slots = slots
+        self.length = length
+        self.lock = threading.RLock()
+        self._filled = [0] * slots
+        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(weights.handle))
+        options = llama_cpp.llama_context_default_params()
+        options.n_ctx = max(slots * length, BATCH_TOKENS)
+        options.n_batch = options.n_ubatch = BATCH_TOKENS
+        options.n_seq_max = slots
+        options.kv_unified = True  # separate caches would each be padded to 256 tokens
+        options.n_threads = options.n_threads_batch = threads
+        with listening() as log:
+            self._context = llama_cpp.llama_init_from_model(weights.handle, options)
+        if not self._context:
+            raise ModelError(
+                f"Can't make room for {slots * length:,} tokens.{cure_for(log.reason)} llama.cpp says: {log.reason}"
+            )
+        self._memory = llama_cpp.llama_get_memory(self._context)
+        self._batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
+        self._free = weakref.finalize(self, _free, self._context, self._batch, weights)
+        self._free.atexit = False
+
+    def close(self) -> None:
+        with self.lock:
+            self._free()
+
+    def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
+        """Append tokens to some slots, and return the logits for what follows in each."""
+        with self.lock:
+            entries = []
+            for slot, given in sorted(tokens.items()):
+                ids = token_ids(given, self._vocabulary_size).tolist()
+                start = self._filled[self._checked(slot)]
+                end = whole_number("A sequence's length", start + len(ids), start + 1, self.length)
+                entries += [(slot, at, token, at == end - 1) for at, token in enumerate(ids, start)]
+            logits: dict[int, RawLogits] = {}
+            for first in range(0, len(entries), BATCH_TOKENS):
+                logits |= self._decode(entries[first : first + BATCH_TOKENS])
+            return logits
+
+    def truncate(self, slot: int, length: int) -> int:
+        """Keep a slot's first tokens. Returns how many: 0 if the model can't drop only part of its cache."""
+        with self.lock:
+            self._checked(slot)
+            # Recurrent models refuse; sliding-window models may have lost the earlier part already.
+            if not (
+                llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
+                and llama_cpp.llama_memory_seq_pos_max(self._memory, slot) == length - 1
+            ):
+                llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+                length = 0
+            self._filled[slot] = length
+            return length
+
+    def clear(self, slot: int) -> None:
+        self.truncate(slot, 0)
+
+    def _checked(self, slot: int) -> int:
+        if not self._free.alive:
+            raise ModelError("The model is closed. Load it again with lab.load().")
+        return whole_number("slot", slot, 0, self.slots - 1)
+
+    def _decode(self, entries: list[tuple[int, int, int, bool]]) -> dict[int, RawLogits]:
+        batch = self._batch
+        batch.n_tokens = len(entries)
+        for index, (slot, position, token, last) in enumerate(entries):
+            batch.token[index], batch.pos[index], batch.logits[index] = token, position, last
+            batch.n_seq_id[index], batch.seq_id[index][0] = 1, slot
+        with listening() as log:
+            if status := llama_cpp.llama_decode(self._context, batch):
+                raise ModelError(f"Decoding failed ({status}).{cure_for(log.reason)} llama.cpp says: {log.reason}")
+        logits = {}
+        for index, (slot, position, _, last) in enumerate(entries):
+            self._filled[slot] = position + 1
+            if last:  # copied, since the next decode overwrites llama.cpp's buffer
+                row = llama_cpp.llama_get_logits_ith(self._context, index)
+                logits[slot] = read_only(np.ctypeslib.as_array(row, (self._vocabulary_size,)).copy())
+        return logits
+
+
+def _free(context: object, batch: object, _weights: Weights) -> None:
+    """Holding the weights until now keeps them alive for as long as the context is."""
+    llama_cpp.llama_batch_free(batch)
+    llama_cpp.llama_free(context)

@@ -1,0 +1,100 @@
+"""The llama.cpp library: starting it, its log and its devices."""
+
+import atexit
+import ctypes
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from lab.errors import ModelError
+
+try:
+    import llama_cpp
+except (ImportError, OSError, RuntimeError) as error:
+    raise ModelError(
+        f"llama-cpp-python can't be loaded: {error}. Run `make install`, or see docs/install.md."
+    ) from error
+
+__all__ = ["Gpu", "Log", "gpus", "listening", "llama_cpp"]
+
+_ERROR = 4  # ggml_log_level
+_DISCRETE, _INTEGRATED = 1, 2  # ggml_backend_dev_type
+_listeners = threading.local()
+
+
+class Log:
+    """What llama.cpp said during one call."""
+
+    def __init__(self) -> None:
+        self.lines: deque[str] = deque(maxlen=10_000)
+        self.errors: deque[str] = deque(maxlen=20)
+
+    @property
+    def reason(self) -> str:
+        """The first errors, which name the cause; later ones only repeat that it failed."""
+        return "; ".join(list(self.errors)[:2] or list(self.lines)[-1:]) or "it gave no reason"
+
+
+@contextmanager
+def listening() -> Iterator[Log]:
+    _listeners.log = log = Log()
+    try:
+        yield log
+    finally:
+        _listeners.log = None
+
+
+def _on_log(level: int, text: bytes, _: object) -> None:
+    if log := getattr(_listeners, "log", None):
+        line = text.decode(errors="replace").strip()
+        log.lines.append(line)
+        if level == _ERROR:
+            log.errors.append(line)
+
+
+_log_callback = llama_cpp.llama_log_callback(_on_log)
+llama_cpp.llama_log_set(_log_callback, None)
+# A Python callback can't run while the interpreter shuts down.
+atexit.register(llama_cpp.llama_log_set, llama_cpp.llama_log_callback(), None)
+llama_cpp.llama_backend_init()
+
+
+@dataclass(frozen=True)
+class Gpu:
+    handle: int
+    name: str
+    """llama.cpp's: CUDA0."""
+    description: str
+    memory: int
+    """In bytes."""
+
+
+def _ggml(library: str, name: str, result: Any, *arguments: Any) -> Any:
+    """A ggml function that llama-cpp-python doesn't bind. Only Windows needs to be told which library."""
+    owner = ctypes.CDLL(f"{library}.dll", winmode=0) if sys.platform == "win32" else llama_cpp.llama_cpp._lib
+    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_dev_{name}", owner))
+
+
+def gpus() -> list[Gpu]:
+    """The GPUs that this build can use, in the order that `devices=` counts them."""
+    if not llama_cpp.llama_supports_gpu_offload():
+        return []
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    handles = [_ggml("ggml", "get", pointer, size)(index) for index in range(_ggml("ggml", "count", size)())]
+    kind = _ggml("ggml-base", "type", ctypes.c_int, pointer)
+    wanted = _DISCRETE if _DISCRETE in map(kind, handles) else _INTEGRATED
+    found = []
+    for handle in handles:
+        if kind(handle) == wanted:
+            name = _ggml("ggml-base", "name", ctypes.c_char_p, pointer)(handle)
+            description = _ggml("ggml-base", "description", ctypes.c_char_p, pointer)(handle)
+            free, total = size(), size()
+            _ggml("ggml-base", "memory", None, pointer, pointer, pointer)(
+                handle, ctypes.byref(free), ctypes.byref(total)
+            )
+            found.append(Gpu(handle, name.decode(), description.decode(), total.value))
+    return found

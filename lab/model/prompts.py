@@ -1,0 +1,56 @@
+"""A prompt, in any of its forms, as the text and tokens that the model sees."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lab.errors import PromptError, shorten
+from lab.model.chat import Chat, Message
+from lab.model.protocol import LanguageModel
+from lab.sampling.arrays import Ids, TokenIds, token_ids
+
+Prompt = str | Chat | Sequence[Message] | TokenIds
+
+MAX_CHARACTERS_PER_TOKEN = 64
+"""On average over a prompt. Real text has about 4; a longer prompt is refused without tokenising it."""
+
+
+def render(model: LanguageModel, prompt: str | Chat | Sequence[Message]) -> str:
+    if isinstance(prompt, str):
+        return prompt
+    if model.chat_template is None:
+        raise PromptError(f"{model.name} has no chat template. Give it raw text, or load an instruct model.")
+    return model.chat_template.render(prompt if isinstance(prompt, Chat) else Chat(prompt))
+
+
+def encode(model: LanguageModel, prompt: Prompt) -> Ids:
+    """Text gets the start token that the model asks for. Token ids are taken as they are."""
+    if isinstance(prompt, str | Chat):
+        tokens = _tokenize(model, render(model, prompt))
+    elif not isinstance(prompt, list | tuple | np.ndarray):
+        raise PromptError(f"A prompt is text, a lab.Chat or a list of token ids; got {shorten(repr(prompt))}.")
+    elif len(prompt) and isinstance(prompt[0], Mapping):
+        return encode(model, Chat(list(prompt)))
+    else:
+        tokens = list(prompt)
+    if not tokens:
+        raise PromptError("The prompt is empty. Write some text for the model to continue.")
+    if len(tokens) > model.context:
+        raise too_long(model.context, f"{len(tokens):,} tokens")
+    return token_ids(tokens, model.vocabulary_size, "the prompt")
+
+
+def too_long(context: int, size: str) -> PromptError:
+    return PromptError(
+        f"The prompt has {size}, but the context holds {context:,} tokens. "
+        "Shorten it, or load the model with a larger context=."
+    )
+
+
+def _tokenize(model: LanguageModel, text: str) -> list[int]:
+    if len(text) > model.context * MAX_CHARACTERS_PER_TOKEN:
+        raise too_long(model.context, f"{len(text):,} characters")
+    tokens = model.tokenize(text)
+    if tokens and model.start_token is not None and tokens[0] != model.start_token:
+        return [model.start_token, *tokens]
+    return tokens

@@ -1,0 +1,61 @@
+"""What the rest of the lab needs of a model. Importing this loads no llama.cpp."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lab.errors import ModelError, shorten
+from lab.model.chat import ChatTemplate
+from lab.sampling.arrays import TokenIds
+from lab.sampling.vocabulary import Vocabulary
+
+RawLogits = NDArray[np.float32]
+
+
+class Sequences(Protocol):
+    """Several texts, each in a numbered slot, decoded together."""
+
+    @property
+    def slots(self) -> int: ...
+
+    def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
+        """Append tokens to some slots, and return the logits for what follows in each."""
+
+    def clear(self, slot: int) -> None: ...
+
+
+class LanguageModel(Vocabulary, Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def device(self) -> str:
+        """Where it runs, in words."""
+
+    @property
+    def context(self) -> int:
+        """The most tokens that prompt and text may have together."""
+
+    @property
+    def start_token(self) -> int | None:
+        """The token that this model wants before every prompt, if any."""
+
+    @property
+    def chat_template(self) -> ChatTemplate | None: ...
+
+    def logits(self, tokens: TokenIds) -> RawLogits:
+        """Raw logits for the token after these."""
+
+    def prompt_logits(self, tokens: TokenIds) -> RawLogits:
+        """Like `logits`, but the same numbers whatever was decoded before."""
+
+    def sequences(self, slots: int, length: int) -> AbstractContextManager[Sequences]:
+        """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
+
+
+def require_model(model: object) -> None:
+    if not hasattr(model, "prompt_logits"):
+        raise ModelError(f"The first argument must be a model from lab.load(); got {shorten(repr(model))}.")

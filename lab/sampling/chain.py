@@ -1,0 +1,111 @@
+"""Stages in order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lab.errors import ChainError, ParameterError, shorten
+from lab.sampling.arrays import Logits, TokenIds, read_only, token_ids
+from lab.sampling.context import Situation
+from lab.sampling.frozen import FrozenMap
+from lab.sampling.notation import parse_stages
+from lab.sampling.parameters import whole_number
+from lab.sampling.stage import Stage
+from lab.sampling.step import Step
+from lab.sampling.trace import State
+from lab.sampling.vocabulary import Vocabulary
+
+MAX_STAGES = 64
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Chain:
+    """An immutable sequence of stages, usually written `TopK(40) | Temperature(0.8)`.
+
+    `Chain()` has none, and samples from the raw model.
+    """
+
+    stages: tuple[Stage, ...]
+
+    def __init__(self, *stages: Stage) -> None:
+        if len(stages) > MAX_STAGES:
+            raise ChainError(f"A chain holds at most {MAX_STAGES} stages; got {len(stages)}.")
+        for stage in stages:
+            if isinstance(stage, type) and issubclass(stage, Stage):
+                raise ChainError(f"{stage.__name__} is a class. Write {stage.__name__}() for a stage.")
+            if not isinstance(stage, Stage):
+                raise ChainError(f"A chain is made of stages, such as TopK(40); got {shorten(repr(stage))}.")
+        active = [stage for stage in stages if stage.enabled]
+        for stage in active:
+            stage.check_beside(active)
+        object.__setattr__(self, "stages", stages)
+
+    @classmethod
+    def parse(cls, text: str) -> "Chain":
+        """Read the form that `str(chain)` writes. Nothing in the text is executed."""
+        return cls(*parse_stages(text))
+
+    def apply(
+        self,
+        logits: ArrayLike,
+        *,
+        prompt: TokenIds = (),
+        generated: TokenIds = (),
+        state: State | None = None,
+        vocabulary: Vocabulary | None = None,
+        seed: int = 0,
+    ) -> Step:
+        """Pass logits through every stage and draw a token. The luck depends on `len(generated)`."""
+        values = _checked_logits(logits)
+        size = len(values)
+        if vocabulary is not None and vocabulary.vocabulary_size != size:
+            raise ParameterError(f"There are {size:,} logits for {vocabulary.vocabulary_size:,} tokens.")
+        if state is not None and not isinstance(state, FrozenMap):
+            raise ParameterError(f"state must be an earlier step's state; got {shorten(repr(state))}.")
+        before, after = token_ids(prompt, size, "prompt"), token_ids(generated, size, "generated")
+        tokens = read_only(np.concatenate([before, after]))
+        situation = Situation(tokens, len(before), size, vocabulary, whole_number("seed", seed))
+        return Step(self, lambda: values, situation, state)
+
+    @property
+    def label(self) -> str:
+        """The text form, with any long stage cut down to its label."""
+        parts = [repr(stage) if len(repr(stage)) <= 80 else stage.label for stage in self.stages]
+        return " | ".join(parts) or "Chain()"
+
+    def __or__(self, other: "Stage | Chain") -> "Chain":
+        return Chain(*self.stages, *(other.stages if isinstance(other, Chain) else [other]))
+
+    def __iter__(self) -> Iterator[Stage]:
+        return iter(self.stages)
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    def __getitem__(self, index: int) -> Stage:
+        return self.stages[index]
+
+    def __repr__(self) -> str:
+        return " | ".join(map(repr, self.stages)) or "Chain()"
+
+
+ChainLike = Chain | Stage | str
+
+
+def as_chain(chain: ChainLike) -> Chain:
+    """A chain from a chain, a lone stage or the text form."""
+    if isinstance(chain, Chain):
+        return chain
+    return Chain.parse(chain) if isinstance(chain, str) else Chain(chain)
+
+
+def _checked_logits(logits: ArrayLike) -> Logits:
+    try:
+        values = np.array(logits)
+    except ValueError:
+        values = np.array(None)
+    if values.ndim != 1 or not values.size or values.dtype.kind not in "fiu":
+        raise ParameterError(f"logits must be one number for each token; got {shorten(repr(logits))}.")
+    return read_only(values if values.dtype == np.float32 else values.astype(np.float64))

@@ -1,0 +1,30 @@
+"""Randomness that is looked up, not consumed, so that two chains can be given the same luck."""
+
+import hashlib
+
+import numpy as np
+
+from lab.sampling.arrays import Floats, Ids
+from lab.sampling.candidates import Candidates
+
+
+def derive_key(*parts: int | str) -> int:
+    """64 bits that depend on every part, the same on every machine."""
+    return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest(), "little")
+
+
+def uniform(key: int, tokens: Ids) -> Floats:
+    """One number in (0, 1) for each token: that token's place in the SplitMix64 stream of the key."""
+    bits = (tokens.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
+    bits ^= bits >> np.uint64(30)
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
+
+
+def draw(candidates: Candidates, seed: int, position: int) -> int:
+    """Gumbel-max: the token whose log-probability plus its own noise is highest."""
+    noise = -np.log(-np.log(uniform(derive_key(seed, position, "draw"), candidates.ids)))
+    return int(candidates.ids[np.argmax(candidates.log_probs + noise)])

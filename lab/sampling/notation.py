@@ -1,0 +1,124 @@
+"""Reading the text form of a chain. It is Python's syntax, read with `ast` and never executed."""
+
+import ast
+import inspect
+import math
+import warnings
+from typing import Any
+
+from lab.errors import ChainError, did_you_mean, shorten
+from lab.sampling.stage import STAGES, Stage
+
+MAX_CHARACTERS = 4_000_000  # room for the largest grammar, escaped
+_EXAMPLE = "Write stages joined by |, such as TopK(40) | Temperature(0.8)."
+_CONSTANTS = {"inf": math.inf, "true": True, "false": False}
+
+
+def parse_stages(text: str) -> list[Stage]:
+    node = _expression(text, _EXAMPLE)
+    if isinstance(node, ast.Tuple) and not node.elts:
+        return []
+    links: list[ast.expr] = []
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+            waiting += [node.right, node.left]
+        elif not _is_empty_chain(node):
+            links.append(node)
+    return [_stage(link) for link in links]
+
+
+def parse_value(text: str, hint: str) -> Any:
+    """One argument, such as `{' the': -inf}`."""
+    return _value(_expression(text, hint))
+
+
+def _expression(text: str, hint: str) -> ast.expr:
+    if not isinstance(text, str):
+        raise ChainError(f"Expected text; got {shorten(repr(text))}. {hint}")
+    if len(text) > MAX_CHARACTERS:
+        raise ChainError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    bare = text.removeprefix("\ufeff").strip()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python's remarks on escapes such as "\d"
+            # The parentheses let a chain run over several lines.
+            return ast.parse(f"({bare}\n)", mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        reason = error.msg.partition(". ")[0] if isinstance(error, SyntaxError) else str(error)
+        raise ChainError(f"Can't read {shorten(bare)!r}: {reason}. {hint}") from None
+    except (RecursionError, MemoryError):
+        raise ChainError(f"Can't read {shorten(bare)!r}: it is nested too deeply. {hint}") from None
+
+
+def _name(node: ast.expr) -> str | None:
+    """`TopK`, with or without the `lab.` that Python code may have before it."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="lab" | "math" | "np"), attr=name):
+            return name
+    return None
+
+
+def _is_empty_chain(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and _name(node.func) == "Chain" and not (node.args or node.keywords)
+
+
+def _stage(node: ast.expr) -> Stage:
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    if (name := _name(call.func)) is None:
+        raise ChainError(f"{_quoted(node)} is not a stage. {_EXAMPLE}")
+    stage = _stage_class(name)
+    arguments = [_value(argument) for argument in call.args]
+    keywords = {keyword.arg or "**": _value(keyword.value) for keyword in call.keywords}
+    signature = inspect.signature(stage)
+    names = [declared.name for declared in stage.parameters]
+    names += [name for name in signature.parameters if name not in names]
+    if len(keywords) < len(call.keywords):
+        raise ChainError(f"{_quoted(node)} gives a parameter twice.")
+    for unknown in keywords.keys() - names:
+        raise ChainError(
+            f"{stage.__name__} has no parameter {unknown!r}; it has {', '.join(names)}."
+            + did_you_mean(unknown, names)
+        )
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise ChainError(
+            f"{_quoted(node)}: {error}. Name every parameter after the first: {', '.join(names)}."
+        ) from None
+    return stage(*arguments, **keywords)
+
+
+def _stage_class(name: str) -> type[Stage]:
+    by_plain_name = {known.replace("_", "").lower(): stage for known, stage in STAGES.items()}
+    if stage := STAGES.get(name) or by_plain_name.get(name.replace("_", "").lower()):
+        return stage
+    raise ChainError(
+        f"There is no stage {shorten(name)!r}.{did_you_mean(name, STAGES)} "
+        f"The stages are {', '.join(sorted(STAGES))}."
+    )
+
+
+def _value(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=value):
+            return value
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand) if not isinstance(operand, ast.UnaryOp):
+            if isinstance(number := _value(operand), int | float):
+                return -number if isinstance(node.op, ast.USub) else number
+        case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(value="inf" | "-inf" as word)]):
+            return float(word)
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+            return tuple(map(_value, items))
+        case ast.Dict(keys=keys, values=values) if not any(isinstance(key, ast.Dict | None) for key in keys):
+            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True) if key}
+        case _ if (name := (_name(node) or "").lower()) in _CONSTANTS:
+            return _CONSTANTS[name]
+    raise ChainError(f"{_quoted(node)} is not a plain value. Use numbers, quoted text, lists and dicts.")
+
+
+def _quoted(node: ast.expr) -> str:
+    try:
+        return shorten(ast.unparse(node))
+    except RecursionError:
+        return "A deeply nested expression"

@@ -1,0 +1,127 @@
+"""The base of every sampler. Controls, checks and the text form derive from its declaration."""
+
+import dataclasses
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+
+from lab.sampling.candidates import Candidates
+from lab.sampling.context import Context, Outcome, Situation
+from lab.sampling.parameters import Parameter, parameter
+
+if TYPE_CHECKING:
+    from lab.sampling.chain import Chain
+
+STAGES: dict[str, type["Stage"]] = {}
+"""Every stage class by name. Declaring a name again replaces the class."""
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(parameter,))
+class _Declared:
+    """Turns each subclass into a frozen dataclass whose parameters after the first are keyword-only."""
+
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        hints = typing.get_type_hints(cls)
+        own = [name for name in inspect.get_annotations(cls) if not _is_class_variable(hints[name])]
+        inherited = [known for known in cls.parameters if known.name not in own]
+        position_taken = any(known.positional for known in inherited)
+        for name in own:
+            declared = cls.__dict__.get(name, dataclasses.MISSING)
+            if not isinstance(declared, dataclasses.Field):
+                declared = dataclasses.field(default=declared)
+            declared.kw_only = position_taken or declared.kw_only is True
+            position_taken = position_taken or not declared.kw_only
+            setattr(cls, name, declared)
+        dataclasses.dataclass(frozen=True, repr=False, init="__init__" not in cls.__dict__)(cls)
+        fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+        added = [Parameter.from_field(fields[name], hints[name]) for name in own]
+        cls.parameters = tuple(sorted([*added, *inherited], key=lambda known: not known.positional))
+
+    def __post_init__(self) -> None:
+        for declared in self.parameters:
+            value = declared.check(getattr(self, declared.name), type(self).__name__)
+            object.__setattr__(self, declared.name, value)
+
+
+def _is_class_variable(annotation: Any) -> bool:
+    return annotation is ClassVar or typing.get_origin(annotation) is ClassVar
+
+
+class Stage(_Declared):
+    """One link of a chain. A subclass declares its parameters as fields and defines `apply`."""
+
+    formula: ClassVar[str] = ""
+    citation: ClassVar[str] = ""
+
+    enabled: bool = parameter(default=True, help="A stage that is off changes nothing.", kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "apply" in cls.__dict__:
+            cls.apply = _also_as_chain(cls.apply)  # type: ignore[method-assign]
+        if cls.apply is not Stage.apply:
+            STAGES[cls.__name__] = cls
+
+    def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        """The candidates that this stage passes on. Given plain logits, it acts as a chain of one."""
+        raise NotImplementedError(f"{type(self).__name__} defines no apply method")
+
+    def start(self, situation: Situation) -> Any:
+        """The state of a stage that is new to a text, having been there for `situation.generated`."""
+        return None
+
+    def accept(self, outcome: Outcome, context: Context) -> Any:
+        """The state for the next step: an immutable value."""
+        return context.state
+
+    def why_removed(self, token: int, context: Context) -> str:
+        """A sentence on a token that `apply` removed."""
+        return f"{self.label} removed it: {self.formula}."
+
+    @property
+    def state_key(self) -> Hashable:
+        """When the chain changes mid-run, a stage inherits the state kept under its key."""
+        return type(self).__name__
+
+    def check_beside(self, others: Sequence["Stage"]) -> None:
+        """Raise `ChainError` if this stage can't work in a chain with those."""
+
+    @property
+    def label(self) -> str:
+        """A short name for a column heading."""
+        first = self.parameters[0]
+        shown = first.positional and first.kind in ("int", "float")
+        return f"{type(self).__name__}({getattr(self, first.name):g})" if shown else type(self).__name__
+
+    def __or__(self, other: "Stage | Chain") -> "Chain":
+        from lab.sampling.chain import Chain
+
+        return Chain(self) | other
+
+    def __repr__(self) -> str:
+        arguments = []
+        for declared in self.parameters:
+            value = getattr(self, declared.name)
+            if declared.positional:
+                arguments.append(repr(value))
+            elif value != declared.default:
+                arguments.append(f"{declared.name}={value!r}")
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def _also_as_chain(apply: Callable[..., Any]) -> Callable[..., Any]:
+    """A lone stage works wherever a chain does, and that includes `stage.apply(logits)`."""
+
+    @functools.wraps(apply)
+    def either(self: Stage, *arguments: Any, **keywords: Any) -> Any:
+        from lab.sampling.chain import Chain
+
+        if isinstance(arguments[0] if arguments else keywords.get("candidates"), Candidates):
+            return apply(self, *arguments, **keywords)
+        return Chain(self).apply(*arguments, **keywords)
+
+    return either

@@ -1,0 +1,162 @@
+"""One token's draw: its figures, and the distribution around every stage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import ParameterError
+from lab.sampling.arrays import Floats, Logits
+from lab.sampling.candidates import Candidates
+from lab.sampling.context import Situation
+from lab.sampling.luck import draw
+from lab.sampling.parameters import whole_number
+from lab.sampling.stage import Stage
+from lab.sampling.trace import State, Trace, trace
+from lab.sampling.vocabulary import token_label
+
+if TYPE_CHECKING:
+    from lab.sampling.chain import Chain, ChainLike
+
+
+class Step:
+    """What a chain did to one set of logits.
+
+    A step holds only small figures. It is a pure function of its inputs, so whole-vocabulary
+    views are worked out again from the stored logits when someone looks.
+    """
+
+    token: int
+    forced: bool
+    """The token was given, not drawn."""
+    surprise: float
+    """Of the token under the raw model, in bits."""
+    sampled_surprise: float | None
+    """Of the token under the distribution it was drawn from. None for a forced token."""
+    entropy: float
+    """Of the raw model, in bits."""
+    kept: int
+    """How many tokens survived the chain."""
+    state: State
+    """Pass it to the next `apply`."""
+
+    def __init__(
+        self,
+        chain: "Chain",
+        logits: Callable[[], Logits],
+        situation: Situation,
+        incoming: State | None,
+        force: int | None = None,
+    ) -> None:
+        self.chain = chain
+        self.situation = situation
+        self.fetch_logits = logits
+        self._incoming = incoming
+        traced = self.trace()
+        self.forced = force is not None
+        self.token = draw(traced.final, situation.seed, situation.position) if force is None else force
+        self.surprise = traced.raw.surprise(self.token)
+        self.sampled_surprise = None if self.forced else traced.final.surprise(self.token)
+        self.entropy = traced.raw.entropy
+        self.kept = len(traced.final)
+        self.state = traced.state_after(self.token, self.forced)
+        self._per_stage = tuple((len(done.after), done.context.figures) for done in traced.passes)
+
+    def trace(self) -> Trace:
+        """The candidates around every stage."""
+        try:
+            raw = Candidates.from_logits(self.logits)
+        except ValueError:
+            raise ParameterError("The logits hold NaN or infinity. Only minus infinity is allowed.") from None
+        if not len(raw):
+            raise ParameterError("Every logit is minus infinity, so there is no token to draw.")
+        return trace(self.chain.stages, raw, self.situation, self._incoming)
+
+    def preview(self, chain: "ChainLike") -> "Step":
+        """What another chain would have done here, with the same logits, state and luck."""
+        from lab.sampling.chain import as_chain
+
+        return Step(as_chain(chain), self.fetch_logits, self.situation, self._incoming)
+
+    @property
+    def logits(self) -> Logits:
+        """The model's logits by token id, exactly as this step saw them."""
+        return self.fetch_logits()
+
+    @property
+    def raw(self) -> Floats:
+        """The model's probabilities by token id."""
+        return Candidates.from_logits(self.logits).by_id(self.situation.vocabulary_size)
+
+    @property
+    def probs(self) -> Floats:
+        """The probabilities by token id after the last stage."""
+        return self.trace().final.by_id(self.situation.vocabulary_size)
+
+    @property
+    def stages(self) -> tuple["StageResult", ...]:
+        """One for each stage of the chain, those that are off included."""
+        return tuple(
+            StageResult(self, index, self.chain.stages[index], kept, dict(figures))
+            for index, (kept, figures) in enumerate(self._per_stage)
+        )
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """What the stages reported. A name that is taken gets its stage's index: `mu_3`."""
+        merged: dict[str, float] = {}
+        for index, (_, figures) in enumerate(self._per_stage):
+            for name, value in figures.items():
+                merged[f"{name}_{index}" if name in merged else name] = value
+        return merged
+
+    def plot(self, stage: int | None = None) -> Any:
+        """A Plotly chart of the leading tokens before and after one stage, or the whole chain."""
+        from lab.plots.charts import as_figure, before_after
+
+        if stage is not None:
+            count = len(self.chain)
+            stage = whole_number("stage", stage, -count, count - 1) % count
+        return as_figure(before_after(self, self.trace(), stage))
+
+    def _repr_html_(self) -> str:
+        from lab.plots.markup import standalone, step_table
+
+        return standalone(step_table(self, self.trace()))
+
+    def __repr__(self) -> str:
+        label = token_label(self.situation.vocabulary, self.token)
+        return f"<Step {label}: surprise {self.surprise:.2f} bits, {self.kept:,} kept>"
+
+
+@dataclass(frozen=True, eq=False)
+class StageResult:
+    """One stage's part in a step."""
+
+    _step: Step
+    _index: int
+    stage: Stage
+    kept: int
+    figures: Mapping[str, float]
+
+    @property
+    def before(self) -> Floats:
+        """The probabilities by token id that came in."""
+        return self._step.trace().passes[self._index].before.by_id(self._step.situation.vocabulary_size)
+
+    @property
+    def after(self) -> Floats:
+        """The probabilities by token id that went out."""
+        return self._step.trace().passes[self._index].after.by_id(self._step.situation.vocabulary_size)
+
+    @property
+    def mass_removed(self) -> float:
+        """The probability, as it came in, of the tokens that this stage removed."""
+        return self._step.trace().passes[self._index].mass_removed
+
+    @property
+    def entropy(self) -> float:
+        """Of what went out, in bits."""
+        return self._step.trace().passes[self._index].after.entropy
+
+    def __repr__(self) -> str:
+        return f"<{self.stage.label}: {self.kept:,} kept>"
