@@ -60,11 +60,15 @@ def evaluate(
 
     plan = list(itertools.product(range(len(given)), range(samples), named))
     jobs = (Job(encoded[row], named[name], seed_of(row, sample), max_tokens) for row, sample, name in plan)
-    prompt_texts = [b"".join(map(model.token_bytes, ids.tolist())).decode(errors="replace") for ids in encoded]
+    prompt_texts = [
+        b"".join(map(model.token_bytes, ids.tolist())).decode(errors="replace") for ids in encoded
+    ]
     rows: dict[int, dict[str, Any]] = {}
     with (
         model.sequences(slots, length) as sequences,
-        tqdm(desc=f"Sampling {count:,} texts", total=count * max_tokens, unit=" tokens", disable=not progress) as bar,
+        tqdm(
+            desc=f"Sampling {count:,} texts", total=count * max_tokens, unit=" tokens", disable=not progress
+        ) as bar,
     ):
         for advanced in generate_many(model, sequences, jobs):
             bar.update(len(advanced))
@@ -73,7 +77,9 @@ def evaluate(
                     row, sample, name = plan[text.number]
                     shown = given[row] if isinstance(given[row], str) else prompt_texts[row]
                     identity = {"chain": name, "prompt": shown, "sample": sample}
-                    rows[text.number] = identity | _outcome(text) | {"prompt_index": row, "seed": seed_of(row, sample)}
+                    rows[text.number] = (
+                        identity | _outcome(text) | {"prompt_index": row, "seed": seed_of(row, sample)}
+                    )
                     bar.total -= max_tokens - len(text.history) - bool(text.error)
     table = pd.DataFrame([rows[number] for number in range(count)])
     _warn_of_failures(table)
@@ -89,7 +95,9 @@ def _named(chains: Mapping[str, ChainLike] | Iterable[ChainLike] | ChainLike) ->
         listed = [chains] if isinstance(chains, Chain | str) or not isinstance(chains, Iterable) else chains
         pairs = [(chain.label, chain) for chain in map(as_chain, listed)]
     if not pairs:
-        raise ChainError('There are no chains to compare. Give some: {"nucleus": TopP(0.9), "greedy": Greedy()}.')
+        raise ChainError(
+            'There are no chains to compare. Give some: {"nucleus": TopP(0.9), "greedy": Greedy()}.'
+        )
     names = [name for name, _ in pairs]
     if twice := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         raise ChainError(f"Two chains are named {twice[0]}. Give each its own name.")

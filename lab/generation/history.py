@@ -54,4 +54,6 @@ class History:
     def text_bytes(self, last: int | None = None) -> bytes:
         """The generated text, or its last tokens. An end-of-generation token has none."""
         tokens = self.generated[-last if last else 0 :].tolist()
-        return b"".join(self._model.token_bytes(token) for token in tokens if token not in self._model.end_tokens)
+        return b"".join(
+            self._model.token_bytes(token) for token in tokens if token not in self._model.end_tokens
+        )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lab.errors import LabError, ParameterError, shorten
 from lab.generation.history import History, StopReason
 from lab.generation.logit_store import LogitStore
-from lab.model.prompts import Prompt, encode
+from lab.model.prompts import Prompt, as_prompt, encode
 from lab.model.protocol import LanguageModel, require_model
 from lab.sampling.arrays import Logits, TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
@@ -35,7 +35,7 @@ class Run:
     ) -> None:
         require_model(model)
         self.model = model
-        self.prompt = prompt
+        self.prompt = as_prompt(prompt)
         self.chain = chain
         self.seed = seed
         self._stops = _stop_strings(stop)
@@ -190,13 +190,23 @@ class Run:
         return standalone(run_text(self))
 
     def __repr__(self) -> str:
-        return f"<Run of {len(self._steps)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
+        return (
+            f"<Run of {len(self._steps)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
+        )
 
 
 def _stop_strings(stop: str | Iterable[str] | None) -> list[bytes]:
-    stops = [] if stop is None else [stop] if isinstance(stop, str) or not isinstance(stop, Iterable) else list(stop)
+    stops = (
+        []
+        if stop is None
+        else [stop]
+        if isinstance(stop, str) or not isinstance(stop, Iterable)
+        else list(stop)
+    )
     if not all(isinstance(text, str) and text for text in stops):
-        raise ParameterError(f"stop must be a text or a list of texts, none empty; got {shorten(repr(stop))}.")
+        raise ParameterError(
+            f"stop must be a text or a list of texts, none empty; got {shorten(repr(stop))}."
+        )
     return [text.encode(errors="replace") for text in stops]
 
 
@@ -213,6 +223,8 @@ def generate(
     return Run(model, prompt, chain, seed=seed, stop=stop).extend(max_tokens)
 
 
-def replay(model: LanguageModel, prompt: Prompt, output: str | TokenIds, chain: ChainLike = DEFAULT_CHAIN) -> Run:
+def replay(
+    model: LanguageModel, prompt: Prompt, output: str | TokenIds, chain: ChainLike = DEFAULT_CHAIN
+) -> Run:
     """A run over given text or token ids, to see what the chain makes of each. It can be continued."""
     return Run(model, prompt, chain).force(output)

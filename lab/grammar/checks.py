@@ -10,7 +10,9 @@ from lab.grammar.syntax import Choice, Expression, Repetition, Rule, RuleReferen
 def check(source: Source, rules: Mapping[str, Rule]) -> list[str]:
     """Raise on a missing rule; return warnings."""
     if "root" not in rules:
-        raise source.error(0, 'A grammar starts at a rule named root. Add one, such as root ::= "yes" | "no".')
+        raise source.error(
+            0, 'A grammar starts at a rule named root. Add one, such as root ::= "yes" | "no".'
+        )
     warnings = []
     uses: dict[str, set[str]] = {name: set() for name in rules}
     may_be_empty = {name for name, rule in rules.items() if _has_empty_alternative(rule.body)}
@@ -23,7 +25,9 @@ def check(source: Source, rules: Mapping[str, Rule]) -> list[str]:
                 case RuleReference(name=name):
                     uses[rule.name].add(name)
                 case Repetition(item=item, most=None) if _is_plainly_optional(item, may_be_empty):
-                    advice = "llama.cpp refuses to repeat what may be empty. Make the repeated part non-empty."
+                    advice = (
+                        "llama.cpp refuses to repeat what may be empty. Make the repeated part non-empty."
+                    )
                     warnings.append(source.note(piece.offset, advice))
     reached, waiting = {"root"}, ["root"]
     while waiting:

@@ -112,7 +112,9 @@ class Masker:
             if self._reserved[token]
             else self._spell(position.stacks, decoded)
         )
-        named = [stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)]
+        named = [
+            stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)
+        ]
         stacks = self._automaton.settle(named)
         if isinstance(spelled, Refusal):
             return Position(stacks, decoded.pending) if stacks else spelled
@@ -130,7 +132,9 @@ class Masker:
             return stacks
         if not automaton.may_complete(state, *decoded.completions):
             return Refusal(Fault.CHARACTER, stacks, text, decoded.pending.decode(errors="surrogateescape"))
-        return frozenset(stack for stack in stacks if automaton.program.nodes[stack[0]].kind is Kind.CHARACTER)
+        return frozenset(
+            stack for stack in stacks if automaton.program.nodes[stack[0]].kind is Kind.CHARACTER
+        )
 
     def _awaiting_tokens(self, stacks: Stacks) -> list[tuple[int, Stack]]:
         """Each token reference that is awaited, and its stack once it has matched."""

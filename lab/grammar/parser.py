@@ -148,7 +148,9 @@ class _Parser(Scanner):
         if not group.items or is_nothing(group.items[-1]):
             raise self.error(f"There is nothing before {sign} to repeat.", start)
         if most is not None and most > MAX_REPETITIONS:
-            self.warn(start, f"llama.cpp drops a bound above {MAX_REPETITIONS}, so this repeats without limit.")
+            self.warn(
+                start, f"llama.cpp drops a bound above {MAX_REPETITIONS}, so this repeats without limit."
+            )
             most = None
         if most is not None and most < least:
             raise self.error(f"The lower bound {least} is above the upper bound {most}.", start)

@@ -43,7 +43,11 @@ class Program:
     def __init__(self, source: Source, rules: Mapping[str, Rule]) -> None:
         self.source = source
         self._routine_of = {name: routine for routine, name in enumerate(rules)}
-        self.nodes = [Node(Kind.ACCEPT), Node(Kind.RETURN), Node(Kind.CALL, self._routine_of["root"], (ACCEPT,))]
+        self.nodes = [
+            Node(Kind.ACCEPT),
+            Node(Kind.RETURN),
+            Node(Kind.CALL, self._routine_of["root"], (ACCEPT,)),
+        ]
         self.character_sets: dict[CharacterSet, int] = {}
         self.token_references: list[syntax.TokenReference] = []
         self._entries: list[int] = []
@@ -79,9 +83,14 @@ class Program:
         kind, operand, following = Kind.FORK, 0, [then]
         match piece:
             case syntax.Character(allowed=allowed):
-                kind, operand = Kind.CHARACTER, self.character_sets.setdefault(allowed, len(self.character_sets))
+                kind, operand = (
+                    Kind.CHARACTER,
+                    self.character_sets.setdefault(allowed, len(self.character_sets)),
+                )
                 if operand >= MAX_CHARACTER_SETS:
-                    limit = f"A grammar holds at most {MAX_CHARACTER_SETS:,} different characters and classes."
+                    limit = (
+                        f"A grammar holds at most {MAX_CHARACTER_SETS:,} different characters and classes."
+                    )
                     raise self.source.error(piece.offset, limit)
             case syntax.TokenReference():
                 kind, operand = Kind.TOKEN, len(self.token_references)

@@ -12,7 +12,9 @@ from lab.errors import ModelError
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SAMPLING_LAB_CACHE") or platformdirs.user_cache_dir("sampling-lab")).expanduser()
+    return Path(
+        os.environ.get("SAMPLING_LAB_CACHE") or platformdirs.user_cache_dir("sampling-lab")
+    ).expanduser()
 
 
 def fingerprint(paths: Iterable[Path], *details: object) -> str:

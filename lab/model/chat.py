@@ -50,7 +50,9 @@ class Chat:
 
 
 def _is_message(message: object) -> bool:
-    return isinstance(message, Mapping) and "role" in message and bool({"content", "tool_calls"} & set(message))
+    return (
+        isinstance(message, Mapping) and "role" in message and bool({"content", "tool_calls"} & set(message))
+    )
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,15 @@ class ChatTemplate:
         sandbox = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        sandbox.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False, **options})
-        sandbox.globals.update(raise_exception=_refuse, strftime_now=lambda form: datetime.now().strftime(form))
-        source = _GENERATION_TAG.sub(lambda tag: f"{{%{tag[1]} {'endif' if tag[2] else 'if true'} {tag[3]}%}}", self.source)
+        sandbox.filters["tojson"] = lambda value, **options: json.dumps(
+            value, **{"ensure_ascii": False, **options}
+        )
+        sandbox.globals.update(
+            raise_exception=_refuse, strftime_now=lambda form: datetime.now().strftime(form)
+        )
+        source = _GENERATION_TAG.sub(
+            lambda tag: f"{{%{tag[1]} {'endif' if tag[2] else 'if true'} {tag[3]}%}}", self.source
+        )
         return sandbox.from_string(source)
 
 

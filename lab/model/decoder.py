@@ -26,7 +26,9 @@ class Decoder:
         self.length = length
         self.lock = threading.RLock()
         self._filled = [0] * slots
-        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(weights.handle))
+        self._vocabulary_size = llama_cpp.llama_vocab_n_tokens(
+            llama_cpp.llama_model_get_vocab(weights.handle)
+        )
         options = llama_cpp.llama_context_default_params()
         options.n_ctx = max(slots * length, BATCH_TOKENS)
         options.n_batch = options.n_ubatch = BATCH_TOKENS
@@ -92,7 +94,9 @@ class Decoder:
             batch.n_seq_id[index], batch.seq_id[index][0] = 1, slot
         with listening() as log:
             if status := llama_cpp.llama_decode(self._context, batch):
-                raise ModelError(f"Decoding failed ({status}).{cure_for(log.reason)} llama.cpp says: {log.reason}")
+                raise ModelError(
+                    f"Decoding failed ({status}).{cure_for(log.reason)} llama.cpp says: {log.reason}"
+                )
         logits = {}
         for index, (slot, position, _, last) in enumerate(entries):
             self._filled[slot] = position + 1

@@ -19,7 +19,9 @@ def nvidia_cards() -> list[str]:
     """The cards that the driver sees, whatever llama.cpp was built for."""
     try:
         command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.splitlines()
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=10, check=True
+        ).stdout.splitlines()
     except (OSError, subprocess.SubprocessError):
         return []
 
@@ -70,7 +72,10 @@ def _back_end() -> list[str]:
         return [*lines, "No GPU was found. Models run on the CPU."]
     lines.append(f"Models run on the CPU, although the driver sees {', '.join(cards)}.")
     if "CUDA" in build:
-        return [*lines, "The build has CUDA but finds no device. Check CUDA_VISIBLE_DEVICES, and update the driver."]
+        return [
+            *lines,
+            "The build has CUDA but finds no device. Check CUDA_VISIBLE_DEVICES, and update the driver.",
+        ]
     lines.append("llama-cpp-python was built without CUDA. To fix that:")
     if not shutil.which("nvcc"):
         lines.append("  Install the CUDA toolkit and put nvcc on PATH (it is often in /usr/local/cuda/bin).")

@@ -55,7 +55,9 @@ def checked(path: Path) -> Path:
             with part.open("rb") as file:
                 magic = file.read(4)
         except OSError as error:
-            whole = f" The model is split into {len(parts)} files, which belong in one folder." * (len(parts) > 1)
+            whole = f" The model is split into {len(parts)} files, which belong in one folder." * (
+                len(parts) > 1
+            )
             raise ModelError(f"Can't read {part}: {error.strerror}.{whole}") from None
         if magic != b"GGUF":
             raise ModelError(

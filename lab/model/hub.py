@@ -31,7 +31,9 @@ def download(repository: str, names: list[str]) -> Path:
 def cached_files(repository: str) -> dict[str, Path]:
     """What has been downloaded already, by name. Uses no network."""
     try:
-        folder = Path(huggingface_hub.snapshot_download(repository, local_files_only=True, ignore_patterns="*"))
+        folder = Path(
+            huggingface_hub.snapshot_download(repository, local_files_only=True, ignore_patterns="*")
+        )
     except errors.LocalEntryNotFoundError:
         return {}
     except errors.HFValidationError:

@@ -23,14 +23,22 @@ def render(model: LanguageModel, prompt: str | Chat | Sequence[Message]) -> str:
     return model.chat_template.render(prompt if isinstance(prompt, Chat) else Chat(prompt))
 
 
+def as_prompt(prompt: Prompt) -> Prompt:
+    """A bare list of messages becomes a `Chat`."""
+    if isinstance(prompt, list | tuple) and prompt and isinstance(prompt[0], Mapping):
+        return Chat(list(prompt))
+    return prompt
+
+
 def encode(model: LanguageModel, prompt: Prompt) -> Ids:
     """Text gets the start token that the model asks for. Token ids are taken as they are."""
+    prompt = as_prompt(prompt)
     if isinstance(prompt, str | Chat):
         tokens = _tokenize(model, render(model, prompt))
     elif not isinstance(prompt, list | tuple | np.ndarray):
-        raise PromptError(f"A prompt is text, a lab.Chat or a list of token ids; got {shorten(repr(prompt))}.")
-    elif len(prompt) and isinstance(prompt[0], Mapping):
-        return encode(model, Chat(list(prompt)))
+        raise PromptError(
+            f"A prompt is text, a lab.Chat or a list of token ids; got {shorten(repr(prompt))}."
+        )
     else:
         tokens = list(prompt)
     if not tokens:

@@ -15,7 +15,9 @@ CONVERTER_VERSION = 1
 """Part of a converted file's name. Raise it when the converter's output changes."""
 
 ModelSource = str | os.PathLike[str]
-_HUB_ID = re.compile(r"(?:https://)?(?:huggingface\.co/|hf\.co/)?((?:\w[\w.-]{0,95}/)?\w[\w.-]{1,95})(?::([^:\\]+))?")
+_HUB_ID = re.compile(
+    r"(?:https://)?(?:huggingface\.co/|hf\.co/)?((?:\w[\w.-]{0,95}/)?\w[\w.-]{1,95})(?::([^:\\]+))?"
+)
 
 
 class ModelFile(NamedTuple):
@@ -57,7 +59,9 @@ def _ready_made(path: Path) -> ModelFile:
 
 
 def _converted(label: str, title: str, dtype: str) -> ModelFile:
-    return ModelFile(cache_folder() / "models" / f"{label}.v{CONVERTER_VERSION}.{dtype}.gguf", f"{title} {dtype}")
+    return ModelFile(
+        cache_folder() / "models" / f"{label}.v{CONVERTER_VERSION}.{dtype}.gguf", f"{title} {dtype}"
+    )
 
 
 def _needs_conversion(names: list[str]) -> bool:

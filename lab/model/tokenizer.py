@@ -70,7 +70,9 @@ class Tokenizer:
     def _pieces(self) -> list[bytes]:
         pieces, buffer = [], ctypes.create_string_buffer(64)
         for token in range(self.vocabulary_size):
-            while (size := llama_cpp.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)) < 0:
+            while (
+                size := llama_cpp.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
+            ) < 0:
                 buffer = ctypes.create_string_buffer(-size)
             pieces.append(buffer.raw[:size])
         return pieces

@@ -11,6 +11,7 @@ from lab.sampling.stage import STAGES, Stage
 
 MAX_CHARACTERS = 4_000_000  # room for the largest grammar, escaped
 _EXAMPLE = "Write stages joined by |, such as TopK(40) | Temperature(0.8)."
+_KEYS = (ast.Constant, ast.UnaryOp)
 _CONSTANTS = {"inf": math.inf, "true": True, "false": False}
 
 
@@ -110,7 +111,7 @@ def _value(node: ast.expr) -> Any:
             return float(word)
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
             return tuple(map(_value, items))
-        case ast.Dict(keys=keys, values=values) if not any(isinstance(key, ast.Dict | None) for key in keys):
+        case ast.Dict(keys=keys, values=values) if all(isinstance(key, _KEYS) for key in keys):
             return {_value(key): _value(value) for key, value in zip(keys, values, strict=True) if key}
         case _ if (name := (_name(node) or "").lower()) in _CONSTANTS:
             return _CONSTANTS[name]

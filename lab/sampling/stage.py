@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Situation
 from lab.sampling.parameters import Parameter, parameter
+from lab.sampling.vocabulary import token_label
 
 if TYPE_CHECKING:
     from lab.sampling.chain import Chain
@@ -80,7 +81,8 @@ class Stage(_Declared):
 
     def why_removed(self, token: int, context: Context) -> str:
         """A sentence on a token that `apply` removed."""
-        return f"{self.label} removed it: {self.formula}."
+        rule = f" Its rule: {self.formula}." if self.formula else ""
+        return f"“{token_label(context.vocabulary, token)}” is removed by {self.label}.{rule}"
 
     @property
     def state_key(self) -> Hashable:

@@ -75,7 +75,9 @@ class Typical(Truncation):
     formula = "order by abs(surprise − entropy); keep until the mass > p"
     citation = "Meister et al., arXiv 2202.00666"
 
-    p: float = parameter(default=0.9, low=0, high=1, slider=(0, 1, 0.01), help="The mass to keep; 1 keeps all.")
+    p: float = parameter(
+        default=0.9, low=0, high=1, slider=(0, 1, 0.01), help="The mass to keep; 1 keeps all."
+    )
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         if self.p == 1:

@@ -25,6 +25,7 @@ class Tensor:
     shape: tuple[int, ...]
     """In GGUF, outermost dimension first."""
     arrange: Callable[[Weight], Weight] = lambda weight: weight
+    quantisable: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,12 @@ def _llama(config: Config) -> Layout:
 
     def block(source: str, target: str) -> Iterator[Tensor]:
         yield Tensor(f"{source}.input_layernorm.weight", f"{target}.attn_norm.weight", (width,))
-        yield Tensor(f"{source}.self_attn.q_proj.weight", f"{target}.attn_q.weight", (queries, width), interleave)
-        yield Tensor(f"{source}.self_attn.k_proj.weight", f"{target}.attn_k.weight", (keys, width), interleave)
+        yield Tensor(
+            f"{source}.self_attn.q_proj.weight", f"{target}.attn_q.weight", (queries, width), interleave
+        )
+        yield Tensor(
+            f"{source}.self_attn.k_proj.weight", f"{target}.attn_k.weight", (keys, width), interleave
+        )
         yield Tensor(f"{source}.self_attn.v_proj.weight", f"{target}.attn_v.weight", (keys, width))
         yield Tensor(f"{source}.self_attn.o_proj.weight", f"{target}.attn_output.weight", (width, queries))
         yield Tensor(f"{source}.post_attention_layernorm.weight", f"{target}.ffn_norm.weight", (width,))
@@ -111,12 +116,13 @@ def _gpt2(config: Config) -> Layout:
         yield Tensor(f"{source}.bias", f"{target}.bias", (outputs,))
 
     tensors = [
-        Tensor("wte.weight", "token_embd.weight", embedding),
+        # GPT-2's last hidden state has a few huge values, which 8-bit blocks in the output layer can't bear.
+        Tensor("wte.weight", "token_embd.weight", embedding, quantisable=False),
         Tensor("wpe.weight", "position_embd.weight", (config["n_positions"], width)),
         *norm("ln_f", "output_norm"),
     ]
     if not config.get("tie_word_embeddings", True):
-        tensors.append(Tensor("lm_head.weight", "output.weight", embedding))
+        tensors.append(Tensor("lm_head.weight", "output.weight", embedding, quantisable=False))
     for layer in range(config["n_layer"]):
         source, target = f"h.{layer}", f"blk.{layer}"
         tensors += norm(f"{source}.ln_1", f"{target}.attn_norm")
@@ -139,7 +145,9 @@ def _gpt2(config: Config) -> Layout:
 def layout_of(config: Config) -> Layout:
     describe = {"llama": _llama, "gpt2": _gpt2}.get(config.get("model_type", ""))
     if describe is None:
-        raise Unsupported(f"its architecture is {config.get('model_type')}, and the lab converts Llama and GPT-2")
+        raise Unsupported(
+            f"its architecture is {config.get('model_type')}, and the lab converts Llama and GPT-2"
+        )
     if config.get("quantization_config"):
         raise Unsupported("its weights are already quantised for another engine")
     return describe(config)

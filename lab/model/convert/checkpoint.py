@@ -50,7 +50,9 @@ class Checkpoint:
         self.weight_files = [_WEIGHTS]
         if (folder / _INDEX).is_file():
             with self._reading(_INDEX):
-                self.weight_files = sorted({Path(name).name for name in self._json(_INDEX)["weight_map"].values()})
+                self.weight_files = sorted(
+                    {Path(name).name for name in self._json(_INDEX)["weight_map"].values()}
+                )
 
     def weights(self) -> Iterator[tuple[Tensor, Weight]]:
         """The layout's tensors in order, one in memory at a time."""
@@ -60,7 +62,9 @@ class Checkpoint:
             with self._reading(file), safe_open(self.folder / file, "np") as opened:
                 weight = tensor.arrange(opened.get_tensor(key).astype(np.float32))
                 if weight.shape != tensor.shape:
-                    raise ValueError(f"{key} has shape {weight.shape}, but config.json implies {tensor.shape}")
+                    raise ValueError(
+                        f"{key} has shape {weight.shape}, but config.json implies {tensor.shape}"
+                    )
             yield tensor, weight
 
     def _stored_names(self) -> dict[str, tuple[str, str]]:
@@ -72,7 +76,9 @@ class Checkpoint:
         wanted = {tensor.source for tensor in self.layout.tensors}
         if missing := sorted(wanted - stored.keys()):
             raise _refusal(self.title, f"it lacks the tensor {missing[0]}")
-        if extra := sorted(name for name in stored.keys() - wanted if not self.layout.ignored.fullmatch(name)):
+        if extra := sorted(
+            name for name in stored.keys() - wanted if not self.layout.ignored.fullmatch(name)
+        ):
             raise _refusal(self.title, f"it has a tensor that the lab doesn't know, {extra[0]}")
         return stored
 

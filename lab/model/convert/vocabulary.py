@@ -32,7 +32,10 @@ def read_tokens(tokenizer: Mapping[str, Any], size: int) -> TokenList:
         raise Unsupported("its tokenizer is not the byte-level BPE of GPT-2 or SmolLM")
     entries = {token: (text, TokenType.NORMAL) for text, token in model["vocab"].items()}
     for added in tokenizer.get("added_tokens", []):
-        entries[added["id"]] = added["content"], TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
+        entries[added["id"]] = (
+            added["content"],
+            TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED,
+        )
     if max(entries) >= size:
         raise Unsupported(f"its tokenizer has {max(entries) + 1:,} tokens and its weights {size:,}")
     listed = [entries.get(token, (f"[PAD{token}]", TokenType.UNUSED)) for token in range(size)]

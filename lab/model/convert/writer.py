@@ -32,14 +32,18 @@ def convert(checkpoint: Checkpoint, target: Path, dtype: str) -> None:
         _add_vocabulary(writer, checkpoint)
         sizes = {tensor: _size(tensor, _encoding(tensor, dtype)) for tensor in layout.tensors}
         for tensor, size in sizes.items():
-            writer.add_tensor_info(tensor.target, tensor.shape, np.dtype(np.float32), size, _encoding(tensor, dtype))
+            writer.add_tensor_info(
+                tensor.target, tensor.shape, np.dtype(np.float32), size, _encoding(tensor, dtype)
+            )
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         title = f"Converting {checkpoint.title} to {dtype}"
         with tqdm(desc=title, total=sum(sizes.values()), unit="B", unit_scale=True) as bar:
             for tensor, weight in checkpoint.weights():
-                writer.write_tensor_data(gguf.quantize(np.ascontiguousarray(weight), _encoding(tensor, dtype)))
+                writer.write_tensor_data(
+                    gguf.quantize(np.ascontiguousarray(weight), _encoding(tensor, dtype))
+                )
                 bar.update(sizes[tensor])
 
 
@@ -48,7 +52,8 @@ def _encoding(tensor: Tensor, dtype: str) -> Encoding:
     if dtype == "f32" or len(tensor.shape) == 1 or tensor.target == "position_embd.weight":
         return Encoding.F32
     block, _ = gguf.GGML_QUANT_SIZES[Encoding.Q8_0]
-    return Encoding.Q8_0 if dtype == "q8_0" and tensor.shape[-1] % block == 0 else Encoding.F16
+    quantised = dtype == "q8_0" and tensor.quantisable and tensor.shape[-1] % block == 0
+    return Encoding.Q8_0 if quantised else Encoding.F16
 
 
 def _size(tensor: Tensor, encoding: Encoding) -> int:

@@ -1,0 +1,3 @@
+from lab.cli import main
+
+main(prog_name="sampling-lab")

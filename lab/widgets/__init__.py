@@ -1,0 +1,1 @@
+"""The workbench: views that take their state as traits and send events back."""

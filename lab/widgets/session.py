@@ -1,0 +1,132 @@
+"""What a workbench holds, and what each event does to it. There is no widget or thread in here."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from lab.errors import LabError
+from lab.generation.run import Run
+from lab.model.chat import Chat
+from lab.model.prompts import Prompt
+from lab.model.protocol import LanguageModel
+from lab.sampling.chain import Chain, ChainLike
+from lab.sampling.notation import parse_value
+from lab.sampling.parameters import whole_number
+from lab.sampling.step import Step
+from lab.widgets import chain_editor
+
+
+class Session:
+    def __init__(
+        self, model: LanguageModel, prompt: Prompt, chain: ChainLike, seed: int, max_tokens: int
+    ) -> None:
+        self.run = Run(model, prompt, chain, seed=seed)
+        self.max_tokens = whole_number("max_tokens", max_tokens, 1)
+        self.position: int | None = None
+        """The step being looked at; None for the token to come."""
+        self.previewing = False
+        """Whether that step is shown under today's chain, not the one that drew it."""
+        self.stage: int | None = None
+        """The stage in the before and after chart; None for the whole chain."""
+        self.errors: dict[str, str] = {}
+        """By the part of the workbench that shows them."""
+        self._stream: Iterator[Step] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._stream is not None
+
+    def handle(self, event: Mapping[str, Any]) -> None:
+        match event:
+            case {"action": "prompt", "text": str(text), "chat": bool(chat), "system": str(system)}:
+                with self.reporting("prompt"):
+                    self.set_prompt(self._edited_chat(text, system) if chat else text)
+            case {"action": "chain"}:
+                with self.reporting("chain"):
+                    self.set_chain(chain_editor.edited(self.run.chain, event))
+            case {"action": "grammar", "source": str(source)}:
+                with self.reporting("grammar"):
+                    self.set_chain(chain_editor.with_grammar(self.run.chain, source))
+            case {"action": "seed", "value": str(text)}:
+                with self.reporting("settings"):
+                    self.run.seed = _number(text)
+            case {"action": "max_tokens", "value": str(text)}:
+                with self.reporting("settings"):
+                    self.max_tokens = whole_number("The number of tokens", _number(text), 1)
+            case {"action": "step"}:
+                self._start(1)
+            case {"action": "run"}:
+                self._start(self.max_tokens)
+            case {"action": "stop"}:
+                self._stream = None
+            case {"action": "rewind", "position": int(position)}:
+                self._look_ahead()
+                self.run.rewind(min(position, len(self.run.steps)))
+            case {"action": "select", "position": position}:
+                self.position = position if position in range(len(self.run.steps)) else None
+                self.previewing = False
+            case {"action": "preview", "on": bool(on)}:
+                self.previewing = on
+            case {"action": "stage", "index": int(index)}:
+                self.stage = None if index == self.stage else index
+
+    def advance(self) -> None:
+        """Draw one token of a run that is under way."""
+        stream, self._stream = self._stream, None
+        with self.reporting("run"):
+            if stream is not None and next(stream, None):
+                self._stream = stream
+
+    def set_prompt(self, prompt: Prompt) -> None:
+        """A new prompt starts a new text. One that is refused leaves the old text alone."""
+        run = Run(self.run.model, prompt, self.run.chain, seed=self.run.seed)
+        if run.prompt_tokens != self.run.prompt_tokens:
+            self._look_ahead()
+            self.run = run
+        self.run.prompt = run.prompt
+        self.errors.pop("prompt", None)
+
+    def set_chain(self, chain: Chain) -> None:
+        if list(map(type, chain)) != list(map(type, self.run.chain)):
+            self.stage = None
+        self.run.chain = chain
+        self.previewing = True
+        self.errors.pop("run", None)
+
+    @contextmanager
+    def reporting(self, where: str) -> Iterator[None]:
+        """An error here is shown in the workbench, where an exception would be lost in a log."""
+        self.errors.pop(where, None)
+        try:
+            yield
+        except LabError as error:
+            self.errors[where] = str(error)
+        except Exception as error:
+            self.errors[where] = f"Unexpected {type(error).__name__}: {error}"
+
+    def _start(self, count: int) -> None:
+        if "prompt" in self.errors:  # the box no longer shows the prompt of this text
+            return
+        self._look_ahead()
+        if count == 1:
+            with self.reporting("run"):
+                self.run.step()
+        else:
+            self._stream = self.run.stream(count)
+
+    def _look_ahead(self) -> None:
+        self._stream, self.position = None, None
+        self.errors.pop("run", None)
+
+    def _edited_chat(self, text: str, system: str) -> Chat:
+        """The boxes hold the system message and the last one. Any between them are kept."""
+        old = self.run.prompt
+        if not isinstance(old, Chat) or not text:
+            return Chat(text, system=system if text else None)
+        earlier = old.messages[old.messages[0]["role"] == "system" : -1]
+        last = {**old.messages[-1], "content": text}
+        return Chat([*earlier, last], system=system, template_args=old.template_args)
+
+
+def _number(text: str) -> Any:
+    return parse_value(text, "Type a whole number.") if text.strip() else text

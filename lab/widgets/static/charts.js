@@ -1,0 +1,80 @@
+// The two Plotly charts. Plotly is fetched from the kernel once for the page, after the first paint.
+import { element } from "./dom.js";
+
+const SETTLE_MS = 90;
+const LONGEST_WAIT_MS = 500;
+
+function loadPlotly(link) {
+  return new Promise((resolve) => {
+    if (globalThis.samplingLabPlotly) return resolve(globalThis.samplingLabPlotly);
+    link.listen("msg:custom", async (message, buffers) => {
+      if (!message.plotly) return;
+      const url = URL.createObjectURL(new Blob([buffers[0]], { type: "text/javascript" }));
+      await import(url);
+      URL.revokeObjectURL(url);
+      resolve((globalThis.samplingLabPlotly = window.Plotly));
+    });
+    link.request("plotly");
+  });
+}
+
+function themed(layout, node) {
+  const style = getComputedStyle(node);
+  const colour = (name) => style.getPropertyValue(name).trim();
+  const axis = (own) => ({ gridcolor: "rgba(128,140,160,0.2)", zerolinecolor: "rgba(128,140,160,0.6)", ...own });
+  return {
+    ...layout,
+    width: node.clientWidth,
+    height: node.clientHeight,
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { color: style.color, family: style.fontFamily, size: 12 },
+    hoverlabel: { bgcolor: colour("--sl-paper"), font: { color: style.color } },
+    xaxis: axis(layout.xaxis),
+    yaxis: axis(layout.yaxis),
+  };
+}
+
+function chart(link, plotly, trait, onclick) {
+  const node = element("div", { class: "sl-chart", "data-chart": trait });
+  let timer;
+  let waitingSince = null;
+
+  async function draw() {
+    waitingSince = null;
+    const Plotly = await plotly;
+    if (!node.clientWidth) return; // hidden: the observer draws it once it has a width
+    const { data, layout } = structuredClone(link.get(trait));
+    if (!data) return Plotly.purge(node);
+    const isNew = !node.data;
+    await Plotly.react(node, data, themed(layout, node), { displayModeBar: false });
+    if (isNew && onclick) node.on("plotly_click", onclick);
+  }
+  function drawOnceSettled() {
+    waitingSince ??= performance.now();
+    clearTimeout(timer);
+    timer = setTimeout(draw, performance.now() - waitingSince > LONGEST_WAIT_MS ? 0 : SETTLE_MS);
+  }
+
+  link.watch(trait, drawOnceSettled);
+  const observers = [new ResizeObserver(drawOnceSettled), new MutationObserver(drawOnceSettled)];
+  observers[0].observe(node);
+  observers[1].observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  link.onClose(() => {
+    clearTimeout(timer);
+    for (const observer of observers) observer.disconnect();
+    globalThis.samplingLabPlotly?.purge(node);
+  });
+  return node;
+}
+
+export function chartsPanel(link) {
+  const plotly = loadPlotly(link);
+  const selectToken = ({ points }) => link.send({ action: "select", position: points[0].pointIndex });
+  return element(
+    "section",
+    { class: "sl-charts" },
+    chart(link, plotly, "stage_chart"),
+    chart(link, plotly, "trace_chart", selectToken),
+  );
+}

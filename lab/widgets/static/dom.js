@@ -1,0 +1,37 @@
+// Small helpers that every panel uses.
+
+/** An element. Children that are strings stay text. */
+export function element(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...children.filter((child) => child != null && child !== false));
+  return node;
+}
+
+export function button(label, title, onclick, attributes = {}) {
+  return element("button", { type: "button", title, onclick, ...attributes }, label);
+}
+
+/**
+ * Show the kernel's value in a field, unless that is the value it showed last time.
+ * What the user has typed since, even if it was refused, is then never overwritten.
+ */
+export function show(field, value) {
+  if (field.shownValue === value) return;
+  field.shownValue = value;
+  if (field.type === "checkbox") field.checked = value;
+  else if (!field.awaitingKernel) field.value = value;
+}
+
+/** A place for the errors that belong to one part of the workbench. */
+export function errorBox(link, ...places) {
+  const box = element("div", { class: "sl-error", role: "alert", "data-place": places[0] });
+  link.watch("errors", (errors) => {
+    box.textContent = places.map((place) => errors[place]).filter(Boolean).join("\n");
+    box.hidden = !box.textContent;
+  });
+  return box;
+}

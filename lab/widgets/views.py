@@ -1,0 +1,100 @@
+"""A session as the values that the page draws."""
+
+from typing import Any
+
+from lab.generation.run import Run
+from lab.model.chat import Chat
+from lab.plots.charts import before_after, surprise_trace
+from lab.plots.markup import TokenSpans, run_status, running_text, step_table
+from lab.sampling.step import Step
+from lab.sampling.vocabulary import token_label
+from lab.widgets import chain_editor
+from lab.widgets.session import Session
+
+
+class Views:
+    """Remembers how the text was drawn, so that a slider never pays for the text's length."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._drawn: tuple[Step, ...] = ()
+        self._spans = TokenSpans()
+        self._text: dict[str, Any] = {"tokens": [], "trace_chart": surprise_trace([])}
+
+    def current(self) -> dict[str, Any]:
+        session, run = self._session, self._session.run
+        inspection: dict[str, Any] = {"inspection": {"heading": "Next token", "table": ""}, "stage_chart": {}}
+        with session.reporting("view"):
+            inspection = self._inspection()
+        errors = dict(session.errors)
+        if errors.get("run") == errors.get("view"):
+            errors.pop("run", None)
+        return {
+            "controls": _controls(session),
+            "rendered_prompt": running_text(run.prompt_text),
+            "status": {"text": run_status(run), "running": session.running, "finished": run.finished},
+            "editor": {"cards": chain_editor.cards(run.chain), "text": chain_editor.as_text(run.chain)},
+            "grammar": chain_editor.grammar_box(run.chain),
+            "errors": errors,
+            **self._text_views(run.steps),
+            **inspection,
+        }
+
+    def _text_views(self, steps: tuple[Step, ...]) -> dict[str, Any]:
+        if steps != self._drawn:
+            spans = self._text["tokens"]
+            if steps[: len(self._drawn)] != self._drawn:
+                self._spans, spans = TokenSpans(), []
+            spans = [*spans, *map(self._spans.next, steps[len(spans) :])]
+            self._drawn, self._text = steps, {"tokens": spans, "trace_chart": surprise_trace(steps)}
+        return self._text
+
+    def _inspection(self) -> dict[str, Any]:
+        session, run = self._session, self._session.run
+        count = len(run.steps)
+        position = count - 1 if session.position is None and run.finished and count else session.position
+        if position is None or position >= count:
+            step, position, outdated, previewing = run.peek(), None, False, True
+        else:
+            step = run.steps[position]
+            outdated = step.chain != run.chain
+            if previewing := outdated and session.previewing:
+                step = step.preview(run.chain)
+        trace = step.trace()
+        stage = session.stage if session.stage in range(len(step.chain)) else None
+        verdict = "would be drawn" if previewing else None
+        return {
+            "inspection": {
+                "heading": _heading(run, position),
+                "position": position,
+                "stage": stage if step.chain == run.chain else None,
+                "outdated": outdated,
+                "previewing": previewing,
+                "table": step_table(step, trace, stage, verdict),
+            },
+            "stage_chart": before_after(step, trace, stage),
+        }
+
+
+def _heading(run: Run, position: int | None) -> str:
+    if position is None:
+        return "Next token"
+    step = run.steps[position]
+    return f"Token {position + 1}: “{token_label(run.model, step.token)}”, surprise {step.surprise:.2f} bits"
+
+
+def _controls(session: Session) -> dict[str, Any]:
+    run, prompt = session.run, session.run.prompt
+    text, system = prompt if isinstance(prompt, str) else run.prompt_text, ""
+    if isinstance(prompt, Chat):
+        first, last = prompt.messages[0], prompt.messages[-1]
+        text, system = last.get("content", ""), first["content"] if first["role"] == "system" else ""
+    return {
+        "model": f"{run.model.name} on {run.model.device}",
+        "has_template": run.model.chat_template is not None,
+        "text": text,
+        "chat": isinstance(prompt, Chat),
+        "system": system,
+        "seed": str(run.seed),  # as text: JavaScript rounds large integers
+        "max_tokens": str(session.max_tokens),
+    }

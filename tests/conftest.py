@@ -1,0 +1,21 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import lab
+from tests.support.toy import ToyModel
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default model, or the one that SAMPLING_LAB_TEST_MODEL names."""
+    return lab.load(os.environ.get("SAMPLING_LAB_TEST_MODEL"))
+
+
+@pytest.fixture
+def toy():
+    return ToyModel()

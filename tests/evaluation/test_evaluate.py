@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lab
+from lab import Chain, Grammar, Greedy, LogitBias, Mirostat2, Penalties, TopK, TopP
+from lab.evaluation.metrics import measure, repetition, summarise
+from lab.evaluation.prompt_sets import read_prompts
+from tests.support.toy import ToyModel
+
+PROMPTS = ["a", "b c", "xy012"]
+
+
+def test_measures_by_hand():
+    assert repetition([1, 2, 1, 2, 1, 2, 1]) == 0.5  # 1212, 2121, 1212, 2121
+    assert math.isnan(repetition([1, 2, 3]))
+    long = measure([7] * 5, surprise=[1] * 5, entropy=[2, 2, 2, 0, 0], kept=[10] * 5)
+    short = measure([7], surprise=[7], entropy=[3], kept=[4])
+    none = measure([], [], [], [])
+    assert (long["perplexity"], long["repetition"], long["typicality"]) == (2, 0.5, 1)
+    rows = pd.DataFrame([long, short, none]).assign(chain="one", error=[None, None, "dead end"])
+    # Pooled over the six tokens: 2^(12/6), not the mean of 2 and 128.
+    assert summarise(rows).loc["one"].tolist() == [4, 0.5, 1.5, 2, 9, 2, 3, 1]
+
+
+@pytest.mark.parametrize("parallel", [1, 4, 100])
+def test_each_text_is_the_one_that_generate_gives(parallel):
+    toy = ToyModel(end_logit=1.0)
+    chains = {"steered": Penalties(1.3) | Mirostat2(2), "json": Grammar(file="json") | TopK(5)}
+    result = lab.evaluate(toy, chains, PROMPTS, max_tokens=15, samples=2, seed=3, parallel=parallel)
+    assert len(result.samples) == 12
+    assert set(result.samples["stop_reason"]) == {"end", "max_tokens"}
+    assert max(toy.batches) == min(parallel, 12)
+    for text in result.samples.itertuples():
+        run = lab.generate(toy, text.prompt, chains[text.chain], max_tokens=15, seed=text.seed)
+        assert (text.tokens, text.text, text.stop_reason) == (run.tokens, run.text, run.stop_reason)
+        assert text.cross_entropy == pytest.approx(run.to_frame()["surprise"].mean())
+
+
+def test_slots_are_refilled_as_texts_end():
+    toy = ToyModel(end_logit=2.0)
+    lab.evaluate(toy, Chain(), PROMPTS, samples=10, parallel=3)
+    assert toy.batches == sorted(toy.batches, reverse=True)
+
+
+def test_chains_share_their_luck_and_samples_do_not(toy):
+    samples = lab.evaluate(
+        toy, {"one": TopP(0.9), "two": "top_p(0.9)"}, PROMPTS, max_tokens=10, samples=3
+    ).samples
+    texts = samples.groupby("chain")["text"].agg(list)
+    assert texts["one"] == texts["two"]
+    assert samples["seed"].nunique() == 9
+
+
+def test_under_pure_sampling_surprise_averages_to_the_entropy(toy):
+    frames = [lab.generate(toy, "a", Chain(), max_tokens=150, seed=seed).to_frame() for seed in range(20)]
+    excess = pd.concat(frames).eval("surprise - entropy")
+    assert abs(excess.mean()) < 3 * excess.sem()
+
+
+def test_the_known_ordering_on_a_real_model(model, capfd):
+    chains = {"greedy": Greedy(), "top-k": TopK(40), "pure": Chain()}
+    result = lab.evaluate(model, chains, read_prompts("stories")[:8], max_tokens=40)
+    summary = result.summary
+    assert summary.index.tolist() == list(chains)
+    assert summary["perplexity"].is_monotonic_increasing
+    assert summary["repetition"].idxmax() == "greedy"
+    assert summary["kept"].tolist() == pytest.approx([1, 40, model.vocabulary_size])
+    assert (result.settings["parallel"], result.settings["device"]) == (24, model.device)
+    assert "Sampling 24 texts: 100%" in capfd.readouterr().err
+
+
+def test_a_dead_end_costs_only_its_own_texts(toy):
+    chains = {"fine": Greedy(), "stuck": Grammar('root ::= "x0"') | LogitBias({"0": -math.inf})}
+    with pytest.warns(UserWarning, match="3 texts of stuck stopped on an error.*No token is left"):
+        result = lab.evaluate(toy, chains, PROMPTS, max_tokens=5)
+    assert result.summary["failed"].tolist() == [0, 3]
+    assert set(result.samples.query("chain == 'stuck'")["text"]) == {"x"}
+
+
+def test_chats_lists_and_the_end_of_the_context():
+    result = lab.evaluate(ToyModel(context=10), [Greedy(), TopK(2)], [lab.Chat("a"), [1, 2]], progress=False)
+    assert result.summary.index.tolist() == ["Greedy()", "TopK(2)"]
+    assert result.samples["prompt"].unique().tolist() == ["[a]:", "ab"]
+    assert (set(result.samples["stop_reason"]), set(result.samples["length"])) == ({"context"}, {6, 8})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"prompts": ["a", ""]}, "Prompt 2: The prompt is empty"),
+        ({"prompts": ["a", "b", "x" * 300]}, "Prompt 3: The prompt has 300 tokens"),
+        ({"prompts": ["x" * 200]}, "Prompt 1 fills the context"),
+        ({"prompts": pd.DataFrame({"prompt": ["a", np.nan]})}, "Prompt 2"),
+        ({"prompts": pd.DataFrame({"a": [1], "b": [2]})}, "one column named prompt; it has: a, b"),
+        ({"prompts": "storys"}, "Did you mean stories"),
+        ({"prompts": []}, "no prompts"),
+        ({"prompts": 3}, "a bundled name, a path"),
+        ({"chains": {}}, "no chains"),
+        ({"chains": [Greedy(), Greedy()]}, "Two chains are named"),
+        ({"samples": 10**8}, "the limit is"),
+        ({"max_tokens": 0}, "at least 1"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(toy, arguments, message):
+    with pytest.raises(lab.LabError, match=message):
+        lab.evaluate(toy, **{"chains": Greedy(), "prompts": PROMPTS} | arguments)
+    assert toy.decodes == 0
+
+
+@pytest.mark.parametrize("content", ["One é\nTwo", "\ufeffOne é\r\nTwo\r\n", "\n One é \r\r\tTwo\t\n \n"])
+def test_prompt_files_as_people_save_them(tmp_path, content):
+    (tmp_path / "P.TXT").write_bytes(content.encode())
+    assert read_prompts(tmp_path / "P.TXT") == ["One é", "Two"]
+
+
+def test_other_sources_of_prompts(tmp_path):
+    assert len(set(read_prompts("stories"))) == 50
+    assert (
+        read_prompts(pd.DataFrame({"id": [1], " Prompt": ["a"]})) == read_prompts(pd.Series(["a"])) == ["a"]
+    )
+    (tmp_path / "p.csv").write_text("prompt\na\n")
+    with pytest.raises(lab.PromptError, match="Read a table with pandas"):
+        read_prompts(tmp_path / "p.csv")

@@ -1,0 +1,120 @@
+"""The default model: logits, the cache, and calls that would end the process if they reached llama.cpp."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import llama_cpp
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import lab
+from lab.model.decoder import BATCH_TOKENS
+
+TEXT = "The quick brown fox jumps over the lazy dog, and then"
+
+
+def distance(first, second):
+    """Total variation. Logits shift a little with the batch's shape, so they are never compared exactly."""
+    return np.abs(softmax(first) - softmax(second)).sum() / 2
+
+
+def test_logits_and_tokens_agree_with_llama_cpp_pythons_own_class(model):
+    theirs = llama_cpp.Llama(
+        str(model.path), n_ctx=64, logits_all=True, verbose=False, n_threads=model.threads
+    )
+    tokens = model.tokenize(TEXT)
+    assert tokens == theirs.tokenize(TEXT.encode(), add_bos=False)
+    theirs.eval(tokens)
+    assert distance(model.logits(tokens), theirs.scores[len(tokens) - 1]) < 0.1
+
+
+def test_text_survives_tokenising(model):
+    text = " naïve 咖啡 🙂\n\t" + "=" * 300
+    assert model.detokenize(model.tokenize(text)) == text
+    assert max(len(model.token_bytes(token)) for token in range(model.vocabulary_size)) > 64
+
+
+def test_the_cache_is_reused_across_steps_and_rewinds(model):
+    model.logits([5])
+    before = model.tokens_decoded
+    run = lab.generate(model, TEXT, lab.IgnoreEos(), max_tokens=10)
+    assert model.tokens_decoded - before == len(run.prompt_tokens) + 9
+    tokens, before = run.tokens, model.tokens_decoded
+    assert run.rewind(4).extend(6).tokens == tokens
+    assert model.tokens_decoded - before == 5
+
+
+def test_a_seeded_run_does_not_depend_on_what_ran_before(model):
+    def logits():
+        return [step.logits.tobytes() for step in lab.generate(model, TEXT, max_tokens=6, seed=2).steps]
+
+    first = logits()
+    assert logits() == first
+    lab.generate(model, TEXT + " it slept", max_tokens=3)
+    assert logits() == first
+    model.logits(model.tokenize("The quick brown cat"))
+    assert logits() == first
+
+
+def test_a_cache_that_refuses_to_drop_its_end_is_decoded_again(model, monkeypatch):
+    tokens, remove = model.tokenize(TEXT), llama_cpp.llama_memory_seq_rm
+    expected = model.prompt_logits(tokens[:5])
+    model.prompt_logits(tokens)
+    monkeypatch.setattr(llama_cpp, "llama_memory_seq_rm", lambda *call: call[2] <= 0 and remove(*call))
+    assert model.logits(tokens[:5]).tolist() == expected.tolist()
+
+
+def test_a_prompt_longer_than_one_batch(model):
+    phrase = model.tokenize(" one two three four")
+    tokens = phrase * (BATCH_TOKENS // len(phrase) + 5)
+    assert model.logits(tokens).argmax() == phrase[0]
+
+
+def test_threads_can_share_a_model(model):
+    prompts = [model.tokenize(text) for text in (TEXT, "One, two, three,", "def main(")]
+    expected = [model.prompt_logits(tokens).tolist() for tokens in prompts]
+    with ThreadPoolExecutor(3) as pool:
+        assert [logits.tolist() for logits in pool.map(model.prompt_logits, prompts * 4)] == expected * 4
+
+
+def test_sequences_are_independent_and_slots_can_be_reused(model):
+    first, second = model.tokenize(TEXT), model.tokenize("One, two, three, four,")
+    with model.sequences(2, 32) as sequences:
+        sequences.feed({0: first[:-1], 1: second[:3]})
+        together = sequences.feed({0: first[-1:], 1: second[3:]})
+        sequences.clear(0)
+        refilled = sequences.feed({0: second})[0]
+        for bad in ({2: [1]}, {0: [1] * 32}, {0: []}, {0: [-1]}):
+            with pytest.raises(lab.ParameterError):
+                sequences.feed(bad)
+    for logits, tokens in [(together[0], first), (together[1], second), (refilled, second)]:
+        assert distance(logits, model.logits(tokens)) < 0.1
+    with pytest.raises(lab.ModelError, match="closed"):
+        sequences.feed({0: [1]})
+
+
+def test_calls_that_would_abort(model):
+    for call, message in [
+        (lambda: model.logits([]), "empty"),
+        (lambda: model.logits([model.vocabulary_size]), "Token ids run from 0"),
+        (lambda: model.logits([-1]), "Token ids run from 0"),
+        (lambda: model.logits([1.5]), "list of token ids"),
+        (lambda: model.logits("text"), "list of token ids"),
+        (lambda: model.logits([1] * (model.context + 1)), "the context holds"),
+        (lambda: model.token_bytes(-1), "token must be"),
+        (lambda: model.tokenize(b"bytes"), "Only text"),
+        (lambda: model.tokenize("a\ud800"), "Character 2"),
+    ]:
+        with pytest.raises(lab.LabError, match=message):
+            call()
+
+
+@pytest.mark.parametrize("character", ["a", " ", "7", "\n", "咖"])
+def test_a_long_run_of_one_character_is_tokenised(model, character):
+    assert model.detokenize(model.tokenize(character * 50_000)) == character * 50_000
+
+
+def test_a_full_context_is_a_stop_reason(model):
+    small = lab.load(model.path, context=16)
+    run = lab.generate(small, TEXT, lab.IgnoreEos(), max_tokens=100)
+    assert (run.stop_reason, len(run.prompt_tokens) + len(run.tokens)) == ("context", 16)

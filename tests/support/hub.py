@@ -1,0 +1,69 @@
+"""A stand-in for the Hugging Face hub on the loopback address, serving the folders under a root."""
+
+import hashlib
+import json
+import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+COMMIT = "c0ffee" * 6 + "c0de"
+ROUTE = re.compile(r"/(?:api/models/)?([^/]+/[^/]+)/(tree|resolve)/[^/]+/?(.*)")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.answer()
+
+    def do_GET(self):
+        self.wfile.write(self.answer())
+
+    def answer(self):
+        self.server.requests.append((self.command, self.path))
+        route = ROUTE.fullmatch(unquote(urlsplit(self.path).path))
+        folder = self.server.root / route[1] if route else None
+        if route and route[1].endswith("gated"):
+            return self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
+        if not route or not folder.is_dir():
+            return self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        if route[2] == "tree":
+            listing = [
+                {
+                    "type": "file",
+                    "path": path.relative_to(folder).as_posix(),
+                    "size": path.stat().st_size,
+                    "oid": COMMIT,
+                }
+                for path in folder.rglob("*")
+                if path.is_file()
+            ]
+            return self.reply(200, json.dumps(listing).encode(), {})
+        if not (folder / route[3]).is_file():
+            return self.reply(404, b"{}", {"X-Error-Code": "EntryNotFound"})
+        body = (folder / route[3]).read_bytes()
+        return self.reply(
+            200, body, {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": COMMIT}
+        )
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        return body
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def mock_hub(root):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.root, server.requests, server.url = root, [], f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,69 @@
+"""A model of a few dozen tokens that meets the model protocol, with logits that depend only on the text."""
+
+from contextlib import contextmanager
+
+import numpy as np
+
+from lab.model.chat import ChatTemplate
+from lab.sampling.luck import derive_key
+
+PIECES = [
+    b"<end>",
+    *(character.encode() for character in 'abcxy012 \n()[]{}":,-+='),
+    *(b"ab", b"abc", b" a", b'":', b"yes", b"no", b"<b>", b"$x$", b"</script>", b"&amp;", b""),
+    *("é".encode(), b"\xc3", b"\xa9", b"\xf0\x9f", b"\x98", b"\x80", b"\xff"),
+]
+TEMPLATE = "{% for message in messages %}[{{ message.content }}]{% endfor %}{{ extra }}:"
+
+
+class ToyModel:
+    name, device, start_token = "toy", "NumPy", None
+    vocabulary_size, end_tokens = len(PIECES), frozenset({0})
+    chat_template = ChatTemplate(TEMPLATE)
+
+    def __init__(self, context=200, end_logit=-30.0):
+        self.context, self.end_logit = context, end_logit
+        self.decodes, self.batches = 0, []
+
+    def id(self, text):
+        return PIECES.index(text if isinstance(text, bytes) else text.encode())
+
+    def token_bytes(self, token):
+        return PIECES[token]
+
+    def tokenize(self, text):
+        data, tokens = text.encode(), []
+        while data:
+            piece = max((piece for piece in PIECES if piece and data.startswith(piece)), key=len)
+            tokens.append(PIECES.index(piece))
+            data = data[len(piece) :]
+        return tokens
+
+    def logits(self, tokens):
+        self.decodes += 1
+        random = np.random.default_rng(derive_key(*map(int, tokens[-3:])))
+        logits = random.normal(0, 2, len(PIECES)).astype(np.float32)
+        logits[0] = self.end_logit
+        return logits
+
+    prompt_logits = logits
+
+    @contextmanager
+    def sequences(self, slots, length):
+        yield ToySequences(self, slots, length)
+
+
+class ToySequences:
+    def __init__(self, model, slots, length):
+        self.model, self.slots, self.length = model, slots, length
+        self.held = [[] for _ in range(slots)]
+
+    def feed(self, tokens):
+        self.model.batches.append(len(tokens))
+        for slot, given in tokens.items():
+            self.held[slot] += list(given)
+            assert len(self.held[slot]) <= self.length
+        return {slot: self.model.logits(self.held[slot]) for slot in tokens}
+
+    def clear(self, slot):
+        self.held[slot] = []

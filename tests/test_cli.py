@@ -1,0 +1,88 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import lab
+from lab import files
+from lab.cli import main
+from lab.launch import copy_notebooks
+
+
+@pytest.fixture
+def command(model):
+    def run(*arguments, status=0):
+        with_model = ["--model", str(model.path)] if arguments[0] in ("generate", "eval") else []
+        result = CliRunner().invoke(main, [*map(str, arguments), *with_model], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_generate_gives_what_python_does(command, model):
+    run = lab.generate(model, "Once upon a time", "Mirostat2(3)", max_tokens=8, seed=1)
+    arguments = ("generate", "Once upon a time", "--chain", "mirostat2(3)", "--max-tokens", 8, "--seed", 1)
+    assert command(*arguments).stdout == run.text + "\n"
+    printed = json.loads(command(*arguments, "--json").stdout)
+    assert (printed["tokens"], printed["stop_reason"]) == (run.tokens, "max_tokens")
+    assert [step["mu"] for step in printed["steps"]] == run.to_frame()["mu"].tolist()
+
+
+def test_generate_prints_the_text_before_an_error_and_no_control_codes(command):
+    chain = r"""Grammar('root ::= "a\\x1Bb" "7"') | LogitBias({'7': -inf})"""
+    result = command("generate", "Hi", "--chat", "--chain", chain, status=2)
+    assert result.stdout == "a\\x1bb\n"
+    assert result.stderr.startswith("Error: No token is left")
+
+
+def test_eval(command, tmp_path):
+    (tmp_path / "prompts.txt").write_text("The cat\nThe dog\n")
+    chains = ("--chain", "my nucleus = TopP(p=0.9)", "--chain", "Mirostat2(tau=3)")
+    arguments = ("eval", *chains, "--prompts", tmp_path / "prompts.txt", "--max-tokens", 6, "--samples", 2)
+    summary = json.loads(command(*arguments, "--json").stdout)["summary"]
+    assert [(row["chain"], row["texts"]) for row in summary] == [("my nucleus", 4), ("Mirostat2(3.0)", 4)]
+    heading, first, *_ = command(*arguments, "--chart", tmp_path / "chart.html").stdout.splitlines()
+    assert heading.split()[:4] == ["Chain", "Perplexity", "Repetition", "Typicality"]
+    assert f"{summary[0]['perplexity']:.2f} ■" in first
+    assert "Plotly.newPlot" in (tmp_path / "chart.html").read_text(encoding="utf-8")
+
+
+def test_check(command, tmp_path):
+    (tmp_path / "g.gbnf").write_text('root ::= "ab"\nspare ::= "c"\n')
+    assert (
+        command("check", tmp_path / "g.gbnf").stdout
+        == "Warning: Line 2: spare is never used.\nThe grammar loads.\n"
+    )
+    assert "complete" in command("check", "json", "--text", "{}").stdout
+    assert "unfinished" in command("check", "json", "--text", "{", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["generate", ""], "The prompt is empty"),
+        (["generate", "a", "--chain", "TopP(3)"], "from 0 to 1"),
+        (["eval", "--chain", "a=Greedy", "--chain", "a=TopK(2)"], "Two chains are named a"),
+        (["eval", "--chain", "Greedy", "--prompts", "absent.txt"], "There is no file"),
+        (["eval", "--chain", "Greedy", "--chart", "absent/chart.html"], "There is no folder absent"),
+        (["check", "absent.gbnf"], "There is no file"),
+        (["download", "absent.gguf"], "There is no file or folder"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_message(command, arguments, message):
+    result = command(*arguments, status=2)
+    assert (result.stderr.startswith("Error: "), message in result.stderr, result.stdout) == (True, True, "")
+
+
+def test_doctor_and_download(command, model):
+    assert command("download", model.path).stdout.strip() == str(model.path)
+    report = command("doctor").stdout
+    assert all(part in report for part in ("llama-cpp-python", "Back end: ", "Models run on the", "Cache: "))
+
+
+def test_notebooks_are_copied_but_never_overwritten(tmp_path):
+    (tmp_path / "workbench.ipynb").write_text("a student's work")
+    copy_notebooks(tmp_path)
+    assert {path.stem for path in tmp_path.iterdir()} == set(files.bundled("notebooks", ".ipynb"))
+    assert (tmp_path / "workbench.ipynb").read_text() == "a student's work"
