@@ -14,13 +14,14 @@ from lab.evaluation.prompt_sets import PromptSet, read_prompts
 from lab.evaluation.result import Result
 from lab.generation.batch import Job, Text, generate_many
 from lab.model.prompts import Prompt, encode
-from lab.model.protocol import LanguageModel, require_model
+from lab.model.protocol import LanguageModel, Sequences, require_model
 from lab.sampling.arrays import Ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.luck import derive_key
 from lab.sampling.parameters import whole_number
+from lab.sampling.vocabulary import text_of
 
-MAX_TEXTS = 10_000_000
+MAX_TEXTS = 1_000_000
 _USUAL_SLOTS = 32
 _CACHE_IN_CONTEXTS = 2  # by default a batch's cache is at most this many times the model's own
 
@@ -55,37 +56,53 @@ def evaluate(
         parallel = min(_USUAL_SLOTS, _CACHE_IN_CONTEXTS * model.context // length)
     slots = min(whole_number("parallel", parallel, 1), count)
 
-    def seed_of(row: int, sample: int) -> int:
-        return derive_key(seed, row, sample) >> 11  # small enough to be exact in JSON
-
     plan = list(itertools.product(range(len(given)), range(samples), named))
-    jobs = (Job(encoded[row], named[name], seed_of(row, sample), max_tokens) for row, sample, name in plan)
-    prompt_texts = [
-        b"".join(map(model.token_bytes, ids.tolist())).decode(errors="replace") for ids in encoded
+    jobs = [
+        Job(encoded[row], named[name], _seed(seed, row, sample), max_tokens) for row, sample, name in plan
     ]
-    rows: dict[int, dict[str, Any]] = {}
-    with (
-        model.sequences(slots, length) as sequences,
-        tqdm(
-            desc=f"Sampling {count:,} texts", total=count * max_tokens, unit=" tokens", disable=not progress
-        ) as bar,
-    ):
-        for advanced in generate_many(model, sequences, jobs):
-            bar.update(len(advanced))
-            for text in advanced:
-                if text.stop_reason:
-                    row, sample, name = plan[text.number]
-                    shown = given[row] if isinstance(given[row], str) else prompt_texts[row]
-                    identity = {"chain": name, "prompt": shown, "sample": sample}
-                    rows[text.number] = (
-                        identity | _outcome(text) | {"prompt_index": row, "seed": seed_of(row, sample)}
-                    )
-                    bar.total -= max_tokens - len(text.history) - bool(text.error)
-    table = pd.DataFrame([rows[number] for number in range(count)])
+    with model.sequences(slots, length) as sequences:
+        outcomes = _sample(model, sequences, jobs, progress)
+    shown = [
+        prompt if isinstance(prompt, str) else text_of(model, ids)
+        for prompt, ids in zip(given, encoded, strict=True)
+    ]
+    table = pd.DataFrame(
+        {
+            "chain": name,
+            "prompt": shown[row],
+            "sample": sample,
+            **outcome,
+            "prompt_index": row,
+            "seed": job.seed,
+        }
+        for (row, sample, name), job, outcome in zip(plan, jobs, outcomes, strict=True)
+    )
     _warn_of_failures(table)
     sizes = {"prompts": len(given), "samples": samples, "max_tokens": max_tokens, "seed": seed}
     machine = {"model": model.name, "device": model.device, "parallel": sequences.slots}
     return Result(table, named, machine | sizes)
+
+
+def _seed(seed: int, row: int, sample: int) -> int:
+    return derive_key(seed, row, sample) >> 11  # small enough to be exact in JSON
+
+
+def _sample(
+    model: LanguageModel, sequences: Sequences, jobs: list[Job], progress: bool
+) -> list[dict[str, Any]]:
+    outcomes = {}
+    expected = sum(job.max_tokens for job in jobs)
+    with tqdm(
+        desc=f"Sampling {len(jobs):,} texts", total=expected, unit=" tokens", disable=not progress
+    ) as bar:
+        for advanced in generate_many(model, sequences, jobs):
+            for text in advanced:
+                if text.stop_reason:
+                    outcomes[text.number] = _outcome(text)
+                    expected -= jobs[text.number].max_tokens - len(text.history)
+            bar.total = expected  # a text that ends early shortens the job
+            bar.update(sum(not text.error for text in advanced))
+    return [outcomes[number] for number in range(len(jobs))]
 
 
 def _named(chains: Mapping[str, ChainLike] | Iterable[ChainLike] | ChainLike) -> dict[str, Chain]:

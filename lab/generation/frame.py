@@ -33,4 +33,5 @@ def step_frame(vocabulary: Vocabulary, steps: Sequence[Step]) -> pd.DataFrame:
     ]
     own = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     reported = pd.DataFrame([step.figures for step in steps], index=own.index)
-    return own.join(reported, rsuffix="_reported").rename_axis("position")
+    reported = reported.rename(columns={name: f"reported_{name}" for name in _COLUMNS})
+    return own.join(reported).rename_axis("position")

@@ -14,6 +14,7 @@ from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.defaults import DEFAULT_CHAIN
 from lab.sampling.parameters import whole_number
 from lab.sampling.step import Step
+from lab.sampling.vocabulary import text_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +76,7 @@ class Run:
     @property
     def prompt_text(self) -> str:
         """The prompt as the model sees it, after any chat template."""
-        return b"".join(map(self.model.token_bytes, self.prompt_tokens)).decode(errors="replace")
+        return text_of(self.model, self.prompt_tokens)
 
     @property
     def text(self) -> str:

@@ -84,8 +84,8 @@ class Automaton:
                 blamed = next(node for node in self.program.nodes[stop.node :] if node.piece)
                 raise self.program.source.error(
                     blamed.piece.offset if blamed.piece else 0,
-                    f"The rule {blamed.rule} can be matched in too many ways here: one mask passed the limit "
-                    f"of {MAX_WORK:,} steps. Remove alternatives that overlap and repetitions of repetitions.",
+                    f"The rule {blamed.rule} can be matched in too many ways here: a mask passed the limit "
+                    f"of {MAX_WORK:,} steps. Remove overlapping alternatives and nested repetitions.",
                 ) from None
             finally:
                 self._remembered += MAX_WORK - self._budget.left

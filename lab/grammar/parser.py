@@ -157,8 +157,8 @@ class _Parser(Scanner):
         copies = most or least or 1
         if group.weight * copies > MAX_REPETITIONS:
             raise self.error(
-                f"This counts as {group.weight * copies:,} repetitions; llama.cpp allows {MAX_REPETITIONS:,}. "
-                "Lower the count, or give the repeated part a rule of its own.",
+                f"This counts as {group.weight * copies:,} repetitions; llama.cpp allows "
+                f"{MAX_REPETITIONS:,}. Lower the count, or give the repeated part a rule of its own.",
                 start,
             )
         self._copies += copies

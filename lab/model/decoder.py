@@ -13,7 +13,7 @@ import numpy as np
 from lab.errors import ModelError
 from lab.model.native import listening, llama_cpp
 from lab.model.protocol import RawLogits
-from lab.model.weights import Weights, cure_for
+from lab.model.weights import Weights
 from lab.sampling.arrays import TokenIds, read_only, token_ids
 from lab.sampling.parameters import whole_number
 
@@ -38,9 +38,7 @@ class Decoder:
         with listening() as log:
             self._context = llama_cpp.llama_init_from_model(weights.handle, options)
         if not self._context:
-            raise ModelError(
-                f"Can't make room for {slots * length:,} tokens.{cure_for(log.reason)} llama.cpp says: {log.reason}"
-            )
+            raise ModelError(f"Can't make room for {slots * length:,} tokens. {log.explanation}")
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
         self._free = weakref.finalize(self, _free, self._context, self._batch, weights)
@@ -94,9 +92,7 @@ class Decoder:
             batch.n_seq_id[index], batch.seq_id[index][0] = 1, slot
         with listening() as log:
             if status := llama_cpp.llama_decode(self._context, batch):
-                raise ModelError(
-                    f"Decoding failed ({status}).{cure_for(log.reason)} llama.cpp says: {log.reason}"
-                )
+                raise ModelError(f"Decoding failed ({status}). {log.explanation}")
         logits = {}
         for index, (slot, position, _, last) in enumerate(entries):
             self._filled[slot] = position + 1

@@ -9,12 +9,16 @@ from huggingface_hub import errors
 
 from lab.errors import ModelError
 
+_TIMEOUT_SECONDS = 30
+
 
 def list_files(repository: str, cached: Collection[str]) -> list[str]:
     """The repository's files. When the hub is out of reach, cached weights can still be converted."""
     try:
         with _explained(repository):
-            return huggingface_hub.list_repo_files(repository)
+            # Not list_repo_files, which retries for half a minute when there is no network.
+            files = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS).siblings
+            return [file.rfilename for file in files or []]
     except ModelError:
         if any(name.endswith(".safetensors") for name in cached):
             return list(cached)
@@ -60,7 +64,8 @@ def _explained(repository: str) -> Iterator[None]:
             f"The hub refused {repository} (HTTP {status}). Check the name, or try again later."
         ) from error
     except Exception as error:  # each version of huggingface_hub raises its own HTTP library's errors
+        reason = str(error).partition("\n")[0].rstrip(".")
         raise ModelError(
-            f"Can't download {repository}: {str(error).partition(chr(10))[0].rstrip('.')}. "
-            "A model's first use needs the network and disk space. With no network, give the path of a GGUF file."
+            f"Can't download {repository}: {reason}. A model's first use needs the network and disk space. "
+            "With no network, give the path of a GGUF file."
         ) from error

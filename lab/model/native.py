@@ -1,7 +1,7 @@
 """The llama.cpp library: starting it, its log and its devices."""
 
-import atexit
 import ctypes
+import re
 import sys
 import threading
 from collections import deque
@@ -24,6 +24,15 @@ __all__ = ["Gpu", "Log", "gpus", "listening", "llama_cpp"]
 _ERROR = 4  # ggml_log_level
 _DISCRETE, _INTEGRATED = 1, 2  # ggml_backend_dev_type
 _listeners = threading.local()
+_CURES = {
+    "not within the file bounds|failed to read": "The file is cut off or damaged. Download it again.",
+    "unknown model architecture|unknown pre-tokenizer": (
+        "This llama-cpp-python doesn't know the model. Upgrade it, or choose another model."
+    ),
+    "out of memory|unable to allocate|failed to allocate": (
+        "It doesn't fit in memory. Lower gpu_layers= or context=, or choose a smaller quantisation."
+    ),
+}
 
 
 class Log:
@@ -34,9 +43,11 @@ class Log:
         self.errors: deque[str] = deque(maxlen=20)
 
     @property
-    def reason(self) -> str:
-        """The first errors, which name the cause; later ones only repeat that it failed."""
-        return "; ".join(list(self.errors)[:2] or list(self.lines)[-1:]) or "it gave no reason"
+    def explanation(self) -> str:
+        """The cure, if one is known, then the first errors. Later ones only repeat that it failed."""
+        reason = "; ".join(list(self.errors)[:2] or list(self.lines)[-1:]) or "nothing"
+        cure = next((f"{cure} " for pattern, cure in _CURES.items() if re.search(pattern, reason)), "")
+        return f"{cure}llama.cpp says: {reason}"
 
 
 @contextmanager
@@ -58,8 +69,7 @@ def _on_log(level: int, text: bytes, _: object) -> None:
 
 _log_callback = llama_cpp.llama_log_callback(_on_log)
 llama_cpp.llama_log_set(_log_callback, None)
-# A Python callback can't run while the interpreter shuts down.
-atexit.register(llama_cpp.llama_log_set, llama_cpp.llama_log_callback(), None)
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_log_callback))  # llama.cpp may log after this module is gone
 llama_cpp.llama_backend_init()
 
 

@@ -7,8 +7,9 @@ from lab.errors import ModelError, ParameterError, PromptError, shorten
 from lab.model.chat import ChatTemplate
 from lab.model.native import llama_cpp
 from lab.model.weights import Weights
-from lab.sampling.arrays import TokenIds, token_ids
+from lab.sampling.arrays import TokenIds
 from lab.sampling.parameters import whole_number
+from lab.sampling.vocabulary import text_of
 
 
 class Tokenizer:
@@ -42,9 +43,7 @@ class Tokenizer:
         return self._pieces[token]
 
     def detokenize(self, tokens: TokenIds) -> str:
-        return b"".join(self._pieces[token] for token in token_ids(tokens, self.vocabulary_size)).decode(
-            errors="replace"
-        )
+        return text_of(self, tokens)
 
     @cached_property
     def end_tokens(self) -> frozenset[int]:

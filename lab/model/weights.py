@@ -13,19 +13,6 @@ from lab.model.native import Gpu, gpus, listening, llama_cpp
 
 _ALL_LAYERS = 9999  # older llama.cpp doesn't read -1 as "all"
 _PLACEMENT = re.compile(r"layer +(\d+) assigned to device ([^,]+),")
-_CURES = {
-    "not within the file bounds|failed to read": "The file is cut off or damaged. Download it again.",
-    "unknown model architecture|unknown pre-tokenizer": (
-        "This llama-cpp-python doesn't know the model. Upgrade it, or choose another model."
-    ),
-    "out of memory|unable to allocate|failed to allocate": (
-        "It doesn't fit in memory. Lower gpu_layers= or context=, or choose a smaller quantisation."
-    ),
-}
-
-
-def cure_for(reason: str) -> str:
-    return next((f" {cure}" for pattern, cure in _CURES.items() if re.search(pattern, reason)), "")
 
 
 class Weights:
@@ -43,7 +30,7 @@ class Weights:
         with listening() as log:
             self.handle = llama_cpp.llama_model_load_from_file(os.fsencode(path), options)
         if not self.handle:
-            raise ModelError(f"Can't load {path}.{cure_for(log.reason)} llama.cpp says: {log.reason}")
+            raise ModelError(f"Can't load {path}. {log.explanation}")
         # At exit the system frees it, and another thread may still be decoding.
         weakref.finalize(self, llama_cpp.llama_model_free, self.handle).atexit = False
         # Where the layers went is read from llama.cpp's own account, not from what was asked for.

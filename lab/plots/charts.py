@@ -101,7 +101,7 @@ def before_after(step: Step, trace: Trace, stage: int | None) -> Chart:
 
 
 def surprise_trace(steps: Sequence[Step]) -> Chart:
-    """Surprise by position, and where Mirostat ran, its target, its cut-off and the surprise after the cut."""
+    """Surprise by position. Where Mirostat ran, also tau, mu and the mean surprise after the cut."""
     positions = list(range(1, len(steps) + 1))
 
     def line(name: str, values: Iterable[float | None], colour: str, dash: str = "solid") -> dict[str, Any]:

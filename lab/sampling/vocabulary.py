@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from lab.errors import ParameterError
+from lab.sampling.arrays import TokenIds, token_ids
 
 Derived = TypeVar("Derived")
 
@@ -25,6 +26,11 @@ class Vocabulary(Protocol):
         """A token's text, special tokens spelled out. It may hold only part of a character."""
 
     def tokenize(self, text: str) -> list[int]: ...
+
+
+def text_of(vocabulary: Vocabulary, tokens: TokenIds) -> str:
+    ids = token_ids(tokens, vocabulary.vocabulary_size).tolist()
+    return b"".join(map(vocabulary.token_bytes, ids)).decode(errors="replace")
 
 
 def per_vocabulary(derive: Callable[[Vocabulary], Derived]) -> Callable[[Vocabulary], Derived]:

@@ -27,7 +27,7 @@ def test_measures_by_hand():
 
 @pytest.mark.parametrize("parallel", [1, 4, 100])
 def test_each_text_is_the_one_that_generate_gives(parallel):
-    toy = ToyModel(end_logit=1.0)
+    toy = ToyModel(end_logit=3.0)
     chains = {"steered": Penalties(1.3) | Mirostat2(2), "json": Grammar(file="json") | TopK(5)}
     result = lab.evaluate(toy, chains, PROMPTS, max_tokens=15, samples=2, seed=3, parallel=parallel)
     assert len(result.samples) == 12

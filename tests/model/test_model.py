@@ -65,9 +65,9 @@ def test_a_cache_that_refuses_to_drop_its_end_is_decoded_again(model, monkeypatc
 
 
 def test_a_prompt_longer_than_one_batch(model):
-    phrase = model.tokenize(" one two three four")
-    tokens = phrase * (BATCH_TOKENS // len(phrase) + 5)
-    assert model.logits(tokens).argmax() == phrase[0]
+    tokens = model.tokenize(" ".join(map(str, range(100, 240))))
+    assert len(tokens) > BATCH_TOKENS
+    assert lab.generate(model, tokens, lab.Greedy(), max_tokens=4).text == " 240"
 
 
 def test_threads_can_share_a_model(model):

@@ -7,7 +7,10 @@ from lab.model.chat import ChatTemplate
 
 def test_the_rendered_prompt_can_be_seen(model):
     chat = Chat("Name a colour", system="Be brief")
-    rendered = "<|im_start|>system\nBe brief<|im_end|>\n<|im_start|>user\nName a colour<|im_end|>\n<|im_start|>assistant\n"
+    rendered = (
+        "<|im_start|>system\nBe brief<|im_end|>\n"
+        "<|im_start|>user\nName a colour<|im_end|>\n<|im_start|>assistant\n"
+    )
     run = lab.generate(model, chat, lab.Greedy(), max_tokens=200)
     assert model.render(chat) == run.prompt_text == rendered
     assert model.token_bytes(run.prompt_tokens[0]) == b"<|im_start|>"
@@ -22,8 +25,8 @@ def test_messages_and_template_arguments(toy):
 
 def test_templates_get_the_helpers_of_transformers():
     source = (
-        "{% for m in messages %}\n  {%- generation %}{{ m | tojson }}{% endgeneration -%}\n  {% break %}{% endfor %}"
-        "{{ strftime_now('%Y') | length }}{{ eos_token }}"
+        "{% for m in messages %}\n  {%- generation %}{{ m | tojson }}{% endgeneration -%}\n"
+        "  {% break %}{% endfor %}{{ strftime_now('%Y') | length }}{{ eos_token }}"
     )
     assert ChatTemplate(source, "", "$").render(Chat("<é>")) == '{"role": "user", "content": "<é>"}4$'
 

@@ -58,7 +58,7 @@ def write_checkpoint(folder, shards=1, config=None, tokenizer=None, extra_tensor
         | (tokenizer or {}),
         "tokenizer_config.json": {
             "add_bos_token": True,
-            "chat_template": "{{ bos_token }}{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}",
+            "chat_template": "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}",
         },
     }
     random = np.random.default_rng(0)

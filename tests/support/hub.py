@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 COMMIT = "c0ffee" * 6 + "c0de"
-ROUTE = re.compile(r"/(?:api/models/)?([^/]+/[^/]+)/(tree|resolve)/[^/]+/?(.*)")
+ROUTE = re.compile(r"/api/models/(?P<listed>[^/]+/[^/]+)|/(?P<read>[^/]+/[^/]+)/resolve/[^/]+/(?P<file>.+)")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -22,26 +22,19 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         self.server.requests.append((self.command, self.path))
         route = ROUTE.fullmatch(unquote(urlsplit(self.path).path))
-        folder = self.server.root / route[1] if route else None
-        if route and route[1].endswith("gated"):
+        repository = (route["listed"] or route["read"]) if route else "absent"
+        folder = self.server.root / repository
+        if repository.endswith("gated"):
             return self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
-        if not route or not folder.is_dir():
+        if not folder.is_dir():
             return self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
-        if route[2] == "tree":
-            listing = [
-                {
-                    "type": "file",
-                    "path": path.relative_to(folder).as_posix(),
-                    "size": path.stat().st_size,
-                    "oid": COMMIT,
-                }
-                for path in folder.rglob("*")
-                if path.is_file()
-            ]
+        if route["listed"]:
+            files = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+            listing = {"id": repository, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
             return self.reply(200, json.dumps(listing).encode(), {})
-        if not (folder / route[3]).is_file():
+        if not (folder / route["file"]).is_file():
             return self.reply(404, b"{}", {"X-Error-Code": "EntryNotFound"})
-        body = (folder / route[3]).read_bytes()
+        body = (folder / route["file"]).read_bytes()
         return self.reply(
             200, body, {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": COMMIT}
         )

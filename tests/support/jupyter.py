@@ -70,6 +70,6 @@ def serving(home):
 def run_notebook(page, server, name):
     """Open a notebook and choose Run All Cells, as its first cell tells a newcomer to."""
     page.goto(f"{server['url']}lab/tree/{name}?token={server['token']}&reset")
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(timeout=120_000)
+    page.get_by_text("(ipykernel) | Idle").wait_for(timeout=120_000)  # before that, running does nothing
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()

@@ -94,5 +94,6 @@ class Checkpoint:
         except (OSError, SafetensorError, ValueError, TypeError, KeyError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ModelError(
-                f"Can't read {self.folder / name} ({cause}). It is missing, cut off or damaged; download it again."
+                f"Can't read {self.folder / name} ({cause}). "
+                "It is missing, cut off or damaged; download it again."
             ) from error

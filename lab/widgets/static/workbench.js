@@ -8,13 +8,25 @@ import { inspectorPanel } from "./inspector.js";
 import { connect } from "./link.js";
 import { textPanel } from "./text.js";
 
+/** Inside a notebook, Enter in a field doesn't fire `change` by itself. */
+function commitOnEnter({ key, target, isComposing }) {
+  const typed = target.matches("input") && ["number", "text"].includes(target.type);
+  if (key === "Enter" && typed && !isComposing) target.dispatchEvent(new Event("change"));
+}
+
 function render({ model, el }) {
   const link = connect(model);
   el.append(
     element(
       "div",
-      // Without that attribute, JupyterLab takes an arrow key on a slider as "next cell".
-      { class: "sl-view sl-workbench tex2jax_ignore mathjax_ignore", "data-lm-suppress-shortcuts": "true" },
+      {
+        class: "sl-view sl-workbench tex2jax_ignore mathjax_ignore",
+        // Or the notebook takes the focus from a slider, and reads an arrow key as "next cell".
+        "data-lm-suppress-shortcuts": "true",
+        onfocusin: (event) => event.stopPropagation(),
+        onmousedown: (event) => event.stopPropagation(),
+        onkeydown: commitOnEnter,
+      },
       controlsPanel(link),
       textPanel(link),
       element(

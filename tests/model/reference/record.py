@@ -18,6 +18,7 @@ import lab
 
 HERE = Path(__file__).parent
 MODELS = {"openai-community/gpt2": ["f32", "q8_0"], "HuggingFaceTB/SmolLM2-135M-Instruct": ["f16", "q8_0"]}
+VERSIONS = f"transformers {transformers.__version__}, torch {torch.__version__}"
 CHAT = [{"role": "user", "content": "Name a colour."}]
 
 
@@ -33,7 +34,7 @@ for name, dtypes in MODELS.items():
         theirs = network(torch.tensor([tokens])).logits[0, :-1].double().log_softmax(-1).numpy()
     leading = np.argsort(-theirs, axis=1)[:, :5]
     record = {
-        "made_by": f"record.py, transformers {transformers.__version__}, torch {torch.__version__}, float32, CPU",
+        "made_by": f"record.py, {VERSIONS}, float32, CPU",
         "model": name,
         "chat": tokenizer.chat_template
         and tokenizer.apply_chat_template(CHAT, tokenize=False, add_generation_prompt=True),

@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_notebook, serving
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        if not (path := find_browser(playwright)):
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop("Chromium was not found: install it, set CHROMIUM, or run `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
+
+
+@pytest.fixture(scope="package")
+def server(browser, tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("jupyter")) as record:
+        yield record
+
+
+@pytest.fixture
+def page(browser):
+    """A projector's width. Any error in the page fails the test."""
+    page, errors = browser.new_page(viewport={"width": 1366, "height": 1200}), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    yield page
+    page.close()
+    assert errors == []
+
+
+@pytest.fixture
+def bench(page, server, model):
+    """The workbench of the notebook that `sampling-lab` opens, on the default model, in a new kernel."""
+    run_notebook(page, server, "workbench.ipynb")
+    workbench = page.locator(".sl-workbench")
+    expect(workbench.locator(".sl-step")).to_be_visible(timeout=120_000)
+    yield workbench
+    page.goto("about:blank")
+    sessions, token = f"{server['url']}api/sessions", {"Authorization": f"token {server['token']}"}
+    for session in page.request.get(sessions, headers=token).json():
+        page.request.delete(f"{sessions}/{session['id']}", headers=token)

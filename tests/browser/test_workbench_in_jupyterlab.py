@@ -1,0 +1,156 @@
+"""A newcomer's first minutes, in JupyterLab, on the default model."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.browser
+
+
+def press(bench, name):
+    bench.get_by_role("button", name=name, exact=True).click()
+
+
+def enter(field, text):
+    field.fill(text)
+    field.press("Enter")
+
+
+def card(bench, name):
+    return bench.locator(f".sl-card[data-name={name}]")
+
+
+def chart_data(bench, name):
+    return bench.locator(f"[data-chart={name}]").evaluate("node => node.data")
+
+
+def test_jupyter_keeps_its_token_and_loopback_defaults(server, page):
+    assert server["hostname"] in ("localhost", "127.0.0.1")
+    assert page.request.get(f"{server['url']}api/contents").status == 403
+
+
+def test_step_slide_mask_and_steer(bench):
+    tokens, kept = bench.locator(".sl-token"), bench.locator(".sl-kept td")
+    press(bench, "Step")
+    press(bench, "Step")
+    expect(tokens).to_have_count(2)
+
+    # A slider changes the table, by keyboard and by dragging, and leaves the text alone.
+    text, slider = tokens.all_inner_texts(), card(bench, "TopK").get_by_role("slider")
+    expect(kept.nth(1)).to_have_text("40")
+    slider.press("ArrowLeft")
+    expect(kept.nth(1)).to_have_text("39")
+    slider.drag_to(
+        slider,
+        source_position={"x": slider.bounding_box()["width"] * 0.4, "y": 8},
+        target_position={"x": 12, "y": 8},
+    )
+    assert 0 < int(slider.input_value()) < 10
+    expect(kept.nth(1)).to_have_text(slider.input_value())
+    expect(card(bench, "TopK").get_by_role("spinbutton", name="k", exact=True)).to_have_value(
+        slider.input_value()
+    )
+    expect(bench.locator(".sl-gone").last).to_contain_text(f"TopK({slider.input_value()})")
+    assert tokens.all_inner_texts() == text
+
+    # A click on a token shows its step as it was drawn, and a click on a stage charts that stage.
+    tokens.first.click()
+    expect(bench.locator(".sl-inspector h3")).to_contain_text("Token 1:")
+    expect(kept.nth(1)).to_have_text("40")
+    bench.locator("[data-stage='1']").click()
+    expect(bench.locator("[data-chart=stage_chart]")).to_contain_text("Before and after TopP(0.95)")
+    assert [trace["name"] for trace in chart_data(bench, "stage_chart")] == ["before", "after", "removed"]
+
+    # The JSON grammar masks the model's favourites, says why, and the text that follows is JSON.
+    bench.get_by_label("Prompt", exact=True).fill("Give a cat's name and age as a JSON object.")
+    bench.get_by_label("Chat").check()
+    expect(bench.locator(".sl-prompt")).to_contain_text("<|im_start|>assistant")
+    bench.get_by_label("Grammar", exact=True).select_option("json")
+    masked = bench.locator(".sl-removed", has_text="✕ Grammar(json)")
+    expect(masked.nth(4)).to_be_visible()
+    masked.nth(1).hover()
+    expect(bench.locator(".sl-why")).to_contain_text(masked.nth(1).locator(".sl-label").inner_text())
+    expect(bench.locator(".sl-why")).to_contain_text('The grammar expects "{"')
+    enter(card(bench, "Temperature").get_by_role("spinbutton"), "0")
+    press(bench, "Run")
+    expect(bench.locator(".sl-status")).to_contain_text("the model ended the text")
+    assert json.loads("".join(tokens.all_text_contents()[:-1]).replace("↵", "\n"))
+
+    # Mirostat's trace.
+    bench.get_by_label("Grammar", exact=True).select_option("")
+    bench.get_by_label("Chat").uncheck()
+    enter(bench.get_by_label("Chain as text"), "IgnoreEos()")
+    bench.get_by_label("Add a stage").select_option("Mirostat2")
+    enter(card(bench, "Mirostat2").get_by_role("spinbutton", name="tau"), "3")
+    press(bench, "Run")
+    expect(bench.locator(".sl-status")).to_contain_text("reached the token limit")
+    expect(bench.locator("[data-chart=trace_chart] .scatterlayer .point")).to_have_count(64)
+    lines = {trace["name"]: trace["y"] for trace in chart_data(bench, "trace_chart")}
+    assert list(lines) == ["surprise", "mean", "sampled mean", "tau", "mu"]
+    assert (set(lines["tau"]), lines["mu"][0]) == ({3}, 6)
+    assert lines["mu"][-1] == pytest.approx(6 - 0.1 * 63 * (lines["sampled mean"][-2] - 3), abs=0.01)
+
+
+def test_editing_the_chain_and_stopping(bench):
+    chain, stop = bench.get_by_label("Chain as text"), bench.get_by_role("button", name="Stop")
+    press(bench, "Remove MinP")
+    expect(card(bench, "MinP")).to_have_count(0)
+    press(bench, "Move Temperature earlier")
+    expect(chain).to_have_value("TopK(40) | Temperature(0.8) | TopP(0.95)")
+    bench.get_by_label("TopK on").uncheck()
+    expect(bench.locator(".sl-kept td").nth(1)).to_have_text("49,152")
+    bench.get_by_label("Add a stage").select_option("IgnoreEos")
+
+    enter(bench.get_by_label("Tokens"), "4000")
+    press(bench, "Run")
+    expect(bench.locator(".sl-token").nth(5)).to_be_attached()
+    enter(card(bench, "TopP").get_by_role("spinbutton", name="p", exact=True), "0.123")
+    expect(chain).to_have_value(re.compile(r"TopP\(0.123\)"))
+    stop.click()
+    expect(stop).to_be_disabled()
+    expect(bench.locator(".sl-status")).not_to_contain_text("limit")
+    press(bench, "Reset")
+    expect(bench.locator(".sl-token")).to_have_count(0)
+    assert bench.evaluate(
+        "node => [node, ...node.querySelectorAll('.sl-scroll')].every(n => n.scrollWidth <= n.clientWidth)"
+    )
+
+
+def test_mistakes_are_shown_in_the_widget_and_the_text_is_kept(bench):
+    def error(place):
+        return bench.locator(f".sl-error[data-place={place}]")
+
+    prompt, tokens = bench.get_by_label("Prompt", exact=True), bench.locator(".sl-token")
+    hostile = "<img src=x onerror=alert(1)> $x$ </script>"
+    prompt.fill(hostile)
+    press(bench, "Step")
+    expect(tokens).to_have_count(1)
+    expect(bench.locator(".sl-prompt")).to_have_text(hostile)
+
+    for text, message in [("", "The prompt is empty"), ("word " * 5000, "the context holds 4,096")]:
+        prompt.fill(text)
+        press(bench, "Step")
+        expect(error("prompt")).to_contain_text(message)
+    prompt.fill(hostile)
+    enter(card(bench, "TopP").get_by_role("spinbutton", name="p", exact=True), "1.5")
+    expect(error("chain")).to_have_text("TopP: p must be a number from 0 to 1; got 1.5.")
+    expect(error("prompt")).to_be_hidden()
+
+    bench.get_by_label("Grammar", exact=True).select_option("custom")
+    source = bench.get_by_label("Grammar source")
+    expect(card(bench, "Grammar")).to_be_visible()
+    source.fill("root ::= my_rule")
+    press(bench, "Apply")
+    expect(error("grammar")).to_contain_text("Write my-rule")
+    expect(source).to_have_value("root ::= my_rule")
+    source.fill('root ::= "ψ"')
+    press(bench, "Apply")
+    press(bench, "Move Grammar later")
+    expect(error("view")).to_contain_text("Put Grammar before TopK(40)")
+
+    expect(tokens).to_have_count(1)
+    press(bench, "Move Grammar earlier")
+    press(bench, "Run")
+    expect(bench.locator(".sl-tokens")).to_contain_text("ψ<|")
