@@ -4,6 +4,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, reduce
+from operator import and_, or_
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,7 +40,9 @@ class Automaton:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._sets = list(program.character_sets)
+        self._negated = sum(characters.negated << number for number, characters in enumerate(self._sets))
         self._find_classes()
+        self._completing_sets = lru_cache(4096)(self._find_completing_sets)
         self._lock = threading.RLock()
         self._budget = Budget(MAX_WORK)
         self._forget()
@@ -51,7 +55,7 @@ class Automaton:
                 edges[first].append((number, 1))
                 edges[last + 1].append((number, -1))
         depth = [0] * len(self._sets)  # ranges within one set may overlap
-        accepting = sum(characters.negated << number for number, characters in enumerate(self._sets))
+        accepting = self._negated
         classes: dict[int, int] = {}
         interval_classes = []
         for start in sorted(edges):
@@ -134,7 +138,12 @@ class Automaton:
 
     def may_complete(self, state: int, low: int, high: int) -> bool:
         """Whether a partial character, to lie in low..high, can fit in this state."""
-        row = self._rows[state]
-        if row.after:
-            self._budget.spend(len(row.after), next(iter(row.stacks))[0])
-        return any(self._sets[number].may_complete(low, high) for number in row.after)
+        return bool(self._rows[state].awaited & self._completing_sets(low, high))
+
+    def _find_completing_sets(self, low: int, high: int) -> int:
+        """As in llama.cpp, a class needs to accept some completion, and a negated class all of them."""
+        first, last = np.searchsorted(self._interval_starts, [low, high], side="right") - 1
+        accepting = [
+            self._accepting[number] for number in np.unique(self._interval_classes[first : last + 1])
+        ]
+        return reduce(or_, accepting) & ~self._negated | reduce(and_, accepting)

@@ -13,7 +13,7 @@ from lab.grammar.source import Source
 from lab.grammar.stacks import BEGINNING
 from lab.sampling.vocabulary import per_vocabulary
 
-MAX_SOURCE = 500_000
+MAX_SOURCE = 250_000
 
 
 class Compiled:

@@ -77,11 +77,21 @@ class Masker:
                     allowed[token] = isinstance(self._follow(position, token), Position)
             else:
                 allowed = self._by_characters(position.stacks) & ~self._reserved
-                for number in {number for number, _ in self._awaiting_tokens(position.stacks)}:
-                    negated = self._automaton.program.token_references[number].negated
-                    allowed |= self._among(self._referenced[number]) ^ negated
+                allowed |= self._by_reference(position.stacks)
                 allowed &= self._trie.readable
         allowed[list(self._vocabulary.end_tokens)] = position.complete
+        return allowed
+
+    def _by_reference(self, stacks: Stacks) -> Mask:
+        references = self._automaton.program.token_references
+        awaited = {
+            (self._referenced[number], references[number].negated)
+            for number, _ in self._awaiting_tokens(stacks)
+        }
+        allowed = self._among([pair for ranges, negated in awaited if not negated for pair in ranges])
+        for ranges, negated in awaited:
+            if negated:
+                allowed |= ~self._among(ranges)
         return allowed
 
     def _by_characters(self, stacks: Stacks) -> Mask:

@@ -10,7 +10,7 @@ from lab.grammar.syntax import Choice, Expression, Repetition, Rule, RuleReferen
 
 MAX_REPETITIONS = 2000  # llama.cpp's
 MAX_NESTING = 256  # llama.cpp's
-MAX_COPIES = 500_000  # over all counted repetitions; ours
+MAX_COPIES = 200_000  # over all counted repetitions; ours
 
 _DIGITS = re.compile(r"[0-9]{1,18}")
 _BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}

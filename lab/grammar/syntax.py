@@ -1,22 +1,15 @@
 """The tree that the parser builds. Every piece knows its offset in the source."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 Ranges = tuple[tuple[int, int], ...]
 """Inclusive (first, last) pairs."""
 
 
-@dataclass(frozen=True)
-class CharacterSet:
+class CharacterSet(NamedTuple):
     ranges: Ranges
     negated: bool = False
-
-    def may_complete(self, low: int, high: int) -> bool:
-        """Whether a character known only to lie in low..high can fit.
-
-        As in llama.cpp, a negated class refuses it if any completion is excluded.
-        """
-        return any(first <= high and low <= last for first, last in self.ranges) != self.negated
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -133,6 +133,8 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
         "layout": _layout(
             "Surprise, token by token",
             hovermode="x unified",
+            legend={"font": {"size": 11}},  # at the side: five entries would wrap onto the title
+            margin={"l": 44, "r": 8, "t": 36, "b": 36},
             xaxis={"title": {"text": "token", "standoff": 4}, "range": [0.5, span + 0.5], "showgrid": False},
             yaxis={"title": {"text": "bits", "standoff": 4}, "rangemode": "tozero"}
             | ({} if steps else {"range": [0, 8]}),

@@ -9,7 +9,7 @@ from typing import Any
 from lab.errors import ChainError, did_you_mean, shorten
 from lab.sampling.stage import STAGES, Stage
 
-MAX_CHARACTERS = 4_000_000  # room for the largest grammar, escaped
+MAX_CHARACTERS = 1_000_000  # room for the largest grammar, escaped
 _EXAMPLE = "Write stages joined by |, such as TopK(40) | Temperature(0.8)."
 _KEYS = (ast.Constant, ast.UnaryOp)
 _CONSTANTS = {"inf": math.inf, "true": True, "false": False}

@@ -60,9 +60,9 @@ def test_warnings(source, warning):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        pytest.param("#" * 500_001, "the limit is 500,000", id="size"),
+        pytest.param("#" * 250_001, "the limit is 250,000", id="size"),
         pytest.param("root ::= " + "(" * 100_000, "at most 256 deep", id="nesting"),
-        pytest.param("root ::= " + '"a"{2000} ' * 300, "add up to over 500,000", id="copies"),
+        pytest.param("root ::= " + '"a"{2000} ' * 300, "add up to over 200,000", id="copies"),
         pytest.param(
             f'root ::= "{"".join(map(chr, range(0x4E00, 0xA000)))}"', "20,000 different", id="alphabet"
         ),

@@ -1,5 +1,5 @@
 // The chain editor. Its cards are built from the stages' declarations.
-import { button, element, errorBox, show } from "./dom.js";
+import { button, element, errorBox, revertWithError, show } from "./dom.js";
 
 function parameterControl(control, set) {
   const label = { "aria-label": control.name };
@@ -124,5 +124,7 @@ export function chainPanel(link) {
   link.watch("inspection", markChosen);
 
   const heading = element("header", {}, element("h3", {}, "Chain"), add);
-  return element("section", { class: "sl-chain" }, heading, list, errorBox(link, "chain"), text);
+  const panel = element("section", { class: "sl-chain" }, heading, list, errorBox(link, "chain"), text);
+  revertWithError(link, "chain", panel);
+  return panel;
 }

@@ -1,5 +1,5 @@
 // The prompt, the buttons and the seed.
-import { button, element, errorBox, show } from "./dom.js";
+import { button, element, errorBox, revertWithError, show } from "./dom.js";
 
 const TYPING_PAUSE_MS = 350;
 
@@ -19,7 +19,6 @@ export function controlsPanel(link) {
   // With no text to lose, the table can follow the typing.
   prompt.addEventListener("input", () => {
     clearTimeout(typing);
-    prompt.awaitingKernel = true;
     if (!link.get("tokens").length) typing = setTimeout(sendPrompt, TYPING_PAUSE_MS, prompt);
   });
 
@@ -30,6 +29,10 @@ export function controlsPanel(link) {
   }
   const seed = numberField("seed", "Seed", "The same seed gives the same luck at every position");
   const length = numberField("max_tokens", "Tokens", "How many tokens Run draws");
+
+  const numbers = [element("label", {}, "Seed", seed), element("label", {}, "Tokens", length)];
+  const settings = element("div", { class: "sl-settings" }, chatLabel, ...numbers);
+  revertWithError(link, "settings", settings);
 
   const act = (action) => () => link.send({ action });
   const step = button("Step", "Draw one token", act("step"), { class: "sl-primary" });
@@ -63,7 +66,7 @@ export function controlsPanel(link) {
       "div",
       { class: "sl-actions" },
       element("div", { class: "sl-buttons" }, step, run, stop, reset),
-      element("div", { class: "sl-settings" }, chatLabel, element("label", {}, "Seed", seed), element("label", {}, "Tokens", length)),
+      settings,
     ),
     errorBox(link, "prompt", "settings", "run"),
   );

@@ -7,6 +7,8 @@ export function element(tag, attributes = {}, ...children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
+  // Or JupyterLab reads an arrow key on a slider as "next cell", and "dd" as "delete this one".
+  if (node.tabIndex >= 0) node.setAttribute("data-lm-suppress-shortcuts", "true");
   node.append(...children.filter((child) => child != null && child !== false));
   return node;
 }
@@ -23,7 +25,22 @@ export function show(field, value) {
   if (field.shownValue === value) return;
   field.shownValue = value;
   if (field.type === "checkbox") field.checked = value;
-  else if (!field.awaitingKernel) field.value = value;
+  else if (!field.awaitingKernel && !field.matches("textarea:focus")) field.value = value;
+}
+
+/** Once its error has gone, a refused entry gives way to the value that is in force. */
+export function revertWithError(link, place, container) {
+  let hadError = false;
+  link.watch("errors", (errors) => {
+    if (hadError && !errors[place]) {
+      for (const field of container.querySelectorAll("input, textarea")) {
+        const value = field.shownValue;
+        field.shownValue = undefined;
+        show(field, value);
+      }
+    }
+    hadError = Boolean(errors[place]);
+  });
 }
 
 /** A place for the errors that belong to one part of the workbench. */

@@ -19,14 +19,7 @@ function render({ model, el }) {
   el.append(
     element(
       "div",
-      {
-        class: "sl-view sl-workbench tex2jax_ignore mathjax_ignore",
-        // Or the notebook takes the focus from a slider, and reads an arrow key as "next cell".
-        "data-lm-suppress-shortcuts": "true",
-        onfocusin: (event) => event.stopPropagation(),
-        onmousedown: (event) => event.stopPropagation(),
-        onkeydown: commitOnEnter,
-      },
+      { class: "sl-view sl-workbench tex2jax_ignore mathjax_ignore", onkeydown: commitOnEnter },
       controlsPanel(link),
       textPanel(link),
       element(
