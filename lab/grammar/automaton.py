@@ -71,6 +71,7 @@ class Automaton:
     def _forget(self) -> None:
         self._rows = [_Row(self.program, frozenset())]
         self._numbers: dict[Stacks, int] = {frozenset(): DEAD}
+        self._arrivals: dict[frozenset[Stack], int] = {}
         self._table = np.full((16, len(self._accepting)), _UNKNOWN, dtype=np.int32)
         self._table[DEAD] = DEAD
         self._remembered = 0
@@ -121,7 +122,10 @@ class Automaton:
                 number = bits.bit_length() - 1
                 moved += row.after[number]
                 bits ^= 1 << number
-            row.moves[matched] = self.number(self.settle(moved))
+            # The ends of many alternatives lead to one place, which is then settled once.
+            if (arrival := frozenset(moved)) not in self._arrivals:
+                self._arrivals[arrival] = self.number(self.settle(arrival))
+            row.moves[matched] = self._arrivals[arrival]
         return row.moves[matched]
 
     def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
@@ -146,4 +150,4 @@ class Automaton:
         accepting = [
             self._accepting[number] for number in np.unique(self._interval_classes[first : last + 1])
         ]
-        return reduce(or_, accepting) & ~self._negated | reduce(and_, accepting)
+        return int(reduce(or_, accepting) & ~self._negated | reduce(and_, accepting))

@@ -148,6 +148,11 @@ def test_ambiguity_and_depth_stay_cheap():
     assert JSON.matches('{"a":' + "[" * 3000 + "]" * 3000 + "}")
 
 
+def test_a_repeated_choice_of_thousands_is_within_the_work_limit(model):
+    names = " | ".join(f'"{chr(code)}"' for code in range(0x4E00, 0x4E00 + 8000))
+    assert Grammar(f"root ::= ({names})+").mask(model)[model.tokenize("一")[0]]
+
+
 def test_a_mask_that_passes_the_work_limit_names_the_rule_and_keeps_the_text(toy, monkeypatch):
     grammar = Grammar('root ::= tangle\ntangle ::= "x" tangle tangle tangle | "x"')
     run = lab.Run(toy, "a", grammar).force("xxx")
