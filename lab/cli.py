@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Command = Callable[..., Any]
-_NAMED_CHAIN = re.compile(r"([^=(|]+)=(.*)", re.DOTALL)
+# The name ends at the first = outside parentheses: "wide (0.9)=TopP(p=0.9)".
+_NAMED_CHAIN = re.compile(r"""((?:[^=(]|\([^()'"]*\))++)=(.*)""", re.DOTALL)
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -60,6 +61,7 @@ _model_options = _options(
     click.option("--gpu-layers", type=int, help="Layers on the GPU.  [default: all]"),
     click.option(
         "--device",
+        "--devices",
         "devices",
         type=int,
         multiple=True,
@@ -102,8 +104,10 @@ def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
 @click.option("--chain", default=str(DEFAULT_CHAIN), help="The chain, as Python writes it.")
 @click.option("--chat", is_flag=True, help="Send the prompt through the model's chat template.")
 @click.option("--system", help="A system message. Implies --chat.")
-@click.option("--max-tokens", default=64, help="The most tokens to draw.")
-@click.option("--stop", multiple=True, help="Stop at this text; repeat for several.")
+@click.option("--max-tokens", default=64, type=click.IntRange(0), help="The most tokens to draw.")
+@click.option(
+    "--stop", multiple=True, help="Stop at this text; repeat for several. In bash, a newline is $'\\n'."
+)
 @_model_options
 def generate(
     prompt: str,

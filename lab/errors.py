@@ -12,7 +12,7 @@ class LabError(Exception):
     """The `Run` so far, when the error stopped one."""
 
 
-class ParameterError(LabError, ValueError):
+class ParameterError(LabError, ValueError, TypeError):
     """A value has the wrong type or is out of range."""
 
 
@@ -44,6 +44,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_lowercase = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
     return f" Did you mean {by_lowercase[close[0]]}?" if close else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shorten(text: str, width: int = 60) -> str:

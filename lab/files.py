@@ -19,7 +19,7 @@ def find(name: str | os.PathLike[str], shipped: dict[str, Path], error: type[Lab
     """The bundled file of that name, or else the file at that path."""
     if isinstance(name, str) and name.lower() in shipped:
         return shipped[name.lower()]
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise error(
             f"There is no file {str(name)[:200]!r}. Give a path, or a bundled name: {', '.join(shipped)}."

@@ -27,7 +27,11 @@ def copy_notebooks(folder: Path) -> None:
 def open_lab(folder: Path, options: Sequence[str]) -> int:
     """Run JupyterLab with its own defaults, a token and the loopback address among them."""
     copy_notebooks(folder)
-    command = [sys.executable, "-m", "jupyterlab", str((folder / "workbench.ipynb").resolve()), *options]
+    # As a URL, not a file to run, so that the link that JupyterLab prints opens the notebook too.
+    start = [f"--notebook-dir={folder.resolve()}", "--LabApp.default_url=/lab/tree/workbench.ipynb"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a GPU container
+        start.append("--allow-root")
+    command = [sys.executable, "-m", "jupyterlab", *start, *options]
     if sys.platform != "win32":
         os.execv(sys.executable, command)  # so that Ctrl+C reaches JupyterLab, and only it
     return subprocess.call(command)

@@ -38,10 +38,10 @@ def test_generate_prints_the_text_before_an_error_and_no_control_codes(command):
 
 def test_eval(command, tmp_path):
     (tmp_path / "prompts.txt").write_text("The cat\nThe dog\n")
-    chains = ("--chain", "my nucleus = TopP(p=0.9)", "--chain", "Mirostat2(tau=3)")
+    chains = ("--chain", "wide (0.9) = TopP(p=0.9)", "--chain", "Mirostat2(tau=3)")
     arguments = ("eval", *chains, "--prompts", tmp_path / "prompts.txt", "--max-tokens", 6, "--samples", 2)
     summary = json.loads(command(*arguments, "--json").stdout)["summary"]
-    assert [(row["chain"], row["texts"]) for row in summary] == [("my nucleus", 4), ("Mirostat2(3.0)", 4)]
+    assert [(row["chain"], row["texts"]) for row in summary] == [("wide (0.9)", 4), ("Mirostat2(3.0)", 4)]
     heading, first, *_ = command(*arguments, "--chart", tmp_path / "chart.html").stdout.splitlines()
     assert heading.split()[:4] == ["Chain", "Perplexity", "Repetition", "Typicality"]
     assert f"{summary[0]['perplexity']:.2f} ■" in first
@@ -66,7 +66,7 @@ def test_check(command, tmp_path):
         (["eval", "--chain", "a=Greedy", "--chain", "a=TopK(2)"], "Two chains are named a"),
         (["eval", "--chain", "Greedy", "--prompts", "absent.txt"], "There is no file"),
         (["eval", "--chain", "Greedy", "--chart", "absent/chart.html"], "There is no folder absent"),
-        (["check", "absent.gbnf"], "There is no file"),
+        (["check", "~absent.gbnf"], "There is no file"),
         (["download", "absent.gguf"], "There is no file or folder"),
     ],
 )

@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from lab.errors import ChainError, LabError, ParameterError, PromptError
+from lab.errors import ChainError, LabError, ParameterError, PromptError, counted
 from lab.evaluation.metrics import measure
 from lab.evaluation.prompt_sets import PromptSet, read_prompts
 from lab.evaluation.result import Result
 from lab.generation.batch import Job, Text, generate_many
 from lab.model.prompts import Prompt, encode
-from lab.model.protocol import LanguageModel, Sequences, require_model
+from lab.model.protocol import LanguageModel, Sequences
 from lab.sampling.arrays import Ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.luck import derive_key
 from lab.sampling.parameters import whole_number
-from lab.sampling.vocabulary import text_of
+from lab.sampling.vocabulary import checked_vocabulary, text_of
 
 MAX_TEXTS = 1_000_000
 _USUAL_SLOTS = 32
@@ -43,7 +43,7 @@ def evaluate(
     prompts: a bundled name, a text file with one prompt a line, a list or a DataFrame.
     parallel: how many texts each decode advances. By default up to 32.
     """
-    require_model(model)
+    checked_vocabulary(model)
     named = _named(chains)
     max_tokens = whole_number("max_tokens", max_tokens, 1)
     samples, seed = whole_number("samples", samples, 1), whole_number("seed", seed)
@@ -93,7 +93,7 @@ def _sample(
     outcomes = {}
     expected = sum(job.max_tokens for job in jobs)
     with tqdm(
-        desc=f"Sampling {len(jobs):,} texts", total=expected, unit=" tokens", disable=not progress
+        desc=f"Sampling {counted(len(jobs), 'text')}", total=expected, unit=" tokens", disable=not progress
     ) as bar:
         for advanced in generate_many(model, sequences, jobs):
             for text in advanced:
@@ -145,7 +145,7 @@ def _outcome(text: Text) -> dict[str, Any]:
 def _warn_of_failures(table: pd.DataFrame) -> None:
     for name, errors in table.dropna(subset="error").groupby("chain", sort=False)["error"]:
         warnings.warn(
-            f"{len(errors)} texts of {name} stopped on an error, and are measured up to there. "
+            f"An error stopped {counted(len(errors), 'text')} of {name}, measured up to there. "
             f"The first: {errors.iloc[0]}",
             stacklevel=3,
         )

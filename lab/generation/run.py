@@ -8,13 +8,13 @@ from lab.errors import LabError, ParameterError, shorten
 from lab.generation.history import History, StopReason
 from lab.generation.logit_store import LogitStore
 from lab.model.prompts import Prompt, as_prompt, encode
-from lab.model.protocol import LanguageModel, require_model
+from lab.model.protocol import LanguageModel
 from lab.sampling.arrays import Logits, TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.defaults import DEFAULT_CHAIN
 from lab.sampling.parameters import whole_number
 from lab.sampling.step import Step
-from lab.sampling.vocabulary import text_of
+from lab.sampling.vocabulary import checked_vocabulary, text_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,9 +34,10 @@ class Run:
         seed: int = 0,
         stop: str | Iterable[str] | None = None,
     ) -> None:
-        require_model(model)
+        checked_vocabulary(model)
         self.model = model
         self.prompt = as_prompt(prompt)
+        self._paused: StopReason | None = None
         self.chain = chain
         self.seed = seed
         self._stops = _stop_strings(stop)
@@ -45,7 +46,6 @@ class Run:
         self._store = LogitStore(model.vocabulary_size)
         self._steps: list[Step] = []
         self._next_logits: Callable[[], Logits] | None = None
-        self._paused: StopReason | None = None
 
     @property
     def chain(self) -> Chain:
@@ -55,6 +55,8 @@ class Run:
     @chain.setter
     def chain(self, chain: ChainLike) -> None:
         self._chain = as_chain(chain)
+        if self._paused == "error":
+            self._paused = None
 
     @property
     def seed(self) -> int:
@@ -95,14 +97,14 @@ class Run:
         """No token can follow: the model ended the text, or the context is full."""
         return self._history.ending is not None
 
-    def peek(self) -> Step:
-        """The step that `step` would take now. Only the first look needs a forward pass."""
-        return self._next_step(None)
+    def peek(self, chain: ChainLike | None = None) -> Step:
+        """The step that this chain, or another, would take now. Only the first look needs a forward pass."""
+        return self._next_step(self.chain if chain is None else as_chain(chain))
 
     def step(self) -> Step:
         """Draw one token."""
         with self._keeping_the_text():
-            return self._take(self._next_step(None))
+            return self._take(self._next_step(self.chain))
 
     def extend(self, max_tokens: int = 64) -> "Run":
         """Draw until there is a reason to stop."""
@@ -119,7 +121,8 @@ class Run:
             yield self.step()
             if self._paused == "stop":
                 return
-        self._paused = "max_tokens"
+        if self._paused != "stop":
+            self._paused = "max_tokens"
 
     def force(self, output: str | TokenIds) -> "Run":
         """Append text or token ids that were not drawn. Each still gets a step."""
@@ -127,7 +130,7 @@ class Run:
         tokens = model.tokenize(output) if isinstance(output, str) else output
         with self._keeping_the_text():
             for token in token_ids(tokens, model.vocabulary_size, "output").tolist():
-                self._take(self._next_step(token))
+                self._take(self._next_step(self.chain, force=token))
         return self
 
     def rewind(self, length: int) -> "Run":
@@ -137,7 +140,7 @@ class Run:
             self._next_logits = self._steps[length].fetch_logits
             del self._steps[length:]
             self._history.truncate(length)
-        self._paused = None
+            self._paused = None
         return self
 
     def to_frame(self) -> "pd.DataFrame":
@@ -152,14 +155,14 @@ class Run:
 
         return as_figure(surprise_trace(self._steps))
 
-    def _next_step(self, force: int | None) -> Step:
+    def _next_step(self, chain: Chain, force: int | None = None) -> Step:
         if ending := self._history.ending:
             raise LabError(f"No token can follow: {_WHY_OVER[ending]}. Rewind, or start a new run.")
         if self._next_logits is None:
-            decode = self.model.logits if self._steps else self.model.prompt_logits
-            self._next_logits = self._store.put(decode(self._history.tokens))
+            logits = self.model.logits(self._history.tokens, prompt_length=len(self.prompt_tokens))
+            self._next_logits = self._store.put(logits)
         state = self._steps[-1].state if self._steps else None
-        return Step(self.chain, self._next_logits, self._history.situation(self.seed), state, force)
+        return Step(chain, self._next_logits, self._history.situation(self.seed), state, force)
 
     def _take(self, step: Step) -> Step:
         self._next_logits = None

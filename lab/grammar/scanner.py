@@ -90,6 +90,7 @@ class Scanner:
                 self.warn(offset, f"{self.text[offset : self.offset]} runs backwards, so it matches nothing.")
             ranges.append((first, last))
         if not ranges:
+            self.warn(start, "An empty class is skipped. For any character, write a dot.")
             return Sequence(start, ())
         allowed = CharacterSet(tuple(pair for pair in ranges if pair[0] <= pair[1]), negated)
         return Character(start, allowed, self.text[start : self.offset])

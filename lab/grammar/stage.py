@@ -1,7 +1,9 @@
 """A grammar as a stage of a chain."""
 
 import os
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,9 @@ from lab.sampling.arrays import Mask, TokenIds, token_ids
 from lab.sampling.bias import IgnoreEos
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Situation
-from lab.sampling.parameters import parameter
+from lab.sampling.parameters import parameter, whole_number
 from lab.sampling.stage import Stage
-from lab.sampling.vocabulary import Vocabulary, token_label, tokens_spelled
+from lab.sampling.vocabulary import Vocabulary, checked_vocabulary, token_label, tokens_spelled
 
 
 @cache
@@ -28,6 +30,16 @@ def bundled_grammars() -> dict[str, str]:
 
 def _read(path: Path) -> str:
     return files.read_text(path, MAX_SOURCE, GrammarError)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A grammar's state: its position after the tokens from `start` up to `end`, the prompt's counted."""
+
+    source: str = field(repr=False)
+    start: int
+    end: int
+    position: Position
 
 
 class Grammar(Stage):
@@ -48,7 +60,7 @@ class Grammar(Stage):
             )
         if file is not None:
             source = _read(files.find(file, files.bundled("grammars", ".gbnf"), GrammarError))
-        elif str(source).lower() in bundled_grammars() or str(source).lower().endswith(".gbnf"):
+        elif str(source).lower() in bundled_grammars() or re.fullmatch(r"(?i)[^=]*\.gbnf", str(source)):
             raise GrammarError(f"That is a name, not rules. Write Grammar(file={shorten(str(source))!r}).")
         object.__setattr__(self, "source", source)
         object.__setattr__(self, "enabled", enabled)
@@ -92,31 +104,43 @@ class Grammar(Stage):
 
     def mask(self, model: Vocabulary, tokens: TokenIds = ()) -> Mask:
         """Booleans by token id: what may follow these generated tokens."""
-        return self._compiled.masker(model).mask(self._position_after(model, tokens))
+        position = self._position_after(checked_vocabulary(model), tokens)
+        return self._compiled.masker(model).mask(position)
 
     def explain(self, model: Vocabulary, tokens: TokenIds, token: int | str) -> Explanation:
         """Why a token, given by id or text, may or may not follow these generated tokens."""
-        ids = tokens_spelled(model, token) if isinstance(token, str) else [token]
-        checked = int(token_ids(ids, model.vocabulary_size, "token")[0])
-        return self._explain(model, self._position_after(model, tokens), checked)
+        position = self._position_after(checked_vocabulary(model), tokens)
+        if isinstance(token, str):
+            token = tokens_spelled(model, token)[0]
+        return self._explain(model, position, whole_number("token", token, 0, model.vocabulary_size - 1))
 
-    def start(self, situation: Situation) -> Position:
-        return self._position_after(situation.require_vocabulary(), situation.generated)
+    def start(self, situation: Situation) -> Progress:
+        return self._read_from(situation.prompt_length, situation)
+
+    def resume(self, state: Progress, situation: Situation) -> Progress:
+        """After an edit or a time off, go on from where it started if the text since then fits."""
+        if state.source == self.source and state.end >= len(situation.tokens):
+            return state
+        try:
+            return self._read_from(state.start, situation)
+        except GrammarError:
+            return self._read_from(len(situation.tokens), situation)
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        allowed = self._compiled.masker(context.require_vocabulary()).mask(context.state)
-        context.report(allowed=int(allowed.sum()), may_stop=context.state.complete)
+        position = context.state.position
+        allowed = self._compiled.masker(context.require_vocabulary()).mask(position)
+        context.report(allowed=int(allowed.sum()), may_stop=position.complete)
         return candidates.keep(allowed[candidates.ids])
 
-    def accept(self, outcome: Outcome, context: Context) -> Position:
-        return self._advance(context.require_vocabulary(), context.state, outcome.token)
+    def accept(self, outcome: Outcome, context: Context) -> Progress:
+        progress: Progress = context.state
+        position = self._advance(context.require_vocabulary(), progress.position, outcome.token)
+        return replace(progress, end=len(context.tokens) + 1, position=position)
 
     def why_removed(self, token: int, context: Context) -> str:
-        return self._explain(context.require_vocabulary(), context.state, token).reason
-
-    @property
-    def state_key(self) -> Hashable:
-        return type(self).__name__, self.source
+        reason = self._explain(context.require_vocabulary(), context.state.position, token).reason
+        skipped = context.state.start - context.prompt_length
+        return f"{reason} It started matching at token {skipped + 1}." if skipped > 0 else reason
 
     def check_beside(self, others: Sequence[Stage]) -> None:
         if any(isinstance(other, IgnoreEos) for other in others):
@@ -124,6 +148,10 @@ class Grammar(Stage):
                 "IgnoreEos can't be used beside a Grammar: when the grammar is finished, it allows only "
                 "the tokens that IgnoreEos bans. Remove one of them, or switch it off."
             )
+
+    def _read_from(self, start: int, situation: Situation) -> Progress:
+        position = self._position_after(situation.require_vocabulary(), situation.tokens[start:])
+        return Progress(self.source, start, len(situation.tokens), position)
 
     def _position_after(self, vocabulary: Vocabulary, tokens: TokenIds) -> Position:
         position = self._compiled.beginning

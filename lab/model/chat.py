@@ -44,6 +44,8 @@ class Chat:
             )
         if not any(message.get("content") for message in given):
             raise PromptError("The chat is empty. Write a message for the model to answer.")
+        if not isinstance(template_args, Mapping | None):
+            raise PromptError(f"template_args must be a dict; got {shorten(repr(template_args))}.")
         opening = [{"role": "system", "content": system}] if system else []
         self.messages = [*opening, *map(dict, given)]
         self.template_args = dict(template_args or {})

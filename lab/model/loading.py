@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from lab.sampling.parameters import whole_number
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from lab.model.sources import ModelSource
 
 MAX_THREADS = 256
+# A notebook keeps old outputs alive, so running its first cell again must not load a second copy.
+_LOADED: "WeakValueDictionary[str, Model]" = WeakValueDictionary()
 
 
 def load(
@@ -34,6 +37,7 @@ def load(
     import joblib
 
     from lab.model import doctor, sources, trial
+    from lab.model.cache import fingerprint
     from lab.model.model import Model
     from lab.model.weights import choose_gpus
 
@@ -50,8 +54,13 @@ def load(
     threads = whole_number("threads", threads, 1, MAX_THREADS)
 
     path, name = sources.obtain(sources.DEFAULT_MODEL if source is None else source, dtype)
-    trial.try_once(path, gpu_layers, devices, threads)
-    model = Model(path, name=name, gpu_layers=gpu_layers, devices=devices, context=context, threads=threads)
+    key = fingerprint([path], name, gpu_layers, devices, context, threads)
+    if (model := _LOADED.get(key)) is None:
+        trial.try_once(path, gpu_layers, devices, threads)
+        model = Model(
+            path, name=name, gpu_layers=gpu_layers, devices=devices, context=context, threads=threads
+        )
+        _LOADED[key] = model
     if gpu_layers != 0 and devices != [] and (advice := doctor.idle_gpu_advice()):
         warnings.warn(advice, stacklevel=2)
     return model

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lab.errors import ModelError, ParameterError, PromptError
+from lab.errors import ModelError, ParameterError, PromptError, counted
 from lab.model import prompts
 from lab.model.chat import Chat, Message
 from lab.model.decoder import Decoder
@@ -15,6 +15,7 @@ from lab.model.protocol import RawLogits
 from lab.model.tokenizer import Tokenizer
 from lab.model.weights import Weights
 from lab.sampling.arrays import Ids, TokenIds, token_ids
+from lab.sampling.parameters import whole_number
 
 DEFAULT_CONTEXT = 4096
 _NOTHING: Ids = np.zeros(0, dtype=np.int64)
@@ -53,15 +54,16 @@ class Model(Tokenizer):
         """The output layer counts as one, as in llama.cpp."""
         self.gpu_layers = weights.gpu_layers
         self.tokens_decoded = 0
-        """How many tokens `logits` and `prompt_logits` have passed through the model."""
+        """How many tokens `logits` has passed through the model."""
         self._decoder = Decoder(weights, 1, self.context, threads)
         self._cached = _NOTHING
         self._prompt: tuple[Ids, RawLogits] | None = None
+        """The prompt and its logits, while the cache holds it and what followed it one by one."""
 
     @property
     def device(self) -> str:
         """Where the layers really are."""
-        cpu = f"CPU, {self.threads} thread{'s' * (self.threads > 1)}"
+        cpu = f"CPU, {counted(self.threads, 'thread')}"
         if not self.gpu_layers:
             return cpu
         cards = ", ".join(f"{gpu.description} ({gpu.name})" for gpu in self._weights.gpus)
@@ -73,30 +75,29 @@ class Model(Tokenizer):
         """The text that the model is given for this prompt."""
         return prompts.render(self, prompt)
 
-    def logits(self, tokens: TokenIds) -> RawLogits:
-        """Raw logits for the token after these. Only what differs from the last call is decoded."""
-        ids = self._checked(tokens)
-        with self._decoder.lock:
-            if self._prompt and np.array_equal(self._prompt[0], ids):
-                return self._prompt[1]
-            shared = min(len(ids) - 1, len(self._cached))
-            differences = np.flatnonzero(ids[:shared] != self._cached[:shared])
-            return self._decode(ids, keep=int(differences[0]) if len(differences) else shared)
+    def logits(self, tokens: TokenIds, *, prompt_length: int | None = None) -> RawLogits:
+        """Raw logits for the token after these. Only what the cache lacks is decoded.
 
-    def prompt_logits(self, tokens: TokenIds) -> RawLogits:
-        """Like `logits`, but the same numbers whatever was decoded before.
-
-        Logits depend on how tokens were batched, so reusing part of another prompt would
-        make a seeded run depend on the runs before it.
+        Logits depend on how tokens were batched. With `prompt_length`, that many are decoded at once
+        and the rest one by one, so the numbers are the same whatever the model did before.
         """
         ids = self._checked(tokens)
         with self._decoder.lock:
-            if self._prompt and np.array_equal(self._prompt[0], ids):
-                self._cached = ids  # what followed may have been batched in another way
-                if self._decoder.truncate(0, len(ids)):
-                    return self._prompt[1]
-            self._prompt = ids, self._decode(ids, keep=0)
-            return self._prompt[1]
+            shared = min(len(ids) - 1, len(self._cached))
+            differences = np.flatnonzero(ids[:shared] != self._cached[:shared])
+            shared = int(differences[0]) if len(differences) else shared
+            if prompt_length is None:
+                self._prompt = None
+                return self._append(ids, self._keep(shared))
+            prompt = ids[: whole_number("prompt_length", prompt_length, 1, len(ids))]
+            known, self._prompt = self._prompt, None
+            if not (known and np.array_equal(known[0], prompt) and self._keep(max(shared, len(prompt)))):
+                known = prompt, self._append(prompt, self._keep(0))
+            logits = known[1]
+            for end in range(len(self._cached), len(ids)):
+                logits = self._append(ids[: end + 1], end)
+            self._prompt = known
+            return logits
 
     @contextmanager
     def sequences(self, slots: int, length: int) -> Iterator[Decoder]:
@@ -120,15 +121,16 @@ class Model(Tokenizer):
             raise prompts.too_long(self.context, f"{len(ids):,} tokens")
         return ids
 
-    def _decode(self, ids: Ids, keep: int) -> RawLogits:
-        # The record never claims more than the cache holds, so an interrupt at any line is safe.
-        prompt, self._prompt, self._cached = self._prompt, None, _NOTHING
-        keep = self._decoder.truncate(0, keep)
-        logits = self._decoder.feed({0: ids[keep:]})[0]
-        self.tokens_decoded += len(ids) - keep
+    # The record never claims more than the cache holds, so an interrupt at any line is safe.
+    def _keep(self, length: int) -> int:
+        cached, self._cached = self._cached, _NOTHING
+        self._cached = cached[: self._decoder.truncate(0, length)]
+        return len(self._cached)
+
+    def _append(self, ids: Ids, start: int) -> RawLogits:
+        logits = self._decoder.feed({0: ids[start:]})[0]
+        self.tokens_decoded += len(ids) - start
         self._cached = ids
-        if prompt and keep >= len(prompt[0]):
-            self._prompt = prompt
         return logits
 
     def __repr__(self) -> str:

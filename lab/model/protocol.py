@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.errors import ModelError, shorten
 from lab.model.chat import ChatTemplate
 from lab.sampling.arrays import TokenIds
 from lab.sampling.vocabulary import Vocabulary
@@ -46,16 +45,8 @@ class LanguageModel(Vocabulary, Protocol):
     @property
     def chat_template(self) -> ChatTemplate | None: ...
 
-    def logits(self, tokens: TokenIds) -> RawLogits:
-        """Raw logits for the token after these."""
-
-    def prompt_logits(self, tokens: TokenIds) -> RawLogits:
-        """Like `logits`, but the same numbers whatever was decoded before."""
+    def logits(self, tokens: TokenIds, *, prompt_length: int | None = None) -> RawLogits:
+        """Raw logits for the token after these. With `prompt_length`, they repeat exactly."""
 
     def sequences(self, slots: int, length: int) -> AbstractContextManager[Sequences]:
         """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
-
-
-def require_model(model: object) -> None:
-    if not hasattr(model, "prompt_logits"):
-        raise ModelError(f"The first argument must be a model from lab.load(); got {shorten(repr(model))}.")

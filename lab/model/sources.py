@@ -33,7 +33,7 @@ def obtain(source: ModelSource, dtype: str | None = None) -> ModelFile:
             f"dtype must be one of {', '.join(DTYPES)}; got {dtype!r}. "
             "For another quantisation, name a GGUF release: owner/repo:Q4_K_M."
         )
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         if path.is_dir():
             return _from_folder(path, dtype)

@@ -13,6 +13,8 @@ from lab.model.cache import cache_folder, fingerprint
 from lab.model.model import Model
 from lab.model.native import gpus, llama_cpp
 
+_REFUSED = 42
+
 
 def try_once(path: Path, gpu_layers: int | None, devices: Sequence[int] | None, threads: int) -> None:
     """Raise if loading and running this file kills a process. A pass is remembered."""
@@ -28,6 +30,8 @@ def try_once(path: Path, gpu_layers: int | None, devices: Sequence[int] | None, 
         encoding="utf-8",
         errors="replace",
     )
+    if result.returncode == _REFUSED:
+        return  # the real load will say why
     if result.returncode:
         last_words = " ".join(result.stderr.strip().splitlines()[-2:]) or f"exit status {result.returncode}"
         raise ModelError(
@@ -40,11 +44,13 @@ def try_once(path: Path, gpu_layers: int | None, devices: Sequence[int] | None, 
 
 
 def _run(path: str, gpu_layers: int | None, devices: list[int] | None, threads: int) -> None:
-    with contextlib.suppress(LabError):  # the real load will report it
-        model = Model(Path(path), name="", gpu_layers=gpu_layers, devices=devices, context=2, threads=threads)
-        model.detokenize(model.tokenize("A trial\n"))
-        model.logits([0, model.vocabulary_size - 1])
+    model = Model(Path(path), name="", gpu_layers=gpu_layers, devices=devices, context=2, threads=threads)
+    model.detokenize(model.tokenize("A trial\n"))
+    model.logits([0, model.vocabulary_size - 1])
 
 
 if __name__ == "__main__":
-    _run(*json.loads(sys.argv[1]))
+    try:
+        _run(*json.loads(sys.argv[1]))
+    except LabError:
+        sys.exit(_REFUSED)

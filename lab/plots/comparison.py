@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lab.errors import shorten
+from lab.errors import counted, shorten
 from lab.plots.charts import BLUE, GREEN, ORANGE, Chart, plain
 from lab.plots.markup import template
 
@@ -38,10 +38,12 @@ def _measures(result: "Result") -> tuple[Measure, ...]:
 
 
 def _method(result: "Result") -> str:
+    settings = result.settings
     return (
-        "{model} on {device}. For each chain, {prompts:,} prompts × {samples:,} of up to "
-        "{max_tokens:,} tokens; seed {seed}."
-    ).format_map(result.settings)
+        f"{settings['model']} on {settings['device']}. For each chain, "
+        f"{counted(settings['prompts'], 'prompt')} × {counted(settings['samples'], 'sample')} "
+        f"of up to {counted(settings['max_tokens'], 'token')}; seed {settings['seed']}."
+    )
 
 
 def comparison_table(result: "Result") -> str:

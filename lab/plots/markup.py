@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
+from lab.errors import counted
 from lab.plots.table import tabulate
 from lab.sampling.step import Step
 from lab.sampling.trace import Trace
@@ -53,7 +54,9 @@ def standalone(body: str) -> str:
 
 
 def step_table(step: Step, trace: Trace, selected: int | None = None, verdict: str | None = None) -> str:
-    verdict = verdict or ("forced" if step.forced else "drawn")
+    """`verdict` says what became of the step's token. An empty one leaves it unmarked."""
+    if verdict is None:
+        verdict = "forced" if step.forced else "drawn"
     return template("step").render(table=tabulate(step, trace), step=step, selected=selected, verdict=verdict)
 
 
@@ -109,4 +112,4 @@ def run_status(run: "Run") -> str:
         None: "",
     }[run.stop_reason]
     mean = f"mean surprise {sum(step.surprise for step in run.steps) / count:.2f} bits" if count else ""
-    return " · ".join(filter(None, [f"{count:,} token{'s' * (count != 1)}", mean, why]))
+    return " · ".join(filter(None, [counted(count, "token"), mean, why]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from lab.sampling.parameters import whole_number
 from lab.sampling.stage import Stage
 from lab.sampling.step import Step
 from lab.sampling.trace import State
-from lab.sampling.vocabulary import Vocabulary
+from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
 
 MAX_STAGES = 64
 
@@ -60,7 +61,7 @@ class Chain:
         """Pass logits through every stage and draw a token. The luck depends on `len(generated)`."""
         values = _checked_logits(logits)
         size = len(values)
-        if vocabulary is not None and vocabulary.vocabulary_size != size:
+        if vocabulary is not None and checked_vocabulary(vocabulary).vocabulary_size != size:
             raise ParameterError(f"There are {size:,} logits for {vocabulary.vocabulary_size:,} tokens.")
         if state is not None and not isinstance(state, FrozenMap):
             raise ParameterError(f"state must be an earlier step's state; got {shorten(repr(state))}.")
@@ -84,8 +85,12 @@ class Chain:
     def __len__(self) -> int:
         return len(self.stages)
 
-    def __getitem__(self, index: int) -> Stage:
-        return self.stages[index]
+    @overload
+    def __getitem__(self, index: int) -> Stage: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Chain": ...
+    def __getitem__(self, index: int | slice) -> "Stage | Chain":
+        return Chain(*self.stages[index]) if isinstance(index, slice) else self.stages[index]
 
     def __repr__(self) -> str:
         return " | ".join(map(repr, self.stages)) or "Chain()"

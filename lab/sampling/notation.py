@@ -1,8 +1,8 @@
 """Reading the text form of a chain. It is Python's syntax, read with `ast` and never executed."""
 
 import ast
-import inspect
 import math
+import re
 import warnings
 from typing import Any
 
@@ -31,7 +31,9 @@ def parse_stages(text: str) -> list[Stage]:
 
 
 def parse_value(text: str, hint: str) -> Any:
-    """One argument, such as `{' the': -inf}`."""
+    """One argument, such as `{' the': -inf}`, or a number as people type it: Python refuses 007."""
+    if re.fullmatch(r"-?[0-9]{1,100}", text):
+        return int(text)
     return _value(_expression(text, hint))
 
 
@@ -71,22 +73,8 @@ def _stage(node: ast.expr) -> Stage:
     stage = _stage_class(name)
     arguments = [_value(argument) for argument in call.args]
     keywords = {keyword.arg or "**": _value(keyword.value) for keyword in call.keywords}
-    signature = inspect.signature(stage)
-    names = [declared.name for declared in stage.parameters]
-    names += [name for name in signature.parameters if name not in names]
     if len(keywords) < len(call.keywords):
         raise ChainError(f"{_quoted(node)} gives a parameter twice.")
-    for unknown in keywords.keys() - names:
-        raise ChainError(
-            f"{stage.__name__} has no parameter {unknown!r}; it has {', '.join(names)}."
-            + did_you_mean(unknown, names)
-        )
-    try:
-        signature.bind(*arguments, **keywords)
-    except TypeError as error:
-        raise ChainError(
-            f"{_quoted(node)}: {error}. Name every parameter after the first: {', '.join(names)}."
-        ) from None
     return stage(*arguments, **keywords)
 
 

@@ -4,9 +4,10 @@ import dataclasses
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
+from lab.errors import ParameterError, did_you_mean
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Situation
 from lab.sampling.parameters import Parameter, parameter
@@ -38,6 +39,7 @@ class _Declared:
             position_taken = position_taken or not declared.kw_only
             setattr(cls, name, declared)
         dataclasses.dataclass(frozen=True, repr=False, init="__init__" not in cls.__dict__)(cls)
+        cls.__init__ = _explaining_mistakes(cls.__init__)  # type: ignore[method-assign]
         fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
         added = [Parameter.from_field(fields[name], hints[name]) for name in own]
         cls.parameters = tuple(sorted([*added, *inherited], key=lambda known: not known.positional))
@@ -46,6 +48,26 @@ class _Declared:
         for declared in self.parameters:
             value = declared.check(getattr(self, declared.name), type(self).__name__)
             object.__setattr__(self, declared.name, value)
+
+
+def _explaining_mistakes(initialise: Callable[..., None]) -> Callable[..., None]:
+    signature = inspect.signature(initialise)
+
+    @functools.wraps(initialise)
+    def checked(self: _Declared, /, *arguments: Any, **keywords: Any) -> None:
+        try:
+            signature.bind(self, *arguments, **keywords)
+        except TypeError as error:
+            names = [
+                *dict.fromkeys([*(known.name for known in self.parameters), *[*signature.parameters][1:]])
+            ]
+            unknown = [name for name in keywords if name not in names]
+            cause = f"has no parameter {unknown[0]!r}" if unknown else f"can't take that ({error})"
+            cure = did_you_mean(unknown[0], names) if unknown else " Name every parameter after the first."
+            raise ParameterError(f"{type(self).__name__} {cause}. It has {', '.join(names)}.{cure}") from None
+        initialise(self, *arguments, **keywords)
+
+    return checked
 
 
 def _is_class_variable(annotation: Any) -> bool:
@@ -84,10 +106,9 @@ class Stage(_Declared):
         rule = f" Its rule: {self.formula}." if self.formula else ""
         return f"“{token_label(context.vocabulary, token)}” is removed by {self.label}.{rule}"
 
-    @property
-    def state_key(self) -> Hashable:
-        """When the chain changes mid-run, a stage inherits the state kept under its key."""
-        return type(self).__name__
+    def resume(self, state: Any, situation: Situation) -> Any:
+        """Take over the state of the step before, when this stage may have been edited or off since."""
+        return state
 
     def check_beside(self, others: Sequence["Stage"]) -> None:
         """Raise `ChainError` if this stage can't work in a chain with those."""
@@ -103,6 +124,11 @@ class Stage(_Declared):
         from lab.sampling.chain import Chain
 
         return Chain(self) | other
+
+    def __ror__(self, other: "Stage") -> "Chain":
+        from lab.sampling.chain import Chain
+
+        return Chain(other, self)
 
     def __repr__(self) -> str:
         arguments = []

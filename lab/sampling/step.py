@@ -115,7 +115,9 @@ class Step:
 
         if stage is not None:
             count = len(self.chain)
-            stage = whole_number("stage", stage, -count, count - 1) % count
+            if not -count <= whole_number("stage", stage) < count:
+                raise ParameterError(f"There is no stage {stage}: the chain has {count}, counted from 0.")
+            stage = int(stage) % count
         return as_figure(before_after(self, self.trace(), stage))
 
     def _repr_html_(self) -> str:

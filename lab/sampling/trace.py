@@ -48,7 +48,8 @@ class Trace:
         return self.passes[-1].after if self.passes else self.raw
 
     def state_after(self, token: int, forced: bool) -> State:
-        states = {}
+        """A stage that is off keeps the state that it had."""
+        states = {done.key: done.context.state for done in self.passes}
         for done in self.passes:
             if done.stage.enabled:
                 outcome = Outcome(token, forced, self.raw, done.before, done.after)
@@ -59,11 +60,13 @@ class Trace:
 
 def trace(stages: Sequence[Stage], raw: Candidates, situation: Situation, state: State | None) -> Trace:
     passes: list[Pass] = []
-    seen: Counter[Hashable] = Counter()
+    seen: Counter[str] = Counter()
     candidates = raw
     for stage in stages:
-        key = (stage.state_key, seen[stage.state_key])
-        seen[stage.state_key] += 1
+        # By name, so that state follows a stage when the chain is edited or reordered.
+        name = type(stage).__name__
+        key = name, seen[name]
+        seen[name] += 1
         with _blamed_on(stage):
             context = Context(**vars(situation), state=_own_state(stage, key, situation, state))
             after = stage.apply(candidates, context) if stage.enabled else candidates
@@ -77,12 +80,12 @@ def trace(stages: Sequence[Stage], raw: Candidates, situation: Situation, state:
 
 
 def _own_state(stage: Stage, key: Hashable, situation: Situation, state: State | None) -> Any:
+    if state is not None and key in state:
+        return stage.resume(state[key], situation) if stage.enabled else state[key]
     if not stage.enabled:
         return None
     if state is None:
         return stage.start(situation)
-    if key in state:
-        return state[key]
     # A stage added mid-run starts there: to it, all the text so far is prompt.
     return stage.start(replace(situation, prompt_length=len(situation.tokens)))
 

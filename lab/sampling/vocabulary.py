@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from lab.errors import ParameterError
+from lab.errors import ParameterError, shorten
 from lab.sampling.arrays import TokenIds, token_ids
 
 Derived = TypeVar("Derived")
@@ -26,6 +26,12 @@ class Vocabulary(Protocol):
         """A token's text, special tokens spelled out. It may hold only part of a character."""
 
     def tokenize(self, text: str) -> list[int]: ...
+
+
+def checked_vocabulary(vocabulary: Vocabulary) -> Vocabulary:
+    if not hasattr(vocabulary, "token_bytes"):
+        raise ParameterError(f"Expected a model from lab.load(); got {shorten(repr(vocabulary))}.")
+    return vocabulary
 
 
 def text_of(vocabulary: Vocabulary, tokens: TokenIds) -> str:

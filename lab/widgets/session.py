@@ -21,7 +21,7 @@ class Session:
         self, model: LanguageModel, prompt: Prompt, chain: ChainLike, seed: int, max_tokens: int
     ) -> None:
         self.run = Run(model, prompt, chain, seed=seed)
-        self.max_tokens = whole_number("max_tokens", max_tokens, 1)
+        self.set_max_tokens(max_tokens)
         self.position: int | None = None
         """The step being looked at; None for the token to come."""
         self.previewing = False
@@ -30,6 +30,7 @@ class Session:
         """The stage in the before and after chart; None for the whole chain."""
         self.errors: dict[str, str] = {}
         """By the part of the workbench that shows them."""
+        self._last_chat = self.run.prompt if isinstance(self.run.prompt, Chat) else None
         self._stream: Iterator[Step] | None = None
 
     @property
@@ -52,7 +53,7 @@ class Session:
                     self.run.seed = _number(text)
             case {"action": "max_tokens", "value": str(text)}:
                 with self.reporting("settings"):
-                    self.max_tokens = whole_number("The number of tokens", _number(text), 1)
+                    self.set_max_tokens(_number(text))
             case {"action": "step"}:
                 self._start(1)
             case {"action": "run"}:
@@ -62,6 +63,9 @@ class Session:
             case {"action": "rewind", "position": int(position)}:
                 self._look_ahead()
                 self.run.rewind(min(position, len(self.run.steps)))
+            case {"action": "select", "by": int(by)}:
+                here = len(self.run.steps) if self.position is None else self.position
+                self.handle({"action": "select", "position": max(here + by, 0)})
             case {"action": "select", "position": position}:
                 self.position = position if position in range(len(self.run.steps)) else None
                 self.previewing = False
@@ -83,15 +87,23 @@ class Session:
         if run.prompt_tokens != self.run.prompt_tokens:
             self._look_ahead()
             self.run = run
+        if isinstance(run.prompt, Chat):
+            self._last_chat = run.prompt
         self.run.prompt = run.prompt
         self.errors.pop("prompt", None)
+
+    def set_max_tokens(self, count: int) -> None:
+        self.max_tokens = whole_number("The number of tokens", count, 1)
 
     def set_chain(self, chain: Chain) -> None:
         if list(map(type, chain)) != list(map(type, self.run.chain)):
             self.stage = None
+        if chain_editor.grammar_box(chain)["source"] != chain_editor.grammar_box(self.run.chain)["source"]:
+            self.errors.pop("grammar", None)
         self.run.chain = chain
         self.previewing = True
-        self.errors.pop("run", None)
+        for outdated in ("chain", "run"):
+            self.errors.pop(outdated, None)
 
     @contextmanager
     def reporting(self, where: str) -> Iterator[None]:
@@ -119,9 +131,8 @@ class Session:
         self.errors.pop("run", None)
 
     def _edited_chat(self, text: str, system: str) -> Chat:
-        """The boxes hold the system message and the last one. Any between them are kept."""
-        old = self.run.prompt
-        if not isinstance(old, Chat) or not text:
+        """The boxes hold the system message and the last one. Any between come from the last chat."""
+        if (old := self._last_chat) is None or not text:
             return Chat(text, system=system if text else None)
         earlier = old.messages[old.messages[0]["role"] == "system" : -1]
         last = {**old.messages[-1], "content": text}

@@ -1,11 +1,14 @@
 """A session as the values that the page draws."""
 
+from collections.abc import Callable
 from typing import Any
 
+from lab.errors import LabError
 from lab.generation.run import Run
 from lab.model.chat import Chat
 from lab.plots.charts import before_after, surprise_trace
 from lab.plots.markup import TokenSpans, run_status, running_text, step_table
+from lab.sampling.chain import Chain
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import token_label
 from lab.widgets import chain_editor
@@ -53,16 +56,18 @@ class Views:
         session, run = self._session, self._session.run
         count = len(run.steps)
         position = count - 1 if session.position is None and run.finished and count else session.position
-        if position is None or position >= count:
-            step, position, outdated, previewing = run.peek(), None, False, True
-        else:
+        if position is not None and position >= count:
+            position = None
+        outdated = position is not None and run.steps[position].chain != run.chain
+        previewing = position is None or (outdated and session.previewing)
+        verdict: str | None = None
+        if position is not None and not previewing:
             step = run.steps[position]
-            outdated = step.chain != run.chain
-            if previewing := outdated and session.previewing:
-                step = step.preview(run.chain)
+        else:
+            step = self._as_far_as_it_goes(run.peek if position is None else run.steps[position].preview)
+            verdict = "would be drawn" if step.chain == run.chain else ""
         trace = step.trace()
         stage = session.stage if session.stage in range(len(step.chain)) else None
-        verdict = "would be drawn" if previewing else None
         return {
             "inspection": {
                 "heading": _heading(run, position),
@@ -74,6 +79,16 @@ class Views:
             },
             "stage_chart": before_after(step, trace, stage),
         }
+
+    def _as_far_as_it_goes(self, apply: Callable[[Chain], Step]) -> Step:
+        """When a stage fails, show its error and the stages before it, which are often the cause."""
+        chain = self._session.run.chain
+        for length in range(len(chain), 0, -1):
+            try:
+                return apply(chain[:length])
+            except LabError as error:
+                self._session.errors.setdefault("view", str(error))
+        return apply(Chain())
 
 
 def _heading(run: Run, position: int | None) -> str:

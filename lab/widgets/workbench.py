@@ -62,7 +62,7 @@ class Workbench(anywidget.AnyWidget):
 
     @property
     def run(self) -> Run:
-        """The text so far, with every step."""
+        """The text so far, with every step. It is for reading: the page doesn't follow changes to it."""
         return self._session.run
 
     @property
@@ -75,12 +75,28 @@ class Workbench(anywidget.AnyWidget):
 
     @property
     def prompt(self) -> Prompt:
-        """Setting it starts a new text."""
+        """Changing it starts a new text."""
         return self._session.run.prompt
 
     @prompt.setter
     def prompt(self, prompt: Prompt) -> None:
         self._worker.submit(self._change, lambda: self._session.set_prompt(prompt)).result()
+
+    @property
+    def seed(self) -> int:
+        return self._session.run.seed
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        self._worker.submit(self._change, lambda: setattr(self._session.run, "seed", seed)).result()
+
+    @property
+    def max_tokens(self) -> int:
+        return self._session.max_tokens
+
+    @max_tokens.setter
+    def max_tokens(self, count: int) -> None:
+        self._worker.submit(self._change, lambda: self._session.set_max_tokens(count)).result()
 
     def close(self) -> None:
         if hasattr(self, "_session"):  # ipywidgets also closes a widget whose constructor failed

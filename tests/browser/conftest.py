@@ -3,7 +3,7 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_notebook, serving
+from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_workbench, serving
 
 expect.set_options(timeout=30_000)
 
@@ -37,7 +37,7 @@ def page(browser):
 @pytest.fixture
 def bench(page, server, model):
     """The workbench of the notebook that `sampling-lab` opens, on the default model, in a new kernel."""
-    run_notebook(page, server, "workbench.ipynb")
+    run_workbench(page, server)
     workbench = page.locator(".sl-workbench")
     expect(workbench.locator(".sl-step")).to_be_visible(timeout=120_000)
     yield workbench

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_notebook, serving
+from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_workbench, serving
 
 with tempfile.TemporaryDirectory() as home, serving(Path(home)) as server, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=find_browser(playwright), args=BROWSER_FLAGS)
     page = browser.new_page(viewport={"width": 1600, "height": 1500})
-    run_notebook(page, server, "workbench.ipynb")
+    run_workbench(page, server)
     bench = page.locator(".sl-workbench")
     bench.get_by_label("Chat").check()
     bench.get_by_label("Prompt", exact=True).fill(

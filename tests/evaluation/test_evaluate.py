@@ -74,7 +74,7 @@ def test_the_known_ordering_on_a_real_model(model, capfd):
 
 def test_a_dead_end_costs_only_its_own_texts(toy):
     chains = {"fine": Greedy(), "stuck": Grammar('root ::= "x0"') | LogitBias({"0": -math.inf})}
-    with pytest.warns(UserWarning, match="3 texts of stuck stopped on an error.*No token is left"):
+    with pytest.warns(UserWarning, match="An error stopped 3 texts of stuck.*No token is left"):
         result = lab.evaluate(toy, chains, PROMPTS, max_tokens=5)
     assert result.summary["failed"].tolist() == [0, 3]
     assert set(result.samples.query("chain == 'stuck'")["text"]) == {"x"}

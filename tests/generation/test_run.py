@@ -79,6 +79,7 @@ def test_stop_reasons(toy):
 def test_stop_strings_across_and_inside_tokens(toy, stop, text, seed):
     run = lab.generate(toy, "a", spelling("xxyb0é1yes2"), stop=stop, seed=seed)
     assert (run.stop_reason, run.text) == ("stop", text)
+    assert run.extend(0).rewind(len(run.steps)).text == text
     assert run.extend(20).text.startswith("xxy")
 
 
@@ -108,6 +109,24 @@ def test_a_grammar_added_mid_run_starts_there(toy):
     run = lab.replay(toy, "a", "012")
     run.chain = spelling("xy")
     assert run.extend(9).text == "012xy"
+
+
+def test_a_grammar_that_is_edited_or_was_off_goes_on_if_the_text_fits(toy):
+    run = lab.replay(toy, "a", "xy", spelling("xy012"))
+    assert run.steps[1].preview(spelling("x0")).token == toy.id("0")
+    run.chain = Grammar('root ::= "xy012"', enabled=False)
+    run.force("0")
+    assert run.peek(spelling("xy012")).token == toy.id("1")
+    restarted = run.peek(spelling("c"))
+    assert restarted.token == toy.id("c")
+    done = restarted.trace().passes[0]
+    assert done.stage.why_removed(toy.id("1"), done.context).endswith("It started matching at token 4.")
+
+
+def test_mirostat_keeps_mu_while_it_is_off(toy):
+    run = lab.generate(toy, "a", Mirostat2(2), max_tokens=3)
+    mu, run.chain = run.peek().figures["mu"], Mirostat2(2, enabled=False)
+    assert run.extend(2).peek(Mirostat2(2)).figures["mu"] == mu != 4
 
 
 def test_the_frame_of_an_empty_run_has_its_columns(toy):

@@ -48,6 +48,7 @@ def test_errors_point_at_the_cause(source, line, column, message):
         ('\ufeffroot ::= "a"', "Line 1: llama.cpp refuses this byte-order mark"),
         ('root ::= "a"\nspare ::= "b"', "Line 2: spare is never used"),
         ('root ::= ("a" | )*', "Line 1: llama.cpp refuses to repeat what may be empty"),
+        ('root ::= "a" [^] # see a.gbnf', "Line 1: An empty class is skipped"),
         ("root ::= [az-a]", "Line 1: z-a runs backwards"),
     ],
 )

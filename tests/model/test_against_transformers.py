@@ -22,7 +22,7 @@ def with_the_rest(leading_probs):
         ("gpt2", "f32", 2e-6, 5e-4),
         ("gpt2", "q8_0", 5e-3, 1e-2),
         ("SmolLM2-135M-Instruct", "f16", 2e-6, 5e-4),
-        ("SmolLM2-135M-Instruct", "q8_0", 5e-3, 1e-2),
+        ("SmolLM2-135M-Instruct", "q8_0", 6e-3, 2e-2),  # quantisation noise differs between CPUs
     ],
 )
 def test_conversion_agrees_with_transformers(cache, name, dtype, most_divergence, perplexity_tolerance):

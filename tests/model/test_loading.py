@@ -20,7 +20,8 @@ def test_a_folder_is_converted_once(tmp_path, cache, capfd):
     model = lab.load(folder)
     assert "Converting my modèl to q8_0: 100%" in capfd.readouterr().err
     assert (model.name, model.context, model.path.parent) == ("my modèl q8_0", 128, cache / "models")
-    assert lab.load(str(folder)).path == model.path
+    assert lab.load(str(folder)) is model
+    assert lab.load(folder, context=64).path == model.path
     assert capfd.readouterr().err == ""
     write_checkpoint(folder, config={"rope_theta": 500})
     assert lab.load(folder).path != model.path

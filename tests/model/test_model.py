@@ -56,12 +56,19 @@ def test_a_seeded_run_does_not_depend_on_what_ran_before(model):
     assert logits() == first
 
 
+def test_a_run_goes_on_exactly_after_another_has_used_the_model(model):
+    whole, part = (lab.generate(model, TEXT, lab.IgnoreEos(), max_tokens=count) for count in (72, 70))
+    lab.generate(model, "Other", max_tokens=1)
+    assert part.extend(2).steps[-1].logits.tolist() == whole.steps[-1].logits.tolist()
+
+
 def test_a_cache_that_refuses_to_drop_its_end_is_decoded_again(model, monkeypatch):
     tokens, remove = model.tokenize(TEXT), llama_cpp.llama_memory_seq_rm
-    expected = model.prompt_logits(tokens[:5])
-    model.prompt_logits(tokens)
+    expected = [model.logits(tokens[:end], prompt_length=5).tolist() for end in (5, 7)]
+    model.logits(tokens, prompt_length=5)
     monkeypatch.setattr(llama_cpp, "llama_memory_seq_rm", lambda *call: call[2] <= 0 and remove(*call))
-    assert model.logits(tokens[:5]).tolist() == expected.tolist()
+    assert model.logits(tokens[:7], prompt_length=5).tolist() == expected[1]
+    assert model.logits(tokens[:5]).tolist() == expected[0]
 
 
 def test_a_prompt_longer_than_one_batch(model):
@@ -71,10 +78,13 @@ def test_a_prompt_longer_than_one_batch(model):
 
 
 def test_threads_can_share_a_model(model):
-    prompts = [model.tokenize(text) for text in (TEXT, "One, two, three,", "def main(")]
-    expected = [model.prompt_logits(tokens).tolist() for tokens in prompts]
+    def logits(text):
+        return model.logits(model.tokenize(text), prompt_length=2).tolist()
+
+    texts = [TEXT, "One, two, three,", "def main("]
+    expected = [*map(logits, texts)]
     with ThreadPoolExecutor(3) as pool:
-        assert [logits.tolist() for logits in pool.map(model.prompt_logits, prompts * 4)] == expected * 4
+        assert [*pool.map(logits, texts * 3)] == expected * 3
 
 
 def test_sequences_are_independent_and_slots_can_be_reused(model):

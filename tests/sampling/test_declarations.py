@@ -98,7 +98,7 @@ def test_empty_text_and_infinities():
     ],
 )
 def test_text_that_is_no_chain(text, message):
-    with pytest.raises(lab.ChainError, match=message):
+    with pytest.raises(lab.LabError, match=message):
         Chain.parse(text)
 
 
@@ -129,14 +129,19 @@ def test_values_out_of_range(make, message):
 def test_stages_are_frozen_and_take_one_positional_parameter():
     with pytest.raises(dataclasses.FrozenInstanceError):
         TopK(3).k = 4
-    with pytest.raises(TypeError):
+    with pytest.raises(lab.ParameterError, match="Name every parameter after the first"):
         Mirostat2(3, 0.1)
+    with pytest.raises(TypeError, match=r"no parameter 'top_p'\. It has p, min_keep, enabled"):
+        TopP(top_p=0.9)
+    assert (TopK(3) | TopP(0.5))[:1] | Greedy() == TopK(3) | Greedy()
     assert str(TopP(np.float32(0.5)) | TopK(np.int64(3))) == "TopP(0.5) | TopK(3)"
 
 
 def test_what_cannot_be_chained():
     with pytest.raises(lab.ChainError, match=r"Write Greedy\(\)"):
         TopK(3) | Greedy
+    with pytest.raises(lab.ChainError, match=r"Write TopK\(\)"):
+        TopK | Greedy()
     with pytest.raises(lab.ChainError, match="made of stages"):
         TopK(3) | 0.5
     with pytest.raises(lab.ChainError, match="IgnoreEos can't be used beside a Grammar"):

@@ -140,7 +140,7 @@ def test_mirostat_over_a_history(cases, version, tau, eta):
     native = (
         Native("mirostat", size, 1, tau, eta, 100) if version == 1 else Native("mirostat_v2", 1, tau, eta)
     )
-    key, mu, identical = (stage.state_key, 0), 2 * tau, 0
+    key, mu, identical = (type(stage).__name__, 0), 2 * tau, 0
     for position in range(CASES):
         logits = history[position % len(history)]
         theirs = native.apply(logits)

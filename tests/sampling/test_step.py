@@ -122,6 +122,7 @@ def test_bad_keywords(toy):
         ({"generated": [9]}, "from 0 to 3; generated holds 9"),
         ({"state": 3}, "an earlier step's state"),
         ({"seed": 0.5}, "seed must be a whole number"),
+        ({"vocabulary": ["a"]}, "a model from lab.load"),
         ({"vocabulary": toy}, "4 logits for"),
     ]:
         with pytest.raises(lab.ParameterError, match=message):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def find_browser(playwright):
 
 @contextmanager
 def serving(home):
-    """Yields the server's own record of itself: its URL, token and host."""
+    """Yields the server's own record of itself: its URL, token and host, and the link that it printed."""
     for plugin, settings in QUIET_SETTINGS.items():
         path = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,26 +51,25 @@ def serving(home):
     environment["JUPYTERLAB_SETTINGS_DIR"] = str(home / "settings")
     # The default extension manager would ask PyPI for its list.
     command = [sys.executable, "-m", "lab", "open", "--no-browser", "--LabApp.extension_manager=readonly"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        command.append("--allow-root")
     log = home / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(command, cwd=home, env=environment, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 120
-        while "is running at" not in log.read_text():
+        while not (link := re.search(r"http://\S+token=\w+\s", log.read_text())):
             assert server.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        yield json.loads(next((home / "jupyter_runtime_dir").glob("jpserver-*.json")).read_text())
+        record = next((home / "jupyter_runtime_dir").glob("jpserver-*.json"))
+        yield json.loads(record.read_text()) | {"link": link[0].strip()}
     finally:
         server.terminate()
         server.wait(60)
 
 
-def run_notebook(page, server, name):
-    """Open a notebook and choose Run All Cells, as its first cell tells a newcomer to."""
-    page.goto(f"{server['url']}lab/tree/{name}?token={server['token']}&reset")
+def run_workbench(page, server):
+    """Follow the printed link and choose Run All Cells, as the notebook tells a newcomer to."""
+    page.goto(f"{server['link']}&reset")
     page.get_by_text("(ipykernel) | Idle").wait_for(timeout=120_000)  # before that, running does nothing
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()

@@ -39,14 +39,12 @@ class ToyModel:
             data = data[len(piece) :]
         return tokens
 
-    def logits(self, tokens):
+    def logits(self, tokens, prompt_length=None):
         self.decodes += 1
         random = np.random.default_rng(derive_key(*map(int, tokens[-3:])))
         logits = random.normal(0, 2, len(PIECES)).astype(np.float32)
         logits[0] = self.end_logit
         return logits
-
-    prompt_logits = logits
 
     @contextmanager
     def sequences(self, slots, length):

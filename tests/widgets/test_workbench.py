@@ -38,7 +38,7 @@ def test_step_run_and_reset(bench, toy):
     assert (len(bench._tokens), bench._status["running"]) == (9, False)
     assert len(bench._trace_chart["data"][0]["y"]) == 9
     send(bench, "rewind", position=0)
-    send(bench, "seed", value="7")
+    send(bench, "seed", value="007")
     send(bench, "max_tokens", value="4")
     send(bench, "run")
     assert bench.run.tokens == lab.generate(toy, "ab", bench.chain, max_tokens=4, seed=7).tokens
@@ -49,7 +49,7 @@ def test_stop_takes_effect_within_a_token():
     reached, released = threading.Event(), threading.Event()
 
     class Slow(ToyModel):
-        def logits(self, tokens):
+        def logits(self, tokens, prompt_length=None):
             if len(tokens) == 4:
                 reached.set()
                 released.wait()
@@ -155,7 +155,10 @@ def test_a_dead_end_is_shown_once_and_can_be_left(bench):
     bench.chain = Grammar('root ::= "xy0"') | LogitBias({"0": -float("inf")})
     send(bench, "run")
     assert [message[:16] for message in bench._errors.values()] == ["No token is left"]
+    table = bench._inspection["table"]
+    assert ("Grammar" in table, "LogitBias" in table, "drawn" in table) == (True, False, False)
     edit(bench, "remove", 1)
+    assert "error" not in bench._status["text"]
     send(bench, "run")
     assert (bench.run.text, bench._errors, bench._status["finished"]) == ("xy0", {}, True)
 
@@ -173,8 +176,23 @@ def test_the_prompt_boxes(bench):
         {"role": "user", "content": "2"},
     ]
     assert (bench._controls["text"], bench._controls["chat"], bench._errors) == ("2", True, {})
+    send(bench, "prompt", text="x", chat=False, system="")
     send(bench, "prompt", text="x", chat=True, system="y")
     assert (bench._rendered_prompt, bench._tokens) == ("[y][0][1][x]:", [])
+
+
+def test_settings_from_python_reach_the_page_and_clear_old_errors(bench):
+    send(bench, "grammar", source="root ::= x")
+    send(bench, "chain", edit="text", text="?")
+    bench.chain, bench.seed, bench.max_tokens = Grammar(file="json"), 5, 2
+    assert (bench._errors, bench._controls["seed"], bench._controls["max_tokens"]) == ({}, "5", "2")
+
+
+def test_arrow_keys_walk_the_text(bench):
+    send(bench, "run")
+    for by, position in [(-1, 7), (-1, 6), (1, 7), (1, None)]:
+        send(bench, "select", by=by)
+        assert bench._inspection["position"] == position
 
 
 def test_mistakes_made_in_python_are_raised_there(bench, toy):

@@ -32,7 +32,7 @@ export function controlsPanel(link) {
 
   const numbers = [element("label", {}, "Seed", seed), element("label", {}, "Tokens", length)];
   const settings = element("div", { class: "sl-settings" }, chatLabel, ...numbers);
-  revertWithError(link, "settings", settings);
+  for (const number of numbers) revertWithError(link, "settings", number);
 
   const act = (action) => () => link.send({ action });
   const step = button("Step", "Draw one token", act("step"), { class: "sl-primary" });

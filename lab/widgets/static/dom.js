@@ -28,18 +28,19 @@ export function show(field, value) {
   else if (!field.awaitingKernel && !field.matches("textarea:focus")) field.value = value;
 }
 
-/** Once its error has gone, a refused entry gives way to the value that is in force. */
+/** A refused tick is undone at once. Refused text stays to be corrected, until its error has gone. */
 export function revertWithError(link, place, container) {
   let hadError = false;
   link.watch("errors", (errors) => {
-    if (hadError && !errors[place]) {
-      for (const field of container.querySelectorAll("input, textarea")) {
+    const hasError = Boolean(errors[place]);
+    if (hadError || hasError) {
+      for (const field of container.querySelectorAll(hasError ? "[type=checkbox]" : "input, textarea")) {
         const value = field.shownValue;
         field.shownValue = undefined;
         show(field, value);
       }
     }
-    hadError = Boolean(errors[place]);
+    hadError = hasError;
   });
 }
 

@@ -1,9 +1,12 @@
 // The line to the kernel. One event is under way at a time, so a dragged slider never builds a backlog.
 
+const PATIENCE_MS = 10_000; // a reply can be lost when the connection drops
+
 export function connect(model) {
   const cleanUps = [];
   const waiting = [];
   let underWay = null;
+  let timer;
 
   function listen(name, callback) {
     model.on(name, callback);
@@ -11,15 +14,17 @@ export function connect(model) {
   }
 
   function sendNext() {
+    clearTimeout(timer);
+    const field = underWay?.field;
+    if (field) field.awaitingKernel = waiting.some((other) => other.field === field);
     underWay = waiting.shift() ?? null;
-    if (underWay) model.send(underWay.event);
+    if (!underWay) return;
+    model.send(underWay.event);
+    timer = setTimeout(sendNext, PATIENCE_MS);
   }
 
   listen("msg:custom", (message) => {
-    if (!underWay || message.done !== underWay.event.id) return;
-    const { field } = underWay;
-    if (field) field.awaitingKernel = waiting.some((other) => other.field === field);
-    sendNext();
+    if (underWay && message.done === underWay.event.id) sendNext();
   });
 
   return {

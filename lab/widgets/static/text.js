@@ -20,7 +20,7 @@ export function textPanel(link) {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!by) return;
     event.preventDefault();
-    select(Math.max((link.get("inspection").position ?? shown.length) + by, 0));
+    link.send({ action: "select", by });
   });
 
   function markSelected() {
