@@ -57,6 +57,7 @@ class Model(Tokenizer):
         """How many tokens `logits` has passed through the model."""
         self._decoder = Decoder(weights, 1, self.context, threads)
         self._cached = _NOTHING
+        self._latest: tuple[Ids, RawLogits] | None = None
         self._prompt: tuple[Ids, RawLogits] | None = None
         """The prompt and its logits, while the cache holds it and what followed it one by one."""
 
@@ -87,6 +88,8 @@ class Model(Tokenizer):
             differences = np.flatnonzero(ids[:shared] != self._cached[:shared])
             shared = int(differences[0]) if len(differences) else shared
             if prompt_length is None:
+                if self._latest and np.array_equal(self._latest[0], ids):
+                    return self._latest[1]  # the same question gets the same answer
                 self._prompt = None
                 return self._append(ids, self._keep(shared))
             prompt = ids[: whole_number("prompt_length", prompt_length, 1, len(ids))]
@@ -130,7 +133,7 @@ class Model(Tokenizer):
     def _append(self, ids: Ids, start: int) -> RawLogits:
         logits = self._decoder.feed({0: ids[start:]})[0]
         self.tokens_decoded += len(ids) - start
-        self._cached = ids
+        self._cached, self._latest = ids, (ids, logits)
         return logits
 
     def __repr__(self) -> str:

@@ -28,11 +28,11 @@ def test_a_folder_is_converted_once(tmp_path, cache, capfd):
 
 
 def test_shards_and_precisions_give_the_same_model(tmp_path, tiny_gguf):
-    exact = lab.load(tiny_gguf, gpu_layers=0).logits(TOKENS)
+    exact = lab.load(tiny_gguf, gpu_layers=0).logits(TOKENS, prompt_length=4)
     folder = write_checkpoint(tmp_path / "sharded", shards=3)
     for dtype, tolerance in [("f32", 0), ("F16", 0.02), ("q8_0", 0.2)]:
         np.testing.assert_allclose(
-            lab.load(folder, dtype=dtype, gpu_layers=0).logits(TOKENS), exact, atol=tolerance
+            lab.load(folder, dtype=dtype, gpu_layers=0).logits(TOKENS, prompt_length=4), exact, atol=tolerance
         )
 
 
@@ -46,10 +46,10 @@ def test_the_start_token_is_added_once(tiny_gguf):
 
 def test_a_split_file_loads_from_any_part_or_its_folder(tmp_path, tiny_gguf):
     rewrite_gguf(tiny_gguf, tmp_path / "tiny.gguf", tensors_per_file=5)
-    expected = lab.load(tiny_gguf).logits(TOKENS)
+    expected = lab.load(tiny_gguf).logits(TOKENS, prompt_length=4)
     for source in (tmp_path / "tiny-00002-of-00003.gguf", tmp_path):
         model = lab.load(source)
-        assert (model.name, model.logits(TOKENS).tolist()) == ("tiny", expected.tolist())
+        assert (model.name, model.logits(TOKENS, prompt_length=4).tolist()) == ("tiny", expected.tolist())
     (tmp_path / "tiny-00003-of-00003.gguf").unlink()
     with pytest.raises(lab.ModelError, match=r"00003-of-00003.*split into 3 files"):
         lab.load(tmp_path)

@@ -28,6 +28,11 @@ def test_logits_and_tokens_agree_with_llama_cpp_pythons_own_class(model):
     assert distance(model.logits(tokens), theirs.scores[len(tokens) - 1]) < 0.1
 
 
+def test_asking_twice_gives_the_same_logits(model):
+    tokens = model.tokenize(TEXT * 3)
+    assert model.logits(tokens).tolist() == model.logits(tokens).tolist()
+
+
 def test_text_survives_tokenising(model):
     text = " naïve 咖啡 🙂\n\t" + "=" * 300
     assert model.detokenize(model.tokenize(text)) == text

@@ -5,7 +5,13 @@ function parameterControl(control, set) {
   const label = { "aria-label": control.name };
   const fields = [];
   if (control.kind === "bool") {
-    fields.push(element("input", { type: "checkbox", ...label, onchange: (event) => set(event.target.checked, event.target) }));
+    fields.push(
+      element("input", {
+        type: "checkbox",
+        ...label,
+        onchange: (event) => set(event.target.checked, event.target),
+      }),
+    );
   } else if (control.kind === "choice") {
     const options = control.choices.map((choice) => element("option", {}, String(choice)));
     const choose = ({ target }) => set(control.choices[target.selectedIndex], target);
@@ -13,7 +19,12 @@ function parameterControl(control, set) {
   } else {
     const numeric = control.kind === "int" || control.kind === "float";
     const step = control.slider?.[2] ?? (control.kind === "int" ? 1 : "any");
-    const typed = element("input", { type: numeric ? "number" : "text", step, spellcheck: "false", ...label });
+    const typed = element("input", {
+      type: numeric ? "number" : "text",
+      step,
+      spellcheck: "false",
+      ...label,
+    });
     typed.addEventListener("change", () => set(typed.value, typed));
     if (control.slider) {
       const [min, max] = control.slider;
@@ -26,7 +37,12 @@ function parameterControl(control, set) {
     }
     fields.push(typed);
   }
-  const row = element("div", { class: "sl-parameter", title: control.help }, element("span", {}, control.name), ...fields);
+  const row = element(
+    "div",
+    { class: "sl-parameter", title: control.help },
+    element("span", {}, control.name),
+    ...fields,
+  );
   const update = (value) => {
     // While a slider is ahead of the kernel, the number beside it follows the slider.
     if (fields[0].awaitingKernel) fields.at(-1).shownValue = value;
@@ -41,11 +57,16 @@ function stageCard(link, card, index, count) {
   const tool = (symbol, help, change, disabled) =>
     button(symbol, help, () => edit(change), { class: "sl-tool", "aria-label": help, disabled });
 
-  const on = element("input", { type: "checkbox", title: "Switch on or off", "aria-label": `${card.name} on` });
+  const on = element("input", {
+    type: "checkbox",
+    title: "Switch on or off",
+    "aria-label": `${card.name} on`,
+  });
   on.addEventListener("change", () => setter("enabled")(on.checked, on));
   const title = button("", card.help, () => link.send({ action: "stage", index }), { class: "sl-title" });
   const controls = card.controls.map((control) => parameterControl(control, setter(control.name)));
-  const rows = (folded) => controls.filter((_, at) => card.controls[at].folded === folded).map(({ row }) => row);
+  const rows = (folded) =>
+    controls.filter((_, at) => card.controls[at].folded === folded).map(({ row }) => row);
   const more = element("div", { hidden: true }, ...rows(true));
   const unfold = button("⋯", "More parameters", () => (more.hidden = !more.hidden), {
     class: "sl-tool",
@@ -101,7 +122,9 @@ export function chainPanel(link) {
   let cards = [];
   let structure = null;
   function markChosen() {
-    cards.forEach(({ node }, index) => node.classList.toggle("sl-card-chosen", index === link.get("inspection").stage));
+    cards.forEach(({ node }, index) =>
+      node.classList.toggle("sl-card-chosen", index === link.get("inspection").stage),
+    );
   }
   link.watch("catalogue", (stages) => {
     const options = stages.map(({ name, help }) => element("option", { title: help }, name));
@@ -109,9 +132,12 @@ export function chainPanel(link) {
   });
   link.watch("editor", (editor) => {
     // Cards are rebuilt only when they must be: a slider that is replaced drops the drag.
-    const latest = JSON.stringify(editor.cards.map((card) => [card.name, card.controls.map(({ name }) => name)]));
+    const latest = JSON.stringify(
+      editor.cards.map((card) => [card.name, card.controls.map(({ name }) => name)]),
+    );
     if (latest !== structure) {
-      const focused = list.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
+      const focused =
+        list.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
       structure = latest;
       cards = editor.cards.map((card, index) => stageCard(link, card, index, editor.cards.length));
       list.replaceChildren(...cards.map(({ node }) => node));

@@ -21,7 +21,11 @@ function loadPlotly(link) {
 function themed(layout, node) {
   const style = getComputedStyle(node);
   const colour = (name) => style.getPropertyValue(name).trim();
-  const axis = (own) => ({ gridcolor: "rgba(128,140,160,0.2)", zerolinecolor: "rgba(128,140,160,0.6)", ...own });
+  const axis = (own) => ({
+    gridcolor: "rgba(128,140,160,0.2)",
+    zerolinecolor: "rgba(128,140,160,0.6)",
+    ...own,
+  });
   return {
     ...layout,
     width: node.clientWidth,

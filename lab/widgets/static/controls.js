@@ -4,8 +4,16 @@ import { button, element, errorBox, revertWithError, show } from "./dom.js";
 const TYPING_PAUSE_MS = 350;
 
 export function controlsPanel(link) {
-  const prompt = element("textarea", { rows: 2, "aria-label": "Prompt", placeholder: "Prompt", spellcheck: "false" });
-  const system = element("input", { "aria-label": "System message", placeholder: "System message (optional)" });
+  const prompt = element("textarea", {
+    rows: 2,
+    "aria-label": "Prompt",
+    placeholder: "Prompt",
+    spellcheck: "false",
+  });
+  const system = element("input", {
+    "aria-label": "System message",
+    placeholder: "System message (optional)",
+  });
   const chat = element("input", { type: "checkbox" });
   const chatLabel = element("label", {}, chat, "Chat");
 
@@ -36,7 +44,9 @@ export function controlsPanel(link) {
 
   const act = (action) => () => link.send({ action });
   const step = button("Step", "Draw one token", act("step"), { class: "sl-primary" });
-  const run = button("Run", "Draw tokens until the limit or the end of the text", act("run"), { class: "sl-primary" });
+  const run = button("Run", "Draw tokens until the limit or the end of the text", act("run"), {
+    class: "sl-primary",
+  });
   const stop = button("Stop", "Stop after this token", act("stop"));
   const reset = button("Reset", "Go back to the prompt", () => link.send({ action: "rewind", position: 0 }));
 

@@ -48,7 +48,10 @@ export function revertWithError(link, place, container) {
 export function errorBox(link, ...places) {
   const box = element("div", { class: "sl-error", role: "alert", "data-place": places[0] });
   link.watch("errors", (errors) => {
-    box.textContent = places.map((place) => errors[place]).filter(Boolean).join("\n");
+    box.textContent = places
+      .map((place) => errors[place])
+      .filter(Boolean)
+      .join("\n");
     box.hidden = !box.textContent;
   });
   return box;

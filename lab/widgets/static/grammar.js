@@ -11,10 +11,18 @@ export function grammarPanel(link) {
     { "aria-label": "Grammar" },
     ...choices.map(([value, label]) => element("option", { value }, label)),
   );
-  const source = element("textarea", { class: "sl-code", rows: 6, wrap: "off", spellcheck: "false", "aria-label": "Grammar source" });
+  const source = element("textarea", {
+    class: "sl-code",
+    rows: 6,
+    wrap: "off",
+    spellcheck: "false",
+    "aria-label": "Grammar source",
+  });
   const warnings = element("div", { class: "sl-warning" });
   const send = (text) => link.send({ action: "grammar", source: text });
-  const apply = button("Apply", "Use these rules from the next token on (Ctrl+Enter)", () => send(source.value));
+  const apply = button("Apply", "Use these rules from the next token on (Ctrl+Enter)", () =>
+    send(source.value),
+  );
   const editor = element("div", {}, source, errorBox(link, "grammar"), warnings);
 
   // What the user wrote survives a look at a bundled grammar.

@@ -11,7 +11,9 @@ export function inspectorPanel(link) {
   const rewind = button("Rewind to here", "Drop this token and all after it", () =>
     link.send({ action: "rewind", position: link.get("inspection").position }),
   );
-  const next = button("Show next token", "Look at the token to come", () => link.send({ action: "select", position: null }));
+  const next = button("Show next token", "Look at the token to come", () =>
+    link.send({ action: "select", position: null }),
+  );
 
   table.addEventListener("click", ({ target }) => {
     const stage = target.closest("[data-stage]");

@@ -5,7 +5,13 @@ export function textPanel(link) {
   const prompt = element("span", { class: "sl-prompt" });
   const tokens = element("span", { class: "sl-tokens" });
   const cursor = element("span", { class: "sl-cursor", title: "The next token" }, "?");
-  const text = element("div", { class: "sl-text", tabindex: 0, "aria-label": "Text so far" }, prompt, tokens, cursor);
+  const text = element(
+    "div",
+    { class: "sl-text", tabindex: 0, "aria-label": "Text so far" },
+    prompt,
+    tokens,
+    cursor,
+  );
   const status = element("span", { class: "sl-status" });
   const model = element("span", { class: "sl-model" });
   const legend = element("span");
