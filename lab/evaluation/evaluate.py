@@ -22,6 +22,7 @@ from lab.sampling.parameters import whole_number
 from lab.sampling.vocabulary import checked_vocabulary, text_of
 
 MAX_TEXTS = 1_000_000
+_BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 _USUAL_SLOTS = 32
 _CACHE_IN_CONTEXTS = 2  # by default a batch's cache is at most this many times the model's own
 
@@ -91,17 +92,14 @@ def _sample(
     model: LanguageModel, sequences: Sequences, jobs: list[Job], progress: bool
 ) -> list[dict[str, Any]]:
     outcomes = {}
-    expected = sum(job.max_tokens for job in jobs)
-    with tqdm(
-        desc=f"Sampling {counted(len(jobs), 'text')}", total=expected, unit=" tokens", disable=not progress
-    ) as bar:
+    title, budget = f"Sampling {counted(len(jobs), 'text')}", sum(job.max_tokens for job in jobs)
+    with tqdm(desc=title, total=budget, bar_format=_BAR, disable=not progress) as bar:
         for advanced in generate_many(model, sequences, jobs):
+            bar.update(sum(not text.error for text in advanced))
             for text in advanced:
                 if text.stop_reason:
                     outcomes[text.number] = _outcome(text)
-                    expected -= jobs[text.number].max_tokens - len(text.history)
-            bar.total = expected  # a text that ends early shortens the job
-            bar.update(sum(not text.error for text in advanced))
+                    bar.update(jobs[text.number].max_tokens - len(text.history))  # what it didn't need
     return [outcomes[number] for number in range(len(jobs))]
 
 

@@ -29,7 +29,7 @@ HEADLINE = (
 )
 _DETAILS = (Measure("kept", "Tokens kept", ",.1f"), Measure("length", "Length", ",.1f"))
 _FAILED = Measure("failed", "Failed texts", ",.0f")
-_CAUTION = "Read the three together: a text that loops has the lowest perplexity, and looks typical."
+_CAUTION = "Read the three together: a text that loops has the lowest perplexity, and can look typical."
 _BAR_WIDTH = 14
 
 
@@ -82,6 +82,7 @@ def comparison_chart(result: "Result") -> Chart:
             "ticktext": names,
             "autorange": "reversed",
             "automargin": True,
+            "ticklabelstandoff": 6,
             "zeroline": False,
         },
         "annotations": [],
