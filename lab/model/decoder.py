@@ -7,6 +7,7 @@ so every call is checked and locked here.
 import threading
 import weakref
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from lab.sampling.arrays import TokenIds, read_only, token_ids
 from lab.sampling.parameters import whole_number
 
 BATCH_TOKENS = 512
+
+# OpenMP gives each calling thread a team of its own, and decodes at half speed once the teams
+# outnumber the cores. With one caller, work that an interrupt left running also ends before the next.
+_CALLER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="llama.cpp")
 
 
 class Decoder:
@@ -46,7 +51,7 @@ class Decoder:
 
     def close(self) -> None:
         with self.lock:
-            self._free()
+            _CALLER.submit(self._free).result()
 
     def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
         """Append tokens to some slots, and return the logits for what follows in each."""
@@ -59,22 +64,13 @@ class Decoder:
                 entries += [(slot, at, token, at == end - 1) for at, token in enumerate(ids, start)]
             logits: dict[int, RawLogits] = {}
             for first in range(0, len(entries), BATCH_TOKENS):
-                logits |= self._decode(entries[first : first + BATCH_TOKENS])
+                logits |= _CALLER.submit(self._decode, entries[first : first + BATCH_TOKENS]).result()
             return logits
 
     def truncate(self, slot: int, length: int) -> int:
         """Keep a slot's first tokens. Returns how many: 0 if the model can't drop only part of its cache."""
         with self.lock:
-            self._checked(slot)
-            # Recurrent models refuse; sliding-window models may have lost the earlier part already.
-            if not (
-                llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
-                and llama_cpp.llama_memory_seq_pos_max(self._memory, slot) == length - 1
-            ):
-                llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
-                length = 0
-            self._filled[slot] = length
-            return length
+            return _CALLER.submit(self._truncate, self._checked(slot), length).result()
 
     def clear(self, slot: int) -> None:
         self.truncate(slot, 0)
@@ -83,6 +79,17 @@ class Decoder:
         if not self._free.alive:
             raise ModelError("The model is closed. Load it again with lab.load().")
         return whole_number("slot", slot, 0, self.slots - 1)
+
+    def _truncate(self, slot: int, length: int) -> int:
+        # A recurrent model refuses, or is left short of what was asked for.
+        if not (
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
+            and llama_cpp.llama_memory_seq_pos_max(self._memory, slot) == length - 1
+        ):
+            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+            length = 0
+        self._filled[slot] = length
+        return length
 
     def _decode(self, entries: list[tuple[int, int, int, bool]]) -> dict[int, RawLogits]:
         batch = self._batch

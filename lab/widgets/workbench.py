@@ -18,7 +18,7 @@ from lab.widgets import assets, chain_editor
 from lab.widgets.session import Session
 from lab.widgets.views import Views
 
-_FRAME_SECONDS = 0.08
+_FRAME_SECONDS = 0.12
 _SENDING_SHARE = 0.05  # of a run's time, at most: a long text is sent less often
 
 

@@ -1,5 +1,8 @@
 """The default model: logits, the cache, and calls that would end the process if they reached llama.cpp."""
 
+import signal
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import llama_cpp
@@ -90,6 +93,25 @@ def test_threads_can_share_a_model(model):
     expected = [*map(logits, texts)]
     with ThreadPoolExecutor(3) as pool:
         assert [*pool.map(logits, texts * 3)] == expected * 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_an_interrupt_in_mid_decode_leaves_the_model_working(model, monkeypatch):
+    expected, decode = lab.generate(model, TEXT, max_tokens=5).tokens, llama_cpp.llama_decode
+
+    def interrupted(*call):
+        monkeypatch.undo()
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return decode(*call)
+
+    # A shell starts background jobs with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    run = lab.generate(model, TEXT, max_tokens=2)
+    monkeypatch.setattr(llama_cpp, "llama_decode", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run.extend(3)
+    signal.signal(signal.SIGINT, handler)
+    assert run.extend(5 - len(run.tokens)).tokens == expected
 
 
 def test_sequences_are_independent_and_slots_can_be_reused(model):

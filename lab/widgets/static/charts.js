@@ -2,7 +2,7 @@
 import { element } from "./dom.js";
 
 const SETTLE_MS = 90;
-const LONGEST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 1000;
 
 function loadPlotly(link) {
   return new Promise((resolve) => {
@@ -57,7 +57,9 @@ function chart(link, plotly, trait, onclick) {
   function drawOnceSettled() {
     waitingSince ??= performance.now();
     clearTimeout(timer);
-    timer = setTimeout(draw, performance.now() - waitingSince > LONGEST_WAIT_MS ? 0 : SETTLE_MS);
+    // During a run, drawing takes the processor from the model, so it waits as long as it may.
+    const left = LONGEST_WAIT_MS - (performance.now() - waitingSince);
+    timer = setTimeout(draw, link.get("status").running ? left : Math.min(left, SETTLE_MS));
   }
 
   link.watch(trait, drawOnceSettled);
