@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from hypothesis import settings
 
@@ -12,8 +10,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def model():
-    """The default model, or the one that SAMPLING_LAB_TEST_MODEL names."""
-    return lab.load(os.environ.get("SAMPLING_LAB_TEST_MODEL"))
+    return lab.load()
 
 
 @pytest.fixture
