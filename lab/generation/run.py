@@ -200,13 +200,9 @@ class Run:
 
 
 def _stop_strings(stop: str | Iterable[str] | None) -> list[bytes]:
-    stops = (
-        []
-        if stop is None
-        else [stop]
-        if isinstance(stop, str) or not isinstance(stop, Iterable)
-        else list(stop)
-    )
+    if stop is None:
+        return []
+    stops = [stop] if isinstance(stop, str) or not isinstance(stop, Iterable) else list(stop)
     if not all(isinstance(text, str) and text for text in stops):
         raise ParameterError(
             f"stop must be a text or a list of texts, none empty; got {shorten(repr(stop))}."

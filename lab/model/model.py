@@ -84,23 +84,9 @@ class Model(Tokenizer):
         """
         ids = self._checked(tokens)
         with self._decoder.lock:
-            shared = min(len(ids) - 1, len(self._cached))
-            differences = np.flatnonzero(ids[:shared] != self._cached[:shared])
-            shared = int(differences[0]) if len(differences) else shared
             if prompt_length is None:
-                if self._latest and np.array_equal(self._latest[0], ids):
-                    return self._latest[1]  # the same question gets the same answer
-                self._prompt = None
-                return self._append(ids, self._keep(shared))
-            prompt = ids[: whole_number("prompt_length", prompt_length, 1, len(ids))]
-            known, self._prompt = self._prompt, None
-            if not (known and np.array_equal(known[0], prompt) and self._keep(max(shared, len(prompt)))):
-                known = prompt, self._append(prompt, self._keep(0))
-            logits = known[1]
-            for end in range(len(self._cached), len(ids)):
-                logits = self._append(ids[: end + 1], end)
-            self._prompt = known
-            return logits
+                return self._in_one_batch(ids)
+            return self._token_by_token(ids, ids[: whole_number("prompt_length", prompt_length, 1, len(ids))])
 
     @contextmanager
     def sequences(self, slots: int, length: int) -> Iterator[Decoder]:
@@ -123,6 +109,29 @@ class Model(Tokenizer):
         if len(ids) > self.context:
             raise prompts.too_long(self.context, f"{len(ids):,} tokens")
         return ids
+
+    def _reusable(self, ids: Ids) -> int:
+        """How many leading tokens the cache holds. The last is always decoded, for its logits."""
+        shared = min(len(ids) - 1, len(self._cached))
+        differences = np.flatnonzero(ids[:shared] != self._cached[:shared])
+        return int(differences[0]) if len(differences) else shared
+
+    def _in_one_batch(self, ids: Ids) -> RawLogits:
+        if self._latest and np.array_equal(self._latest[0], ids):
+            return self._latest[1]  # the same question gets the same answer
+        self._prompt = None
+        return self._append(ids, self._keep(self._reusable(ids)))
+
+    def _token_by_token(self, ids: Ids, prompt: Ids) -> RawLogits:
+        known, self._prompt = self._prompt, None
+        wanted = max(self._reusable(ids), len(prompt))
+        if not (known and np.array_equal(known[0], prompt) and self._keep(wanted)):
+            known = prompt, self._append(prompt, self._keep(0))
+        logits = known[1]
+        for end in range(len(self._cached), len(ids)):
+            logits = self._append(ids[: end + 1], end)
+        self._prompt = known
+        return logits
 
     # The record never claims more than the cache holds, so an interrupt at any line is safe.
     def _keep(self, length: int) -> int:

@@ -71,7 +71,7 @@ class Workbench(anywidget.AnyWidget):
 
     @chain.setter
     def chain(self, chain: ChainLike) -> None:
-        self._worker.submit(self._change, lambda: self._session.set_chain(as_chain(chain))).result()
+        self._change_and_wait(lambda: self._session.set_chain(as_chain(chain)))
 
     @property
     def prompt(self) -> Prompt:
@@ -80,7 +80,7 @@ class Workbench(anywidget.AnyWidget):
 
     @prompt.setter
     def prompt(self, prompt: Prompt) -> None:
-        self._worker.submit(self._change, lambda: self._session.set_prompt(prompt)).result()
+        self._change_and_wait(lambda: self._session.set_prompt(prompt))
 
     @property
     def seed(self) -> int:
@@ -88,7 +88,7 @@ class Workbench(anywidget.AnyWidget):
 
     @seed.setter
     def seed(self, seed: int) -> None:
-        self._worker.submit(self._change, lambda: setattr(self._session.run, "seed", seed)).result()
+        self._change_and_wait(lambda: setattr(self._session.run, "seed", seed))
 
     @property
     def max_tokens(self) -> int:
@@ -96,7 +96,7 @@ class Workbench(anywidget.AnyWidget):
 
     @max_tokens.setter
     def max_tokens(self, count: int) -> None:
-        self._worker.submit(self._change, lambda: self._session.set_max_tokens(count)).result()
+        self._change_and_wait(lambda: self._session.set_max_tokens(count))
 
     def close(self) -> None:
         if hasattr(self, "_session"):  # ipywidgets also closes a widget whose constructor failed
@@ -114,6 +114,10 @@ class Workbench(anywidget.AnyWidget):
             self._change(lambda: self._session.handle(event))
         finally:
             self.send({"done": event.get("id")})
+
+    def _change_and_wait(self, change: Callable[[], None]) -> None:
+        """For a change made in a cell, so that its error is raised there."""
+        self._worker.submit(self._change, change).result()
 
     def _change(self, change: Callable[[], None]) -> None:
         change()
