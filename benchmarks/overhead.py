@@ -10,8 +10,9 @@ from contextlib import contextmanager
 import numpy as np
 
 import lab
-from lab.grammar.compiled import compile_grammar
-from lab.grammar.trie import TokenTrie, trie_of
+from lab.grammar.matching.compiled import compile_grammar
+from lab.grammar.matching.trie import TokenTrie, trie_of
+from lab.model.protocol import Schedule
 
 SIZE = 128_256
 GPU_SECONDS = 0.00023  # a stand-in for each token's share of a batched decode
@@ -38,7 +39,7 @@ class Widened:
             np.concatenate([step.logits, np.minimum(step.logits[tails], np.median(step.logits))])
             for step in run.steps
         ]
-        self.threads, self.gpu_layers, self.decoding = model.threads, 0, 0.0
+        self.schedule, self.decoding = Schedule(model.threads), 0.0
         self.start = len(run.prompt_tokens)
 
     def token_bytes(self, token):
@@ -105,9 +106,10 @@ def overhead(model):
     def evaluating():
         return lab.evaluate(wide, chain, [PROMPT] * 16, samples=8, progress=False).samples["length"].sum()
 
-    for wide.threads in sorted({1, model.threads}):
-        print(f"  evaluate on {wide.threads} thread(s): {_milliseconds(evaluating, 3):.2f} ms a token")
-    wide.gpu_layers, wide.decoding = 1, GPU_SECONDS
+    for threads in sorted({1, model.threads}):
+        wide.schedule = Schedule(threads)
+        print(f"  evaluate on {threads} thread(s): {_milliseconds(evaluating, 3):.2f} ms a token")
+    wide.schedule, wide.decoding = Schedule(model.threads, overlap=True), GPU_SECONDS
     print(
         f"  evaluate, overlapped with {1000 * GPU_SECONDS} ms of waiting: {_milliseconds(evaluating, 3):.2f} "
         "ms a token"

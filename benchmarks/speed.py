@@ -17,9 +17,9 @@ import numpy as np
 import lab
 from benchmarks import baselines, overhead
 from lab import Grammar, IgnoreEos, Mirostat2, Typical
-from lab.grammar.compiled import compile_grammar
-from lab.grammar.trie import trie_of
-from lab.model.decoder import _CALLER
+from lab.grammar.matching.compiled import compile_grammar
+from lab.grammar.matching.trie import trie_of
+from lab.model.llamacpp.context import _CALLER
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.trace import trace
 

@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import lab
-from lab.sampling.registry import by_family, is_bundled
+from lab.sampling.declaration.registry import by_family, is_bundled
 
 INTRODUCTION = """\
 <!-- Written by write_samplers.py. Change the declarations, or that file. -->
@@ -18,7 +18,7 @@ reports is in `step.figures` and `run.to_frame()`.
 AGREEMENT = """\
 ## Agreement with other engines
 
-`tests/sampling/test_native_parity.py` runs each stage that has a twin in llama-cpp-python 0.3.38 against \
+`tests/samplers/test_native_parity.py` runs each stage that has a twin in llama-cpp-python 0.3.38 against \
 it on at least 1,000 seeded cases, and in random chains. Stages with a memory run over 200-token histories. \
 `Epsilon`, `Eta`, `TopH` and `NoRepeatNgram` are tested against values recorded from transformers 5.27. \
 `TailFree`, `TopA`, `PLess` and `Smoothing` have no twin in either, and are tested against values worked \

@@ -15,44 +15,47 @@ from lab.errors import (
     StoreError,
 )
 from lab.generation.run import Run, generate, replay
-from lab.grammar.enforcer import FormatEnforcer
+from lab.grammar.enforcer.stage import FormatEnforcer
+from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.model.chat import Chat
 from lab.model.loading import load
-from lab.sampling.adaptive import AdaptiveP
-from lab.sampling.bias import IgnoreEos, LogitBias
-from lab.sampling.callbacks import AllowedTokens, Processor
+from lab.moved import keep_old_paths
+from lab.samplers.adaptive_p import AdaptiveP
+from lab.samplers.bias import IgnoreEos, LogitBias
+from lab.samplers.callbacks import AllowedTokens, Processor
+from lab.samplers.mirostat import Mirostat1, Mirostat2
+from lab.samplers.penalties import Penalties
+from lab.samplers.repeats import Dry, NoRepeatNgram
+from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
+from lab.samplers.thresholds import Epsilon, Eta, MinP, PLess, Threshold, TopA, TopNSigma
+from lab.samplers.truncation import TailFree, TopH, TopK, TopP, Typical
+from lab.samplers.xtc import Xtc
 from lab.sampling.candidates import Candidates
 from lab.sampling.chain import Chain
 from lab.sampling.context import Context
-from lab.sampling.functions import stage
-from lab.sampling.mirostat import Mirostat1, Mirostat2
-from lab.sampling.parameters import parameter
-from lab.sampling.penalties import Penalties
-from lab.sampling.repeats import Dry, NoRepeatNgram
-from lab.sampling.resample import Resample
+from lab.sampling.declaration.decorator import stage
+from lab.sampling.declaration.parameters import parameter
 from lab.sampling.stage import Stage
 from lab.sampling.step import Step
-from lab.sampling.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
-from lab.sampling.thresholds import Epsilon, Eta, MinP, PLess, TopA, TopNSigma
-from lab.sampling.truncation import TailFree, TopH, TopK, TopP, Typical
-from lab.sampling.xtc import Xtc
 
 if TYPE_CHECKING:
     from lab.engines.processor import as_logits_processor
     from lab.engines.translate import from_engine, preset, to_engine
     from lab.evaluation.evaluate import evaluate
     from lab.evaluation.experiment import run_experiment
-    from lab.evaluation.human_text import cut_prompts
     from lab.evaluation.perplexity import perplexity
-    from lab.evaluation.prompt_sets import load_prompts
+    from lab.evaluation.prompts.human_text import cut_prompts
+    from lab.evaluation.prompts.prompt_sets import load_prompts
     from lab.evaluation.result import Result
     from lab.evaluation.sweeps import calibrate, sweep
     from lab.generation.distortion import distortion
-    from lab.model.model import Model
+    from lab.model.llamacpp.model import Model
     from lab.widgets.comparison import Comparison
     from lab.widgets.page import to_html
     from lab.widgets.workbench import Workbench
+
+keep_old_paths()
 
 # These load when first used. Most need llama.cpp, pandas or the notebook stack.
 _LAZY = {
@@ -62,13 +65,13 @@ _LAZY = {
     "distortion": "lab.generation.distortion",
     "calibrate": "lab.evaluation.sweeps",
     "sweep": "lab.evaluation.sweeps",
-    "cut_prompts": "lab.evaluation.human_text",
-    "load_prompts": "lab.evaluation.prompt_sets",
+    "cut_prompts": "lab.evaluation.prompts.human_text",
+    "load_prompts": "lab.evaluation.prompts.prompt_sets",
     "perplexity": "lab.evaluation.perplexity",
     "run_experiment": "lab.evaluation.experiment",
     "Comparison": "lab.widgets.comparison",
     "Result": "lab.evaluation.result",
-    "Model": "lab.model.model",
+    "Model": "lab.model.llamacpp.model",
     "to_html": "lab.widgets.page",
     "Workbench": "lab.widgets.workbench",
 }
@@ -115,6 +118,7 @@ __all__ = [
     "StoreError",
     "TailFree",
     "Temperature",
+    "Threshold",
     "TopA",
     "TopH",
     "TopK",

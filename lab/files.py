@@ -1,6 +1,7 @@
 """The files that ship with the lab, and the text files that users bring."""
 
 import os
+import sysconfig
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,12 @@ from lab.errors import LabError, did_you_mean
 _PACKAGE = Path(__file__).parent
 # A wheel holds these folders inside the package; a checkout holds them beside it.
 _HOME = _PACKAGE if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent
+_LIBRARIES = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+
+
+def is_library_file(path: str) -> bool:
+    """Whether code is the lab's, Python's or an installed package's, and so not the user's own."""
+    return path.startswith(_LIBRARIES)
 
 
 def bundled(folder: str, suffix: str) -> dict[str, Path]:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import settings
 
 import lab
-from lab.sampling.registry import STAGES
+from lab.sampling.declaration.registry import STAGES
 from tests.support.checkpoints import write_tiny_gguf
 from tests.support.toy import ToyModel
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 import lab
 from lab import files
 from lab.cli import main
-from lab.launch import copy_notebooks
+from lab.cli.launch import copy_notebooks
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import doctest
 import re
 import runpy
 import shlex
@@ -11,13 +12,31 @@ from lab.evaluation.experiment import read_experiment
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# A text block straight after an example is what it prints. In that block, ... stands for any text.
+EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n+```text\n(.*?)```)?", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+def assert_prints(printed, shown):
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, printed, flags), f"It prints:\n{printed}"
+
+
+@every_page
+def test_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(code, namespace)
+        printed = capsys.readouterr().out
+        if shown:
+            assert_prints(printed, shown)
+        assert not re.search(r"^ *print\(.*\)  # ", code, re.MULTILINE), "Show output in a text block."
+
+
+@every_page
+def test_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "__main__"})
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", text):
         linked = page.parent / target if target else page
         assert linked.is_file()

@@ -6,12 +6,12 @@ from itertools import combinations
 from lab.engines.engine import Engine
 from lab.engines.equivalence import commute
 from lab.errors import shorten
-from lab.grammar.enforcer import FormatEnforcer
+from lab.grammar.enforcer.stage import FormatEnforcer
 from lab.grammar.stage import Grammar
-from lab.sampling.parameters import written
-from lab.sampling.penalties import Penalties
+from lab.samplers.penalties import Penalties
+from lab.samplers.temperature import Temperature
+from lab.sampling.declaration.literals import written
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import Temperature
 
 
 def differences(ours: Sequence[Stage], theirs: Sequence[Stage], engine: Engine) -> Iterator[str]:

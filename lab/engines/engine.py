@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from lab.engines import pasted
 from lab.errors import ChainError, ParameterError, did_you_mean, shorten
-from lab.sampling.bias import LogitBias
-from lab.sampling.parameters import Kind, Parameter
+from lab.samplers.bias import LogitBias
+from lab.sampling.declaration.parameters import Kind, Parameter
 from lab.sampling.stage import Stage
 
 Limits = Mapping[str, tuple[float, float]]

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from lab.sampling.bias import IgnoreEos, LogitBias
-from lab.sampling.callbacks import AllowedTokens, Processor
-from lab.sampling.constraint import Constraint
-from lab.sampling.mirostat import Mirostat1, Mirostat2
-from lab.sampling.penalties import Penalties
-from lab.sampling.registry import is_bundled
-from lab.sampling.repeats import Dry, NoRepeatNgram
+from lab.grammar.constraint import Constraint
+from lab.samplers.bias import IgnoreEos, LogitBias
+from lab.samplers.callbacks import AllowedTokens, Processor
+from lab.samplers.mirostat import Mirostat1, Mirostat2
+from lab.samplers.penalties import Penalties
+from lab.samplers.repeats import Dry, NoRepeatNgram
+from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
+from lab.samplers.thresholds import MinP, Threshold, TopNSigma
+from lab.samplers.truncation import TailFree, TopH, TopK, TopP
+from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
-from lab.sampling.thresholds import MinP, Threshold, TopNSigma
-from lab.sampling.truncation import TailFree, TopH, TopK, TopP
 
 _GREEDY = Temperature(0)
 _KEEP_THE_FAVOURITE = (

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lab.engines.engine import Engine, Link, Settings, bias_stage, biases_by_id, first
-from lab.sampling.bias import LogitBias
-from lab.sampling.callbacks import AllowedTokens
-from lab.sampling.penalties import Penalties
-from lab.sampling.repeats import NoRepeatNgram
+from lab.samplers.bias import LogitBias
+from lab.samplers.callbacks import AllowedTokens
+from lab.samplers.penalties import Penalties
+from lab.samplers.repeats import NoRepeatNgram
+from lab.samplers.temperature import Greedy, Temperature
+from lab.samplers.thresholds import Epsilon, Eta, MinP
+from lab.samplers.truncation import TopH, TopK, TopP, Typical
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import Greedy, Temperature
-from lab.sampling.thresholds import Epsilon, Eta, MinP
-from lab.sampling.truncation import TopH, TopK, TopP, Typical
 
 _ALWAYS = (
     Link(Penalties, {"repeat": "repetition_penalty"}, {"last_n": -1}, off=1.0),

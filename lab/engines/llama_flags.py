@@ -10,7 +10,7 @@ from lab.engines import pasted
 from lab.engines.llama_server import LlamaServer
 from lab.errors import ChainError, shorten
 from lab.grammar.stage import Grammar
-from lab.sampling.bias import LogitBias
+from lab.samplers.bias import LogitBias
 
 _WITHOUT_FLAG = ("min_keep", "response_format", "grammar_lazy", "grammar_triggers", "preserved_tokens")
 _FLAGS = {

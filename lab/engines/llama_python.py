@@ -8,14 +8,14 @@ from lab.engines.constraints import grammar_stages
 from lab.engines.engine import Engine, Link, Settings, bias_stage, biases_by_id, first, id_pairs
 from lab.engines.llama_server import PENALTY_KEYS, mirostat_link, mirostat_settings
 from lab.grammar.stage import Grammar
-from lab.sampling.bias import LogitBias
-from lab.sampling.callbacks import Processor
-from lab.sampling.mirostat import Mirostat1, Mirostat2
-from lab.sampling.penalties import Penalties
+from lab.samplers.bias import LogitBias
+from lab.samplers.callbacks import Processor
+from lab.samplers.mirostat import Mirostat1, Mirostat2
+from lab.samplers.penalties import Penalties
+from lab.samplers.temperature import Greedy, Temperature
+from lab.samplers.thresholds import MinP
+from lab.samplers.truncation import TopK, TopP, Typical
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import Greedy, Temperature
-from lab.sampling.thresholds import MinP
-from lab.sampling.truncation import TopK, TopP, Typical
 
 _PENALTIES = Link(Penalties, PENALTY_KEYS, {"include_prompt": False})
 _CUTS = (
@@ -82,7 +82,7 @@ class LlamaPython(Engine):
         elif biases := biases_by_id(stages):
             written["logit_bias"] = biases
         if grammar := first(stages, Grammar):
-            from lab.model.native import llama_grammar
+            from lab.model.llamacpp.native import llama_grammar
 
             written["grammar"] = llama_grammar(grammar.source)
         return written

@@ -9,16 +9,16 @@ from lab.engines.constraints import grammar_stages, trigger_settings
 from lab.engines.engine import Engine, Link, Settings, bias_stage, first, id_pairs
 from lab.errors import ChainError, did_you_mean, shorten
 from lab.grammar.stage import Grammar
-from lab.sampling.adaptive import AdaptiveP
-from lab.sampling.bias import IgnoreEos, LogitBias
-from lab.sampling.mirostat import Mirostat1, Mirostat2
-from lab.sampling.penalties import Penalties
-from lab.sampling.repeats import Dry
+from lab.samplers.adaptive_p import AdaptiveP
+from lab.samplers.bias import IgnoreEos, LogitBias
+from lab.samplers.mirostat import Mirostat1, Mirostat2
+from lab.samplers.penalties import Penalties
+from lab.samplers.repeats import Dry
+from lab.samplers.temperature import DynamicTemperature, Temperature
+from lab.samplers.thresholds import MinP, TopNSigma
+from lab.samplers.truncation import TailFree, TopK, TopP, Typical
+from lab.samplers.xtc import Xtc
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import DynamicTemperature, Temperature
-from lab.sampling.thresholds import MinP, TopNSigma
-from lab.sampling.truncation import TailFree, TopK, TopP, Typical
-from lab.sampling.xtc import Xtc
 
 _LONGEST_WINDOW = 131_072  # it refuses -1 for the whole context, and sets aside room for the window
 PENALTY_KEYS = {"repeat": "repeat_penalty", "frequency": "frequency_penalty", "presence": "presence_penalty"}

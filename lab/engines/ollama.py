@@ -8,11 +8,11 @@ from lab.engines.constraints import grammar_stages
 from lab.engines.engine import Engine, Link, Settings
 from lab.engines.llama_server import PENALTY_KEYS
 from lab.errors import ChainError, shorten
-from lab.sampling.penalties import Penalties
+from lab.samplers.penalties import Penalties
+from lab.samplers.temperature import Temperature
+from lab.samplers.thresholds import MinP
+from lab.samplers.truncation import TopK, TopP, Typical
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import Temperature
-from lab.sampling.thresholds import MinP
-from lab.sampling.truncation import TopK, TopP, Typical
 
 _TYPICAL = Link(Typical, {"p": "typical_p"})  # a request may still set it; a Modelfile may not
 _INSTRUCTION = re.compile(

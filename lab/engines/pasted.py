@@ -15,7 +15,7 @@ from typing import Any
 
 from lab import files
 from lab.errors import ChainError, shorten
-from lab.sampling.notation import MAX_CHARACTERS, plain_value
+from lab.sampling.declaration.literals import MAX_CHARACTERS, plain_value
 
 MAX_COMMAND = 300_000  # room for the largest grammar; shlex takes quadratic time
 _SHELL = re.compile(

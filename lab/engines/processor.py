@@ -12,7 +12,7 @@ from lab.errors import EngineWarning
 from lab.model.loading import load
 from lab.sampling.chain import ChainLike, as_chain
 from lab.sampling.context import Scores
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.trace import State, Trace
 from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
 

@@ -26,11 +26,11 @@ from lab.engines.llama_server import LlamaServer
 from lab.engines.ollama import Ollama
 from lab.engines.vllm import Vllm
 from lab.errors import ChainError, EngineWarning, did_you_mean, shorten
+from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
-from lab.sampling.bias import IgnoreEos, LogitBias
+from lab.samplers.bias import IgnoreEos, LogitBias
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.context import Situation
-from lab.sampling.resample import Resample
 from lab.sampling.stage import Stage
 from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
 

@@ -7,13 +7,13 @@ from lab.engines.constraints import grammar_stages
 from lab.engines.engine import Engine, Link, Settings, bias_stage, biases_by_id, first, id_pairs
 from lab.engines.pasted import Code
 from lab.grammar.stage import Grammar
-from lab.sampling.bias import LogitBias
-from lab.sampling.callbacks import AllowedTokens
-from lab.sampling.penalties import Penalties
+from lab.samplers.bias import LogitBias
+from lab.samplers.callbacks import AllowedTokens
+from lab.samplers.penalties import Penalties
+from lab.samplers.temperature import Greedy, Temperature
+from lab.samplers.thresholds import MinP
+from lab.samplers.truncation import TopK, TopP
 from lab.sampling.stage import Stage
-from lab.sampling.temperature import Greedy, Temperature
-from lab.sampling.thresholds import MinP
-from lab.sampling.truncation import TopK, TopP
 
 _PENALTIES = (
     Link(Penalties, {"repeat": "repetition_penalty"}, {"last_n": -1}, off=1.0),

@@ -16,7 +16,7 @@ from lab.errors import LabError, ModelError, ParameterError, shorten
 from lab.evaluation.work import Record, Task, perform
 from lab.model.loading import load
 from lab.model.protocol import LanguageModel
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 
 try:
     import cloudpickle
@@ -37,7 +37,7 @@ class _Wanted:
     source: str
     dtype: str | None
     context: int
-    sha256: str
+    identity: str
 
     def loaded(self, neighbours: int) -> LanguageModel:
         if self not in _LOADED:
@@ -47,7 +47,7 @@ class _Wanted:
             source, dtype = (self.path, None) if Path(self.path).is_file() else (self.source, self.dtype)
             threads = min(max(joblib.cpu_count(only_physical_cores=True) // neighbours, 1), 16)
             model = load(source, dtype=dtype, context=self.context, threads=threads)
-            if model.sha256 != self.sha256:
+            if model.identity != self.identity:
                 raise ModelError(
                     f"A worker's {source} is not the same file as yours. Share or copy {self.path}."
                 )
@@ -59,7 +59,7 @@ class _Wanted:
 def workers(client: Any, devices: Sequence[int] | None) -> Iterator[Any]:
     """The client given, or one for a scheduler's address, or one for a worker on each GPU."""
     if devices is not None:
-        from lab.model.weights import choose_gpus
+        from lab.model.llamacpp.weights import choose_gpus
 
         listed = [
             whole_number("devices", one, 0)
@@ -112,7 +112,7 @@ def spread(
     """Dask gives a lost worker's share to another. Only a whole share is stored, so none comes twice."""
     if not hasattr(model, "origin"):
         raise ParameterError("On a cluster, the model must come from lab.load.")
-    wanted = _Wanted(str(model.path), model.origin[0], model.origin[1], model.context, model.sha256)
+    wanted = _Wanted(str(model.path), model.origin[0], model.origin[1], model.context, model.identity)
     pending: dict[Any, Sequence[Task]] = {}
     sent = 0
     try:

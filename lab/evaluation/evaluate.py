@@ -1,4 +1,4 @@
-"""Running several chains over the same prompts with the same luck."""
+"""Running several chains over the same prompts with the same random numbers."""
 
 import os
 import warnings
@@ -10,16 +10,17 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from lab.errors import ParameterError, counted
-from lab.evaluation import scoring
-from lab.evaluation.answers import Extractor, checked_extractor, extractor_label
-from lab.evaluation.identity import digest, model_digest
-from lab.evaluation.prompt_sets import PromptSet, load_prompts
+from lab.evaluation.metrics import scoring
+from lab.evaluation.metrics.answers import Extractor, checked_extractor, extractor_label
+from lab.evaluation.prompts.prompt_sets import PromptSet, load_prompts
 from lab.evaluation.result import Result
-from lab.evaluation.store import Store, judge_scorer
+from lab.evaluation.store.database import Store, judge_scorer
+from lab.evaluation.store.digests import digest
+from lab.evaluation.store.resuming import remaining_tasks
 from lab.evaluation.study import Chains, Study
 from lab.evaluation.work import Record, Task, perform
-from lab.model.protocol import LanguageModel
-from lab.sampling.parameters import whole_number
+from lab.model.protocol import LanguageModel, identity_of
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary
 
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
@@ -67,16 +68,14 @@ def evaluate(
 
     judging = {
         "judge": judge and judge.name,
-        "judge_sha256": judge and model_digest(judge),
+        "judge_sha256": judge and identity_of(judge),
         "judge_context": judge and judge.context,
     }
     described = study.description(metrics=list(own), extract=extractor_label(extract), **judging)
     identity = digest(*study.plan(), described["prompts"], judge_scorer(judging), own, extract)
     with closing(Store(store, create=True)) as kept:
         number = kept.begin(identity, described, study.plan())
-        tasks = study.tasks(
-            kept.finished(number), {mark: kept.scores(mark) for mark in study.digests.values()}
-        )
+        tasks = remaining_tasks(study, kept, number)
         with (
             _Tally(tasks, progress) as tally,
             closing(_run(study, tasks, slots, tally, client, devices)) as work,

@@ -9,8 +9,8 @@ from typing import Any
 from lab import files
 from lab.errors import LabError, ParameterError, did_you_mean
 from lab.evaluation.evaluate import evaluate
-from lab.evaluation.human_text import cut_prompts, named_source
-from lab.evaluation.prompt_sets import load_prompts
+from lab.evaluation.prompts.human_text import cut_prompts, named_source
+from lab.evaluation.prompts.prompt_sets import load_prompts
 from lab.evaluation.result import Result
 from lab.evaluation.study import distinctly_named
 from lab.evaluation.sweeps import sweep

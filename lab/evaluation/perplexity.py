@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from lab.errors import ParameterError, PromptError
-from lab.evaluation.human_text import documents
+from lab.evaluation.prompts.human_text import documents
 from lab.model.protocol import LanguageModel
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary, continuation
 
 _PIECE = 50_000  # characters tokenised at once

@@ -11,18 +11,19 @@ from typing import Any
 
 import pandas as pd
 
+from lab import display
 from lab.errors import LabError, ModelError, ParameterError, StoreError, did_you_mean
-from lab.evaluation import curves
-from lab.evaluation.differences import Differences, differences
-from lab.evaluation.identity import digest, model_digest
-from lab.evaluation.measures import HEADLINE, available, estimates, named, values
-from lab.evaluation.store import Store
+from lab.evaluation.metrics.measures import HEADLINE, available, estimates, named, values
+from lab.evaluation.statistics import curves
+from lab.evaluation.statistics.differences import Differences, differences
+from lab.evaluation.store.database import Store
+from lab.evaluation.store.digests import digest
+from lab.evaluation.store.samples_table import read_samples
 from lab.evaluation.study import HUMAN
-from lab.evaluation.tables import read_samples
 from lab.generation.run import Run
-from lab.model.protocol import LanguageModel
+from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.chain import Chain
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 
 File = str | os.PathLike[str]
 
@@ -215,7 +216,7 @@ class Result:
                 return part.run(model, row)
             row -= len(part.samples)
         text = self.samples.iloc[row]
-        if model_digest(model) != self.settings["model_sha256"]:
+        if identity_of(model) != self.settings["model_sha256"]:
             raise ModelError(
                 f"These texts are from {self.settings['model']}. Load the same file to open one."
             )
@@ -232,39 +233,27 @@ class Result:
 
     def plot(self, kind: str = "intervals", measures: str | Sequence[str] | None = None) -> Any:
         """A Plotly chart: "intervals", "tradeoff" (quality against diversity), "position" or "tuning"."""
-        from lab.plots.charts import as_figure
-        from lab.plots.result_charts import result_chart
-
-        return as_figure(result_chart(self, kind, measures))
+        return display.result_chart(self, kind, measures)
 
     def to_markdown(self, measures: str | Sequence[str] | None = None) -> str:
-        from lab.plots.comparison import comparison_markdown
-
-        return comparison_markdown(self, measures)
+        return display.result_markdown(self, measures)
 
     def to_latex(self, measures: str | Sequence[str] | None = None) -> str:
         """A tabular that needs booktabs."""
-        from lab.plots.comparison import comparison_latex
-
-        return comparison_latex(self, measures)
+        return display.result_latex(self, measures)
 
     def export(self, path: File, *, samples: bool = False) -> None:
         """By its suffix: .csv or .parquet (the summary, or the samples), .md, .tex, or an .html report."""
-        from lab.plots.exporting import export
-
-        export(self, path, samples)
+        display.export_result(self, path, samples)
 
     def _repr_html_(self) -> str:
-        from lab.plots.comparison import comparison_table
-        from lab.plots.markup import standalone
-
-        return standalone(comparison_table(self))
+        return display.result_html(self)
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
+        from IPython.display import display as show
 
-        display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
-        display(self.plot())
+        show({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
+        show(self.plot())
 
     def __repr__(self) -> str:
         return self.summary.iloc[:, :8].to_string(float_format=lambda value: f"{value:,.3f}")

@@ -1,8 +1,8 @@
-"""What an evaluation is to do: its prompts as tokens, and a keyed task for each text."""
+"""What an evaluation is to do: its prompts as tokens, and a key for each text."""
 
 import importlib.metadata
 import platform
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +11,15 @@ import numpy as np
 import pandas as pd
 
 from lab.errors import ChainError, LabError, ParameterError, PromptError, shorten
-from lab.evaluation.identity import digest, model_digest
-from lab.evaluation.store import PlanRow
-from lab.evaluation.work import Task
-from lab.generation.jobs import Job
+from lab.evaluation.store.database import PlanRow
+from lab.evaluation.store.digests import digest
+from lab.grammar.constraint import Constraint
 from lab.model.chat import Chat
 from lab.model.prompts import encode
-from lab.model.protocol import LanguageModel
+from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.arrays import Ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
-from lab.sampling.constraint import Constraint
-from lab.sampling.luck import derive_key
+from lab.sampling.rng import derive_key
 from lab.sampling.vocabulary import continuation, text_of
 
 MAX_TEXTS = 1_000_000
@@ -57,7 +55,7 @@ class Study:
             raise ParameterError(
                 f"That is {count:,} texts; the limit is {MAX_TEXTS:,}. Split the evaluation."
             )
-        self._model_digest = model_digest(model)
+        self._model_identity = identity_of(model)
         self.items = self._items(prompts)
         given = (
             (one.messages, one.template_args) if isinstance(one, Chat) else one for one in prompts["prompt"]
@@ -81,22 +79,6 @@ class Study:
             if item.human:
                 yield HUMAN, index, 0, None, digest(item.digest, *item.human)
 
-    def tasks(self, finished: Container[str], covered: Mapping[str, Container[str]]) -> list[Task]:
-        """What is left. `covered` has, for each chain's digest, the human texts that it has been over."""
-        found = {}
-        for name, index, _, seed, key in self.plan():
-            item = self.items[index]
-            if seed is None:
-                chains = {self.digests[name]: chain for name, chain in self.chains.items()}
-                watchers = {mark: chain for mark, chain in chains.items() if key not in covered[mark]}
-                if watchers or key not in finished:
-                    found[key] = Task(
-                        key, Job(item.tokens, Chain(), index, len(item.human), item.human, watchers)
-                    )
-            elif key not in finished:
-                found[key] = Task(key, Job(item.tokens, self.chains[name], seed, self.max_tokens))
-        return list(found.values())
-
     def description(self, **settings: Any) -> dict[str, Any]:
         """All that it takes to read the results without the model or the user's code."""
         sizes = {
@@ -106,7 +88,7 @@ class Study:
             "seed": self.seed,
             "prompts_digest": self._prompts_digest,
         }
-        model = {"model": self.model.name, "model_sha256": self._model_digest, "device": self.model.device}
+        model = {"model": self.model.name, "model_sha256": self._model_identity, "device": self.model.device}
         humans = sum(bool(item.human) for item in self.items)
         return {
             "settings": model
@@ -149,7 +131,7 @@ class Study:
         if isinstance(prompt, str) and _lacks_a_space(prompt, human):
             human = f" {human}"
         written = tuple(continuation(self.model, human[: 64 * room])[:room])
-        mark = digest(self._model_digest, np.asarray(tokens, "<i8").tobytes().hex(), room)
+        mark = digest(self._model_identity, np.asarray(tokens, "<i8").tobytes().hex(), room)
         return Item(
             prompt if isinstance(prompt, str) else text_of(self.model, tokens),
             tokens,

@@ -12,11 +12,12 @@ import pandas as pd
 
 from lab.errors import ParameterError, did_you_mean, shorten
 from lab.evaluation.evaluate import evaluate
-from lab.evaluation.prompt_sets import PromptSet, load_prompts
+from lab.evaluation.prompts.prompt_sets import PromptSet, load_prompts
 from lab.evaluation.study import HUMAN
 from lab.model.protocol import LanguageModel
 from lab.sampling.chain import Chain, ChainLike, as_chain
-from lab.sampling.parameters import Parameter, whole_number
+from lab.sampling.declaration.parameters import Parameter
+from lab.sampling.declaration.validation import whole_number
 
 MAX_SETTINGS = 10_000
 

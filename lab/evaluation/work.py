@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lab.evaluation.metrics import measure
-from lab.generation.batch import generate_many
-from lab.generation.jobs import Job, Text
+from lab.evaluation.metrics.per_text import measure
+from lab.generation.batch.jobs import Job, Sample
+from lab.generation.batch.many_texts import generate_many
 from lab.model.protocol import LanguageModel
 
 
@@ -46,25 +46,25 @@ def perform(
 
     with model.sequences(slots, length) as sequences:
         for advanced in generate_many(model, sequences, jobs()):
-            finished = [(under_way.pop(text.number), text) for text in advanced if text.stop_reason]
-            unneeded = sum(task.job.max_tokens - len(text.history) for task, text in finished)
-            on_tokens(sum(not text.error for text in advanced) + unneeded)
-            yield [_record(task.key, text, model.device, sequences.slots) for task, text in finished]
+            finished = [(under_way.pop(sample.number), sample) for sample in advanced if sample.stop_reason]
+            unneeded = sum(task.job.max_tokens - len(sample.text) for task, sample in finished)
+            on_tokens(sum(not sample.error for sample in advanced) + unneeded)
+            yield [_record(task.key, sample, model.device, sequences.slots) for task, sample in finished]
 
 
-def _record(key: str, text: Text, device: str, slots: int) -> Record:
-    tokens = text.history.generated.tolist()
+def _record(key: str, sample: Sample, device: str, slots: int) -> Record:
+    tokens = sample.text.generated.tolist()
     figures = {
-        **measure(tokens, text.surprise, text.entropy, text.kept),
-        "stop_reason": text.stop_reason,
-        "error": text.error,
-        "seconds_per_token": text.seconds / len(tokens) if tokens else None,
+        **measure(tokens, sample.surprise, sample.entropy, sample.kept),
+        "stop_reason": sample.stop_reason,
+        "error": sample.error,
+        "seconds_per_token": sample.seconds / len(tokens) if tokens else None,
         "device": device,
         "parallel": slots,
     }
     scores = {
         name: {"coverage": watcher.covered / len(tokens), "kept_on_human": watcher.kept / len(tokens)}
-        for name, watcher in text.watchers.items()
+        for name, watcher in sample.watchers.items()
     }
-    surprise = np.array(text.surprise, dtype="<f4").tobytes()
-    return Record(key, text.history.text_bytes().decode(errors="replace"), tokens, surprise, figures, scores)
+    surprise = np.array(sample.surprise, dtype="<f4").tobytes()
+    return Record(key, sample.text.text_bytes().decode(errors="replace"), tokens, surprise, figures, scores)

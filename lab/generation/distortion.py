@@ -3,20 +3,23 @@
 import heapq
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lab.errors import GrammarError, ParameterError, shorten
-from lab.grammar.reader import Place
+from lab import display
+from lab.errors import GrammarError, ParameterError, StageError, shorten
+from lab.generation.decoding import decode
+from lab.generation.text import Text
 from lab.grammar.stage import Grammar
 from lab.model.prompts import Prompt, encode
-from lab.model.protocol import LanguageModel
-from lab.sampling.candidates import Candidates
-from lab.sampling.parameters import whole_number
-from lab.sampling.phrases import share
+from lab.model.protocol import LanguageModel, RawLogits
+from lab.sampling.chain import Chain
+from lab.sampling.declaration.validation import whole_number
+from lab.sampling.explanation.formatting import share
 from lab.sampling.vocabulary import checked_vocabulary, text_of
 
 if TYPE_CHECKING:
@@ -51,15 +54,10 @@ class Distortion:
         )
 
     def plot(self) -> Any:
-        from lab.plots.charts import as_figure
-        from lab.plots.grammar_charts import distortion_bars
-
-        return as_figure(distortion_bars(self.table))
+        return display.distortion_chart(self)
 
     def _repr_html_(self) -> str:
-        from lab.plots.markup import standalone, template
-
-        return standalone(template("distortion").render(distortion=self))
+        return display.html("distortion", distortion=self)
 
     def __repr__(self) -> str:
         return f"{self.table.rename(index=repr).head(30)}\n{self.caption}"
@@ -68,10 +66,9 @@ class Distortion:
 @dataclass(eq=False)
 class _Prefix:
     tokens: tuple[int, ...]
-    before: Place
-    """The place before its last token."""
     raw: float
     masked: float
+    """Its probability under the raw model, and under masking."""
     followed: bool = False
 
 
@@ -85,58 +82,77 @@ def distortion(
     """
     if not isinstance(grammar, Grammar):
         raise ParameterError(f"distortion takes one Grammar; got {shorten(repr(grammar))}.")
-    search = _Search(model, prompt, grammar)
-    for turn in range(whole_number("max_passes", max_passes, 1)):
-        if not search.follow_likeliest(under_mask=bool(turn % 2)):
-            break
+    checked_vocabulary(model)
+    search = _Search(model, prompt, grammar, whole_number("max_passes", max_passes, 1))
+    for _ in decode(search, lambda texts: [model.logits(text.tokens) for text in texts]):
+        pass
     return search.result()
 
 
 class _Search:
-    def __init__(self, model: LanguageModel, prompt: Prompt, grammar: Grammar) -> None:
-        self._model, self._reader = model, grammar.reader(checked_vocabulary(model))
-        self._prompt = encode(model, prompt).tolist()
-        self._queues: dict[bool, list[tuple[float, int, _Prefix]]] = {False: [], True: []}
+    """The decoder of a grammar's strings: it follows their prefixes, the likeliest first.
+
+    Masking and the raw model can disagree widely on which those are, so the two take turns.
+    """
+
+    def __init__(self, model: LanguageModel, prompt: Prompt, grammar: Grammar, max_passes: int) -> None:
+        self._model, self._prompt = model, encode(model, prompt)
+        start = {name: getattr(grammar, name) for name in ("after", "triggers", "trigger_patterns")}
+        self._masking = Chain(Grammar(grammar.source, **start))  # switched on, and with no fast_forward
+        self._turns = iter(range(max_passes))
+        self._queues: dict[str, list[tuple[float, int, _Prefix]]] = {"raw": [], "masked": []}
         self._order = count()
         self._strings: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(_SUMS, 0))
         self._dropped_raw = self._dropped_masked = 0.0
-        self._offer(_Prefix((), grammar._beginning(model, self._prompt), 1.0, 1.0))
+        self._offer(_Prefix((), 1.0, 1.0))
 
-    def _offer(self, prefix: _Prefix) -> None:
-        for under_mask, queue in self._queues.items():
-            heapq.heappush(queue, (-(prefix.masked if under_mask else prefix.raw), next(self._order), prefix))
-
-    def follow_likeliest(self, under_mask: bool) -> bool:
-        """The two measures can disagree widely on what matters, so they take turns."""
-        queue = self._queues[under_mask]
-        while queue and queue[0][2].followed:
-            heapq.heappop(queue)
-        if queue:
-            self._follow(heapq.heappop(queue)[2])
-        return any(not prefix.followed for _, _, prefix in queue)
-
-    def _follow(self, prefix: _Prefix) -> None:
-        prefix.followed, model = True, self._model
-        place = self._reader.advance(prefix.before, prefix.tokens[-1]) if prefix.tokens else prefix.before
-        allowed = self._reader.mask(place)
-        if not allowed.any() or len(self._prompt) + len(prefix.tokens) > model.context:
+    def waiting(self) -> list[Text] | None:
+        for turn in self._turns:
+            prefix = self._likeliest("masked" if turn % 2 else "raw")
+            if prefix is None:
+                break
+            prefix.followed = True
+            if len(self._prompt) + len(prefix.tokens) <= self._model.context:
+                self._prefix, self._text = prefix, Text(self._model, self._prompt, prefix.tokens)
+                return [self._text]
+            self._dropped_raw += prefix.raw
             self._dropped_masked += prefix.masked
-            self._dropped_raw += prefix.raw * allowed.any()
+        return None
+
+    def advance(self, logits: Sequence[RawLogits]) -> None:
+        prefix = self._prefix
+        try:
+            distribution = self._text.distribution(self._masking, logits[0], seed=0)
+        except StageError:  # a dead end, from which no string of the grammar can be reached
+            self._dropped_masked += prefix.masked
             return
-        whole = Candidates.from_logits(model.logits([*self._prompt, *prefix.tokens]))
-        fitting = whole.keep(allowed[whole.ids])
-        raw, masked = prefix.raw * whole.probs[allowed[whole.ids]], prefix.masked * fitting.probs
-        ending = np.isin(fitting.ids, list(model.end_tokens))
+        allowed = distribution.final
+        raw = prefix.raw * distribution.raw.probs[distribution.raw.among(allowed)]
+        masked = prefix.masked * allowed.probs
+        ending = np.isin(allowed.ids, list(self._model.end_tokens))
         if ending.any():
-            sums = self._strings[text_of(model, prefix.tokens)]
+            sums = self._strings[text_of(self._model, prefix.tokens)]
             sums["masked"] += masked[ending].sum()
             sums["raw"] += raw[ending].sum()
             sums["tokenisations"] += 1
         onward = [at for at in np.argsort(-masked, kind="stable").tolist() if not ending[at]]
         for at in onward[:_BRANCHES]:
-            self._offer(_Prefix((*prefix.tokens, int(fitting.ids[at])), place, raw[at], masked[at]))
+            self._offer(_Prefix((*prefix.tokens, int(allowed.ids[at])), raw[at], masked[at]))
         self._dropped_raw += raw[onward[_BRANCHES:]].sum()
         self._dropped_masked += masked[onward[_BRANCHES:]].sum()
+
+    def _offer(self, prefix: _Prefix) -> None:
+        order = next(self._order)
+        heapq.heappush(self._queues["raw"], (-prefix.raw, order, prefix))
+        heapq.heappush(self._queues["masked"], (-prefix.masked, order, prefix))
+
+    def _likeliest(self, measure: str) -> _Prefix | None:
+        queue = self._queues[measure]
+        while queue:
+            _, _, prefix = heapq.heappop(queue)
+            if not prefix.followed:
+                return prefix
+        return None
 
     def result(self) -> Distortion:
         import pandas as pd
@@ -147,7 +163,7 @@ class _Search:
                 "No string was finished. Raise max_passes, or use a grammar of a few short strings."
             )
         table.insert(1, "model", table["raw"] / found)
-        unfollowed = [prefix for _, _, prefix in self._queues[True] if not prefix.followed]
+        unfollowed = [prefix for _, _, prefix in self._queues["masked"] if not prefix.followed]
         raw = self._dropped_raw + math.fsum(prefix.raw for prefix in unfollowed)
         masked = self._dropped_masked + math.fsum(prefix.masked for prefix in unfollowed)
         ordered = table.sort_values("masked", ascending=False).rename_axis("text")

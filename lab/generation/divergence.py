@@ -1,4 +1,4 @@
-"""Where two texts with the same luck part, and why."""
+"""Where two texts that were drawn with the same random numbers first differ, and why."""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab.sampling.explaining import final_reason, reason
-from lab.sampling.luck import noise
+from lab.sampling.explanation.sentences import reason
+from lab.sampling.rng import noise
 from lab.sampling.step import Step
 from lab.sampling.trace import Trace
 from lab.sampling.vocabulary import token_label
@@ -40,42 +40,41 @@ def divergence(a: Sequence[Step], b: Sequence[Step]) -> Divergence | None:
         situation.position,
         labels,
         tuple((side.prob(tokens[0]), side.prob(tokens[1])) for side in sides),
-        " ".join(reasons) or _by_luck(pair, traces, labels),
+        " ".join(reasons) or _by_noise(pair, traces, labels),
     )
 
 
 def _why_gone(trace: Trace, token: int) -> str:
     removals = (reason(done, token) for done in trace.passes if token not in done.after)
-    return next(removals, "") or final_reason(trace, token)
+    return next(removals, "") or trace.why_final_differs(token)
 
 
-def _by_luck(pair: tuple[Step, Step], traces: tuple[Trace, Trace], labels: tuple[str, str]) -> str:
-    """The draw takes the highest probability times luck, so the odds say which of two tokens wins."""
+def _by_noise(pair: tuple[Step, Step], traces: tuple[Trace, Trace], labels: tuple[str, str]) -> str:
+    """Gumbel-max takes the highest log-probability plus noise, so the odds of two tokens say which wins."""
     for name, step in zip("AB", pair, strict=True):
-        if step.forced or step.figures.get("redrawn"):
-            deed = (
-                "was given its token"
-                if step.forced
-                else "drew a forbidden token, and drew again with new luck"
-            )
-            return f"Both chains allow both tokens, but {name} {deed}."
-    tokens, situation = np.array([step.token for step in pair]), pair[0].situation
-    # Under Resample the final distribution mixes two passes, and only the first was drawn from.
-    pools = [trace.passes[-1].after if trace.mixture else trace.final for trace in traces]
-    for side, token in enumerate(tokens[::-1].tolist()):
-        if token not in pools[side]:
+        if step.forced:
+            return f"Both chains allow both tokens, but {name} was given its token."
+        if step.figures.get("redrawn"):
             return (
-                f"{'AB'[side]} could have drawn “{labels[1 - side]}” only in a redraw, and needed none. "
+                f"Both chains allow both tokens, but {name} drew a forbidden token, and drew again with "
+                "new random numbers."
+            )
+    tokens, situation = np.array([step.token for step in pair]), pair[0].situation
+    drawn_from = [trace.output for trace in traces]
+    for side, other_side in ((0, 1), (1, 0)):
+        if (token := int(tokens[other_side])) not in drawn_from[side]:
+            return (
+                f"{'AB'[side]} could have drawn “{labels[other_side]}” only in a redraw, and needed none. "
                 + _why_gone(traces[side], token)
             )
-    luck = noise(situation.seed, situation.position, "draw", tokens)
-    lucky, other = (0, 1) if luck[0] >= luck[1] else (1, 0)
-    odds = [pool.logit(tokens[other]) - pool.logit(tokens[lucky]) for pool in pools]
+    gumbel = noise(situation.seed, situation.position, "draw", tokens)
+    favoured, other = (0, 1) if gumbel[0] >= gumbel[1] else (1, 0)
+    odds = [one.logit(tokens[other]) - one.logit(tokens[favoured]) for one in drawn_from]
     return (
-        f"Both chains allow both tokens. The luck favours “{labels[lucky]}” by "
-        f"{_times(luck[lucky] - luck[other])}. "
-        f"{'AB'[other]} makes “{labels[other]}” {_times(odds[other])} as likely, which outweighs that; "
-        f"{'AB'[lucky]} makes it only {_times(odds[lucky])} as likely."
+        "Both chains allow both tokens, and draw with the same random numbers. With those, "
+        f"“{labels[other]}” wins only if it is over {_times(gumbel[favoured] - gumbel[other])} as likely as "
+        f"“{labels[favoured]}”. {'AB'[other]} makes it {_times(odds[other])} as likely, and "
+        f"{'AB'[favoured]} only {_times(odds[favoured])}."
     )
 
 

@@ -2,29 +2,29 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-
+from lab import display
 from lab.errors import LabError, ParameterError, shorten
-from lab.generation.history import History, StopReason
-from lab.generation.logit_store import LogitStore
+from lab.generation.decoding import decode
+from lab.generation.default_chain import DEFAULT_CHAIN
+from lab.generation.logit_store import LogitStore, StoredLogits
+from lab.generation.text import StopReason, Text
 from lab.generation.tree import Node, Tree
 from lab.model.prompts import Prompt, as_prompt, encode
-from lab.model.protocol import LanguageModel
+from lab.model.protocol import LanguageModel, RawLogits
 from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
-from lab.sampling.defaults import DEFAULT_CHAIN
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lab.generation.verdict import Diagnosis
+    from lab.generation.diagnosis.verdict import Diagnosis
 
 _WHY_OVER = {"end": "the model ended the text", "context": "the context is full"}
 
@@ -48,8 +48,8 @@ class Run:
         self.chain = chain
         self.seed = seed
         self.stop = stop
-        self._history = History(model, encode(model, prompt))
-        self.prompt_tokens: tuple[int, ...] = tuple(self._history.tokens.tolist())
+        self._text = Text(model, encode(model, prompt))
+        self.prompt_tokens: tuple[int, ...] = tuple(self._text.tokens.tolist())
         self._store = LogitStore(model.vocabulary_size)
         self._steps: list[Step] = []
         self.tree = Tree()
@@ -89,7 +89,7 @@ class Run:
     @property
     def tokens(self) -> list[int]:
         """The generated token ids, an end-of-generation token included."""
-        return list(self._history.generated.tolist())
+        return list(self._text.generated.tolist())
 
     @property
     def prompt_text(self) -> str:
@@ -99,28 +99,30 @@ class Run:
     @property
     def text(self) -> str:
         """The generated text, up to the stop string that ended it, if one did."""
-        data = self._history.text_bytes()
+        data = self._text.text_bytes()
         overshoot = self._stop_overshoot() if self._paused == "stop" else 0
         return data[: len(data) - overshoot].decode(errors="replace")
 
     @property
     def stop_reason(self) -> StopReason | None:
         """One of "end", "context", "stop", "max_tokens" or "error"; None while the run is simply open."""
-        return "stop" if self._paused == "stop" else self._history.ending or self._paused
+        return "stop" if self._paused == "stop" else self._text.ending or self._paused
 
     @property
     def finished(self) -> bool:
         """No token can follow: the model ended the text, or the context is full."""
-        return self._history.ending is not None
+        return self._text.ending is not None
 
     def peek(self, chain: ChainLike | None = None) -> Step:
         """The step that this chain, or another, would take now. Only the first look needs a forward pass."""
-        return self._next_step(self.chain if chain is None else as_chain(chain))
+        chain = self.chain if chain is None else as_chain(chain)
+        (logits,) = self._forward([self._open_text()])
+        return self._next_step(chain, logits)
 
     def step(self) -> Step:
         """Draw one token."""
-        with self._keeping_the_text():
-            return self._take(self._next_step(self.chain))
+        (step,) = self._decode([None])
+        return step
 
     def extend(self, max_tokens: int = 64) -> "Run":
         """Draw until there is a reason to stop."""
@@ -130,31 +132,16 @@ class Run:
 
     def stream(self, max_tokens: int = 64) -> Iterator[Step]:
         """Like `extend`, yielding each step as it is drawn."""
-        count = whole_number("max_tokens", max_tokens, 0)
-        for _ in range(count):
-            if self.finished:
-                return
-            yield self.step()
-            if self._paused == "stop":
-                return
-        if self._paused != "stop":
-            self._paused = "max_tokens"
+        yield from self._decode(self._draws(whole_number("max_tokens", max_tokens, 0)))
 
     def force(self, output: str | TokenIds) -> "Run":
         """Append text or token ids that were not drawn. Each still gets a step."""
-        model = self.model
-        tokens = continuation(model, output) if isinstance(output, str) else output
-        with self._keeping_the_text():
-            for token in token_ids(tokens, model.vocabulary_size, "output").tolist():
-                self._take(self._next_step(self.chain, force=token))
-        return self
+        tokens = continuation(self.model, output) if isinstance(output, str) else output
+        return self._append_given(tokens, "output", as_drawn=False)
 
     def retrace(self, tokens: TokenIds) -> "Run":
         """Append token ids that this chain drew elsewhere. Unlike forced ones, they move Mirostat's mu."""
-        with self._keeping_the_text():
-            for token in token_ids(tokens, self.model.vocabulary_size).tolist():
-                self._take(self._next_step(self.chain, force=token, as_drawn=True))
-        return self
+        return self._append_given(tokens, "tokens", as_drawn=True)
 
     def rewind(self, length: int) -> "Run":
         """Keep the first `length` generated tokens. The rest stay among the branches."""
@@ -168,7 +155,7 @@ class Run:
         """Make the text end at a node of its tree, or at the prompt."""
         if node is not self.head:
             steps = [one.step for one in node.path] if node else []
-            self._history = History(self.model, np.array(self.prompt_tokens), [step.token for step in steps])
+            self._text = self._text_after(steps)
             self.head, self._steps = node, steps
             self._paused = "stop" if self._stop_overshoot() else None
         return self
@@ -176,7 +163,7 @@ class Run:
     def fork(self) -> "Run":
         """A run that goes on from here by itself. The two share their branches and logits."""
         twin = copy.copy(self)
-        twin._history = History(self.model, np.array(self.prompt_tokens), self.tokens)
+        twin._text = self._text_after(self._steps)
         twin._steps = list(self._steps)
         return twin
 
@@ -191,16 +178,18 @@ class Run:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the run and its branches as JSON. A file that is there is replaced only by a whole one."""
-        from lab.generation.saving import save
+        from lab.generation.saved.writing import save
 
         save(self, path)
 
     @staticmethod
     def load(path: str | os.PathLike[str], model: LanguageModel | None = None) -> "Run":
         """With no model, the run as it was saved. With one it can go on, and its steps are recomputed."""
-        from lab.generation.reopening import load
+        from lab.generation.saved.reading import load
+        from lab.generation.saved.recomputing import recomputed
 
-        return load(path, model)
+        saved = load(path)
+        return saved if model is None else recomputed(saved, model)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each token, with what the stages reported, such as mu."""
@@ -210,47 +199,83 @@ class Run:
 
     def plot(self) -> Any:
         """A Plotly chart of surprise by position, with Mirostat's tau and mu."""
-        from lab.plots.charts import as_figure, surprise_trace
-
-        return as_figure(surprise_trace(self._steps))
+        return display.surprise_chart(self._steps)
 
     def diagnose(self) -> "Diagnosis":
-        """Why the text doesn't end: what it repeats, the way out, and what holds that shut."""
-        from lab.generation.diagnosis import diagnose
+        """Why the text doesn't end: where it is stuck, the exit from there, and what blocks that."""
+        from lab.generation.diagnosis.diagnose import diagnose
 
         return diagnose(self)
 
-    def _next_step(self, chain: Chain, force: int | None = None, as_drawn: bool = False) -> Step:
-        if ending := self._history.ending:
+    def _decode(self, tokens: Iterable[int | None], as_drawn: bool = False) -> Iterator[Step]:
+        """Take each of these tokens in turn. For None, draw one."""
+        with self._keeping_the_text():
+            yield from decode(_Continuation(self, tokens, as_drawn), self._forward)
+
+    def _draws(self, count: int) -> Iterator[None]:
+        """One for each token to draw, until there is a reason to stop."""
+        for _ in range(count):
+            if self.finished:
+                return
+            yield None
+            if self._paused == "stop":
+                return
+        if self._paused != "stop":
+            self._paused = "max_tokens"
+
+    def _append_given(self, tokens: TokenIds, name: str, as_drawn: bool) -> "Run":
+        with self._keeping_the_text():
+            ids = token_ids(tokens, self.model.vocabulary_size, name)
+        for _ in self._decode(ids.tolist(), as_drawn):
+            pass
+        return self
+
+    def _open_text(self) -> Text:
+        if ending := self._text.ending:
             raise LabError(f"No token can follow: {_WHY_OVER[ending]}. Rewind, or start a new run.")
-        place = self.head.place if self.head else self.tree.start
-        if place.logits is None:
-            logits = self.model.logits(self._history.tokens, prompt_length=len(self.prompt_tokens))
-            place.logits = self._store.put(logits)
-        state = self._steps[-1].state if self._steps else None
-        return Step(
-            chain,
-            place.logits,
-            self._history.situation(self.seed),
-            state,
-            force,
-            self._store.put,
-            as_drawn=as_drawn,
-        )
+        return self._text
+
+    def _forward(self, texts: Sequence[Text]) -> list[RawLogits]:
+        """The model is asked only if no branch has been here before."""
+        (text,) = texts
+        prefix = self.tree.prefix_at(self.head)
+        if prefix.logits is None:
+            prefix.logits = self._store.put(self.model.logits(text.tokens, prompt_length=len(text.prompt)))
+        return [prefix.logits()]
+
+    def _next_step(
+        self, chain: Chain, logits: RawLogits, given: int | None = None, as_drawn: bool = False
+    ) -> Step:
+        distribution = self._text.distribution(chain, logits, self.seed, self._store.put)
+        stored = cast(StoredLogits, self.tree.prefix_at(self.head).logits)
+        return Step.from_choice(distribution.choose(given, as_drawn=as_drawn), stored)
 
     def _take(self, step: Step) -> Step:
         self.head = self.tree.add(self.head, step)
-        self._steps.append(step := self.head.step)
-        self._history.append(step.token)
+        step = self.head.step  # the same step, if it has been taken here before
+        self._steps.append(step)
+        self._text.append(step.token, step.state)
         self._paused = "stop" if self._stop_overshoot() else None
         return step
+
+    def _text_after(self, steps: Sequence[Step]) -> Text:
+        tokens = [step.token for step in steps]
+        return Text(self.model, self._text.prompt, tokens, steps[-1].state if steps else None)
+
+    def _restore(self, head: Node | None, chain: Chain, seed: int, prompt: Prompt, stop_reason: Any) -> "Run":
+        """Put a run whose tree has been loaded back as it was left."""
+        self.move_to(head)
+        self.chain, self.seed, self.prompt = chain, seed, prompt
+        # The other reasons follow from the tokens and the model's context.
+        self._paused = stop_reason if stop_reason in ("stop", "max_tokens", "error") else None
+        return self
 
     def _stop_overshoot(self) -> int:
         """The bytes from the start of a stop string that the last token completed to the text's end."""
         if not (stops := [text.encode(errors="replace") for text in self._stop]):
             return 0
-        tail = self._history.text_bytes(last=max(map(len, stops)) + 1)
-        earlier = len(tail) - len(self._history.text_bytes(last=1))
+        tail = self._text.text_bytes(last=max(map(len, stops)) + 1)
+        earlier = len(tail) - len(self._text.text_bytes(last=1))
         starts = [tail.find(stop, max(earlier - len(stop) + 1, 0)) for stop in stops]
         return max((len(tail) - start for start in starts if start >= 0), default=0)
 
@@ -263,14 +288,31 @@ class Run:
             raise
 
     def _repr_html_(self) -> str:
-        from lab.plots.markup import run_text, standalone
-
-        return standalone(run_text(self))
+        return display.run_html(self)
 
     def __repr__(self) -> str:
         return (
             f"<Run of {len(self._steps)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
         )
+
+
+class _Continuation:
+    """The decoder of a run. It reads the run anew each time, since a caller may change it between steps."""
+
+    def __init__(self, run: Run, tokens: Iterable[int | None], as_drawn: bool) -> None:
+        self._run, self._tokens, self._as_drawn = run, iter(tokens), as_drawn
+        self._given: int | None = None
+
+    def waiting(self) -> list[Text] | None:
+        try:
+            self._given = next(self._tokens)
+        except StopIteration:
+            return None
+        return [self._run._open_text()]
+
+    def advance(self, logits: Sequence[RawLogits]) -> Step:
+        run = self._run
+        return run._take(run._next_step(run.chain, logits[0], self._given, self._as_drawn))
 
 
 def _stop_strings(stop: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -4,35 +4,37 @@ Links to children are weak, so a branch is freed, logits and all, as soon as its
 """
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from lab.sampling.arrays import Logits
+from lab.generation.logit_store import StoredLogits
 from lab.sampling.step import Step
 
 MAX_BRANCHES = 200
 
 
-class Place:
+class Prefix:
     """A sequence of tokens, whichever chain drew them. Branches that reach it share its logits."""
 
     __slots__ = ("__weakref__", "_onward", "logits")
 
     def __init__(self) -> None:
-        self.logits: Callable[[], Logits] | None = None
-        self._onward: dict[int, weakref.ref[Place]] = {}
+        self.logits: StoredLogits | None = None
+        self._onward: dict[int, weakref.ref[Prefix]] = {}
 
-    def after(self, token: int) -> "Place":
-        if (place := self._onward[token]() if token in self._onward else None) is None:
-            place = Place()
-            self._onward[token] = weakref.ref(place)
-        return place
+    def after(self, token: int) -> "Prefix":
+        if (prefix := self._onward[token]() if token in self._onward else None) is None:
+            prefix = Prefix()
+            self._onward[token] = weakref.ref(prefix)
+        return prefix
 
 
 class Node:
-    __slots__ = ("__weakref__", "_children", "parent", "place", "step")
+    """A step, and the prefix that ends with its token."""
 
-    def __init__(self, parent: "Node | None", step: Step, place: Place) -> None:
-        self.parent, self.step, self.place = parent, step, place
+    __slots__ = ("__weakref__", "_children", "parent", "prefix", "step")
+
+    def __init__(self, parent: "Node | None", step: Step, prefix: Prefix) -> None:
+        self.parent, self.step, self.prefix = parent, step, prefix
         self._children: list[weakref.ref[Node]] = []
 
     @property
@@ -46,9 +48,12 @@ class Node:
 
 class Tree:
     def __init__(self) -> None:
-        self.start = Place()
+        self.start = Prefix()
         self._firsts: list[weakref.ref[Node]] = []
         self._tips: dict[Node, None] = {}
+
+    def prefix_at(self, node: Node | None) -> Prefix:
+        return node.prefix if node else self.start
 
     def add(self, parent: Node | None, step: Step) -> Node:
         """A step that was taken here before is found again, and makes no new branch."""
@@ -57,7 +62,7 @@ class Tree:
         for link in siblings:
             if (node := link()) and node.step.repeats(step):
                 return node
-        node = Node(parent, step, (parent.place if parent else self.start).after(step.token))
+        node = Node(parent, step, self.prefix_at(parent).after(step.token))
         siblings.append(weakref.ref(node))
         if parent:
             self._tips.pop(parent, None)

@@ -1,1 +1,1 @@
-"""GBNF as llama.cpp reads it: parser, token masks and the reasons for them."""
+"""Stages that hold a text to a language: GBNF grammars, JSON Schemas and regular expressions."""

@@ -11,21 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from lab import files
+from lab import display, files
 from lab.errors import GrammarError, ParameterError, shorten
-from lab.grammar.compiled import MAX_SOURCE, Compiled, compile_grammar
-from lab.grammar.examples import Examples
-from lab.grammar.explanation import Explanation
-from lab.grammar.inspection import Inspection, Trail
-from lab.grammar.masks import Position
-from lab.grammar.reader import Place, Reader
-from lab.grammar.syntax import Rule
+from lab.grammar.analysis.examples import Examples
+from lab.grammar.analysis.inspection import Inspection, Trail
+from lab.grammar.constraint import Constraint
+from lab.grammar.gbnf.syntax import Rule
+from lab.grammar.matching.compiled import MAX_SOURCE, Compiled, compile_grammar
+from lab.grammar.matching.explanation import Explanation
+from lab.grammar.matching.masks import Position
+from lab.grammar.matching.reader import Place, Reader
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds, token_ids
 from lab.sampling.candidates import Candidates
-from lab.sampling.constraint import Constraint
 from lab.sampling.context import Context
-from lab.sampling.parameters import Tokens, parameter, whole_number
+from lab.sampling.declaration.parameters import Tokens, parameter
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import (
     Vocabulary,
     checked_vocabulary,
@@ -178,16 +179,12 @@ class Grammar(Constraint):
 
     def diagram(self, rule: str | None = None) -> Any:
         """Railroad diagrams, of one rule or of all, for a notebook."""
-        from lab.plots.railroad import Diagrams
-
         if not isinstance(rule, str | None):
             raise ParameterError(f"rule must be one rule's name, or None for all; got {shorten(repr(rule))}.")
-        return Diagrams(self.rules, rule)
+        return display.railroad_diagrams(self.rules, rule)
 
     def _repr_html_(self) -> str:
-        from lab.plots.markup import standalone, template
-
-        return standalone(template("grammar").render(grammar=self))
+        return display.html("grammar", grammar=self)
 
     def reader(self, vocabulary: Vocabulary) -> Reader:
         return Reader(self._compiled, self._triggers, vocabulary)

@@ -1,1 +1,1 @@
-"""Models: finding, converting and running them. The only package that imports llama_cpp."""
+"""Models: what the lab needs of one, its prompts, and finding and running it."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.validation import whole_number
 
 if TYPE_CHECKING:
-    from lab.model.model import Model
-    from lab.model.sources import ModelSource
+    from lab.model.llamacpp.model import Model
+    from lab.model.sources.resolve import ModelSource
 
 MAX_THREADS = 256
 # A notebook keeps old outputs alive, so running its first cell again must not load a second copy.
@@ -36,10 +36,11 @@ def load(
     """
     import joblib
 
-    from lab.model import doctor, sources, trial
-    from lab.model.cache import fingerprint
-    from lab.model.model import Model
-    from lab.model.weights import choose_gpus
+    from lab.model.llamacpp import crash_probe, doctor
+    from lab.model.llamacpp.model import Model
+    from lab.model.llamacpp.weights import choose_gpus
+    from lab.model.sources import resolve
+    from lab.model.sources.converted_cache import fingerprint
 
     if gpu_layers is not None and (gpu_layers := whole_number("gpu_layers", gpu_layers, -1)) == -1:
         gpu_layers = None
@@ -53,11 +54,11 @@ def load(
         threads = min(joblib.cpu_count(only_physical_cores=True), 16)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
 
-    source = sources.DEFAULT_MODEL if source is None else source
-    path, name = sources.obtain(source, dtype)
+    source = resolve.DEFAULT_MODEL if source is None else source
+    path, name = resolve.obtain(source, dtype)
     key = fingerprint([path], name, gpu_layers, devices, context, threads)
     if (model := _LOADED.get(key)) is None:
-        trial.try_once(path, gpu_layers, devices, threads)
+        crash_probe.check_once(path, gpu_layers, devices, threads)
         model = Model(
             path,
             name=name,

@@ -1,8 +1,9 @@
 """What the rest of the lab needs of a model. Importing this loads no llama.cpp."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,15 @@ from lab.sampling.arrays import Floats, TokenIds
 from lab.sampling.vocabulary import Vocabulary
 
 RawLogits = NDArray[np.float32]
+
+
+class Schedule(NamedTuple):
+    """How a batch's sampling should share the machine with its decoding."""
+
+    threads: int = 1
+    """The most that sampling may use."""
+    overlap: bool = False
+    """Decoding leaves the CPU free, so some texts can be sampled while others are decoded."""
 
 
 class Sequences(Protocol):
@@ -41,10 +51,11 @@ class LanguageModel(Vocabulary, Protocol):
         """Where it runs, in words."""
 
     @property
-    def threads(self) -> int: ...
+    def identity(self) -> str:
+        """Equal for two models only if they give the same logits. A store keeps texts under it."""
 
     @property
-    def gpu_layers(self) -> int: ...
+    def schedule(self) -> Schedule: ...
 
     @property
     def context(self) -> int:
@@ -65,3 +76,17 @@ class LanguageModel(Vocabulary, Protocol):
 
     def sequences(self, slots: int, length: int) -> AbstractContextManager[Sequences]:
         """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
+
+
+# The first release's protocol had `threads` and `gpu_layers`, and `sha256` if it liked, in place of
+# `schedule` and `identity`. Models that users wrote for it keep working, and keep their stores.
+
+
+def identity_of(model: Any) -> str:
+    if declared := getattr(model, "identity", None) or getattr(model, "sha256", None):
+        return str(declared)
+    return hashlib.sha256(f"{model.name!a};{model.vocabulary_size};".encode()).hexdigest()[:32]
+
+
+def schedule_of(model: Any) -> Schedule:
+    return getattr(model, "schedule", None) or Schedule(model.threads, overlap=bool(model.gpu_layers))

@@ -10,8 +10,8 @@ from itertools import accumulate
 from typing import Any
 
 from lab.errors import shorten
+from lab.sampling.explanation.table import leading_tokens, values_of
 from lab.sampling.step import Step
-from lab.sampling.table import leading_tokens, values_of
 from lab.sampling.trace import Trace
 from lab.sampling.vocabulary import token_label
 

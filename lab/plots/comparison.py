@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lab.errors import counted, shorten
-from lab.evaluation.measures import HEADLINE, Measure, named
+from lab.evaluation.metrics.measures import HEADLINE, Measure, named
 from lab.plots.markup import template
 
 if TYPE_CHECKING:

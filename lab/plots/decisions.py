@@ -10,11 +10,11 @@ from lab.errors import shorten
 from lab.plots.charts import BLUE, GREY, ORANGE, RED, Chart, before_after, layout, plain, token_axis
 from lab.sampling.arrays import Floats, Ids, Mask
 from lab.sampling.candidates import Candidates
-from lab.sampling.explaining import working
+from lab.sampling.explanation.sentences import working
+from lab.sampling.explanation.working import Curve
 from lab.sampling.step import Step
 from lab.sampling.trace import Trace
 from lab.sampling.vocabulary import token_label
-from lab.sampling.working import Curve
 
 _BAR_COUNTS = (12, 24, 44)  # a few sizes, so that the axis holds still under a slider
 _POINTS = 120

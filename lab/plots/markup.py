@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from lab.errors import counted
-from lab.sampling.explaining import summary, working
+from lab.sampling.explanation.sentences import summary, working
+from lab.sampling.explanation.table import Table
 from lab.sampling.step import Step
-from lab.sampling.table import Table
 from lab.sampling.trace import Pass
 from lab.sampling.vocabulary import show_character, token_label
 

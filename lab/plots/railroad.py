@@ -7,7 +7,7 @@ from typing import Any
 import railroad
 
 from lab.errors import GrammarError, did_you_mean, shorten
-from lab.grammar import syntax
+from lab.grammar.gbnf import syntax
 from lab.plots.markup import standalone, template
 
 _MOST_RULES, _MOST_BOXES, _MOST_ALTERNATIVES, _DEEPEST = 60, 150, 24, 12

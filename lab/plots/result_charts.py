@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import ParameterError
-from lab.evaluation.measures import HEADLINE, Measure, named
+from lab.evaluation.metrics.measures import HEADLINE, Measure, named
 from lab.plots.charts import BLUE, GREEN, GREY, ORANGE, RED, Chart, layout, plain
 from lab.plots.comparison import Names, short_names
 

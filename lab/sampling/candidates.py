@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lab.sampling.arrays import Floats, Ids, Logits, Mask, read_only
 from lab.sampling.lazy import lazy
-from lab.sampling.selection import highest
+from lab.sampling.ranking import highest
 
 LN2 = math.log(2)
 _LARGEST_LOGIT = 1e300  # the difference of two logits must stay finite
@@ -106,6 +106,10 @@ class Candidates:
         own = self._of(token, scores, -math.inf)
         ahead: Mask = (scores > own) | ((scores == own) & (self.ids < token))
         return ahead
+
+    def rank(self, token: int) -> int:
+        """From 1, for the most likely token."""
+        return int(np.count_nonzero(self.ahead_of(token))) + 1
 
     def _of(self, token: int, values: Floats, gone: float) -> float:
         place = int(self.ids.searchsorted(token))

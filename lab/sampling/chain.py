@@ -11,12 +11,13 @@ from lab.errors import ChainError, ParameterError, shorten
 from lab.sampling.arrays import Logits, TokenIds, read_only, token_ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Recordings, Situation
-from lab.sampling.frozen import FrozenMap
-from lab.sampling.notation import parse_stages
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.frozen import FrozenMap
+from lab.sampling.declaration.text_form import parse_stages
+from lab.sampling.declaration.validation import whole_number
+from lab.sampling.distribution import Distribution
 from lab.sampling.stage import Stage
 from lab.sampling.step import Step
-from lab.sampling.trace import State, Trace, trace
+from lab.sampling.trace import State, Trace, run_stages, with_keys
 from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
 
 MAX_STAGES = 64
@@ -53,6 +54,13 @@ class Chain:
         """A chain of other stages that samples in the same way."""
         return Chain(*stages)
 
+    def distribution(
+        self, raw: Candidates, situation: Situation, state: State | None, recordings: Recordings
+    ) -> Distribution:
+        """Pass the model's candidates through every stage."""
+        passes = run_stages(with_keys(self.stages), raw, situation, state, recordings)
+        return Distribution(self, situation, state, recordings, Trace(raw, passes))
+
     def trace(
         self,
         raw: Candidates,
@@ -61,7 +69,8 @@ class Chain:
         recordings: Recordings,
         force: int | None,
     ) -> Trace:
-        return trace(self.stages, raw, situation, state, recordings)
+        """The passes that lead to the token drawn, or to a forced one."""
+        return self.distribution(raw, situation, state, recordings).trace_to(force)
 
     def apply(
         self,
@@ -73,7 +82,7 @@ class Chain:
         vocabulary: Vocabulary | None = None,
         seed: int = 0,
     ) -> Step:
-        """Pass logits through every stage and draw a token. The luck depends on `len(generated)`."""
+        """Pass logits through every stage and draw a token, with the noise for `len(generated)`."""
         values = _checked_logits(logits)
         size = len(values)
         if vocabulary is not None and checked_vocabulary(vocabulary).vocabulary_size != size:
@@ -92,11 +101,12 @@ class Chain:
         return " | ".join(parts) or "Chain()"
 
     def __or__(self, other: "Stage | Chain") -> "Chain":
-        if isinstance(other, Chain) and type(other) is not Chain:
-            raise ChainError(
-                "Resample wraps a whole chain. Put every stage inside it: Resample(grammar, a | b)."
-            )
-        return self.with_stages([*self.stages, *(other.stages if isinstance(other, Chain) else [other])])
+        added = other._as_tail() if isinstance(other, Chain) else (other,)
+        return self.with_stages([*self.stages, *added])
+
+    def _as_tail(self) -> tuple[Stage, ...]:
+        """Its stages, to follow those of another chain."""
+        return self.stages
 
     def __iter__(self) -> Iterator[Stage]:
         return iter(self.stages)
@@ -120,10 +130,8 @@ ChainLike = Chain | Stage | str
 
 def parse_chain(text: str, held: Mapping[str, Stage] | None = None) -> Chain:
     """`held` has stages that the text names and doesn't spell out."""
-    from lab.sampling.resample import Resample
-
-    stages, resampled = parse_stages(text, held)
-    return Resample(stages[0], Chain(*stages[1:])) if resampled else Chain(*stages)
+    stages, wrapper = parse_stages(text, held)
+    return wrapper.build(stages) if wrapper else Chain(*stages)
 
 
 def as_chain(chain: ChainLike) -> Chain:

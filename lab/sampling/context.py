@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lab.errors import ParameterError, shorten
 from lab.sampling.arrays import Ids
 from lab.sampling.candidates import Candidates
-from lab.sampling.luck import derive_key
+from lab.sampling.rng import derive_key
 from lab.sampling.vocabulary import Vocabulary, token_label, tokens_spelled
 
 Scores = NDArray[np.float32]
@@ -90,7 +90,7 @@ class Context(Situation):
 
     @cached_property
     def random(self) -> np.random.Generator:
-        """This stage's own luck, the same whenever this step is taken with this seed."""
+        """This stage's own random numbers, the same whenever this step is taken with this seed."""
         return np.random.default_rng(derive_key(self.seed, self.position, *self.key))
 
     def report(self, **figures: float) -> None:

@@ -1,19 +1,19 @@
-"""One token's draw: its figures, and the distribution around every stage."""
+"""The record of one token: its figures, and views of the distribution around every stage."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lab import display
 from lab.errors import ParameterError
 from lab.sampling.arrays import Floats, Logits
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Keeper, Recordings, Situation
-from lab.sampling.explaining import summary, why_at_stage, why_in_chain, working
-from lab.sampling.luck import draw
-from lab.sampling.parameters import whole_number
-from lab.sampling.stage import Stage
-from lab.sampling.table import Table, tabulate
-from lab.sampling.trace import Pass, State, Trace
+from lab.sampling.declaration.validation import whole_number
+from lab.sampling.distribution import Choice, raw_candidates
+from lab.sampling.explanation.sentences import why_in_chain
+from lab.sampling.explanation.stage_result import StageResult, one_token
+from lab.sampling.explanation.table import Table, tabulate
+from lab.sampling.trace import State, Trace
 from lab.sampling.vocabulary import token_label
 
 if TYPE_CHECKING:
@@ -60,45 +60,45 @@ class Step:
         *,
         as_drawn: bool = False,
     ) -> None:
-        """With `as_drawn`, a token that is given counts as drawn if the chain could have drawn it."""
-        self.chain = chain
-        self.situation = situation
+        """The whole of a step: work out the distribution, choose from it, and keep the figures."""
+        distribution = chain.distribution(raw_candidates(logits()), situation, incoming, Recordings(keep))
+        self._keep(distribution.choose(force, as_drawn=as_drawn), logits)
+
+    @classmethod
+    def from_choice(cls, choice: Choice, logits: Callable[[], Logits]) -> "Step":
+        """The record of a choice that has been made. `logits` gives those that it was made from."""
+        step = cls.__new__(cls)
+        step._keep(choice, logits)
+        return step
+
+    def _keep(self, choice: Choice, logits: Callable[[], Logits]) -> None:
+        distribution, trace, token = choice.distribution, choice.trace, choice.token
+        self.chain = distribution.chain
+        self.situation = distribution.situation
         self.fetch_logits = logits
-        self._incoming = incoming
-        self._recordings = Recordings(keep)
-        self._force = force
-        traced = self._run()
-        self._checksums = traced.checksums
-        given = traced.dictated if force is None else force
-        possible = as_drawn and given is not None and traced.dictated is None and given in traced.final
-        self.forced = given is not None and not possible
-        given = traced.drawn if given is None else given
-        self.token = draw(traced.final, situation.seed, situation.position) if given is None else given
-        self.given = force is not None
-        if self.forced and self.token not in traced.final:
-            gone = (index for index, done in enumerate(traced.passes) if self.token not in done.after)
+        self._incoming = distribution.incoming
+        self._recordings = distribution.recordings
+        self._force = choice.given
+        self._checksums = trace.checksums
+        self.forced = choice.forced
+        self.token = token
+        self.given = choice.given is not None
+        if choice.forced and token not in trace.final:
+            gone = (index for index, done in enumerate(trace.passes) if token not in done.after)
             self.forbidden_at = next(gone, None)
-        self.surprise = traced.raw.surprise(self.token)
-        self.sampled_surprise = None if self.forced else traced.final.surprise(self.token)
-        self.entropy = traced.raw.entropy
-        self.kept = len(traced.final)
-        self.state = traced.state_after(self.token, self.forced)
-        self._per_stage = tuple((len(done.after), done.context.figures) for done in traced.passes)
+        self.surprise = trace.raw.surprise(token)
+        self.sampled_surprise = None if choice.forced else trace.final.surprise(token)
+        self.entropy = trace.raw.entropy
+        self.kept = len(trace.final)
+        self.state = choice.state
+        self._per_stage = tuple((len(done.after), done.context.figures) for done in trace.passes)
 
     def trace(self) -> Trace:
         """The candidates around every stage."""
-        traced = self._run()
-        traced.check_against(self._checksums)
-        return traced
-
-    def _run(self) -> Trace:
-        try:
-            raw = Candidates.from_logits(self.logits)
-        except ValueError:
-            raise ParameterError("The logits hold NaN or infinity. Only minus infinity is allowed.") from None
-        if not len(raw):
-            raise ParameterError("Every logit is minus infinity, so there is no token to draw.")
-        return self.chain.trace(raw, self.situation, self._incoming, self._recordings, self._force)
+        raw = raw_candidates(self.logits)
+        trace = self.chain.trace(raw, self.situation, self._incoming, self._recordings, self._force)
+        trace.check_against(self._checksums)
+        return trace
 
     def repeats(self, other: "Step") -> bool:
         """Whether another step at the same place did the same, in the same way."""
@@ -127,10 +127,10 @@ class Step:
 
     def why(self, token: int | str) -> str:
         """A sentence from each stage that changed or removed a token, given by id or by text."""
-        return why_in_chain(self.trace(), self.situation, _one_token(self.situation, token))
+        return why_in_chain(self.trace(), self.situation, one_token(self.situation, token))
 
     def preview(self, chain: "ChainLike") -> "Step":
-        """What another chain would have done here, with the same logits, state and luck."""
+        """What another chain would have done here, with the same logits, state and seed."""
         from lab.sampling.chain import as_chain
 
         return Step(as_chain(chain), self.fetch_logits, self.situation, self._incoming)
@@ -151,7 +151,7 @@ class Step:
         return self.trace().final.by_id(self.situation.vocabulary_size)
 
     @property
-    def stages(self) -> tuple["StageResult", ...]:
+    def stages(self) -> tuple[StageResult, ...]:
         """One for each stage of the chain, those that are off included."""
         return tuple(
             StageResult(self, index, self.chain.stages[index], kept, dict(figures))
@@ -169,99 +169,20 @@ class Step:
 
     def plot(self, stage: int | None = None) -> Any:
         """A Plotly chart of the leading tokens before and after one stage, or the whole chain."""
-        from lab.plots.charts import as_figure, before_after
-
         if stage is not None:
             count = len(self.chain)
             if not -count <= whole_number("stage", stage) < count:
                 raise ParameterError(f"There is no stage {stage}: the chain has {count}, counted from 0.")
             stage = int(stage) % count
-        return as_figure(before_after(self, self.trace(), stage))
+        return display.before_after_chart(self, stage)
 
     def plot_tail(self) -> Any:
         """A Plotly chart of probability by rank over the whole vocabulary, on logarithmic axes."""
-        from lab.plots.charts import as_figure
-        from lab.plots.decisions import whole_tail
-
-        return as_figure(whole_tail(self, self.trace()))
+        return display.tail_chart(self)
 
     def _repr_html_(self) -> str:
-        from lab.plots.markup import standalone, step_table
-
-        return standalone(step_table(self, self.table()))
+        return display.step_html(self)
 
     def __repr__(self) -> str:
         label = token_label(self.situation.vocabulary, self.token)
         return f"<Step {label}: surprise {self.surprise:.2f} bits, {self.kept:,} kept>"
-
-
-@dataclass(frozen=True, eq=False)
-class StageResult:
-    """One stage's part in a step."""
-
-    _step: Step
-    _index: int
-    stage: Stage
-    kept: int
-    figures: Mapping[str, float]
-
-    @property
-    def before(self) -> Floats:
-        """The probabilities by token id that came in."""
-        return self._pass().before.by_id(self._step.situation.vocabulary_size)
-
-    @property
-    def after(self) -> Floats:
-        """The probabilities by token id that went out."""
-        return self._pass().after.by_id(self._step.situation.vocabulary_size)
-
-    @property
-    def mass_removed(self) -> float:
-        """The probability, as it came in, of the tokens that this stage removed."""
-        return self._pass().mass_removed
-
-    @property
-    def entropy(self) -> float:
-        """Of what went out, in bits."""
-        return self._pass().after.entropy
-
-    @property
-    def acted(self) -> bool:
-        """Whether the stage changed the distribution at this step."""
-        return self._pass().acted
-
-    @property
-    def summary(self) -> str:
-        """A sentence on what the stage did, or on why it did nothing."""
-        return summary(self._pass())
-
-    def why(self, token: int | str) -> str:
-        """A sentence on what the stage did to a token, given by id or by text."""
-        return why_at_stage(self._pass(), _one_token(self._step.situation, token))
-
-    @property
-    def working(self) -> str:
-        """The stage's formula with this step's numbers filled in."""
-        return working(self._pass()).formula
-
-    def plot(self) -> Any:
-        """A Plotly chart of the stage's decision in its own terms, with the cut shaded."""
-        from lab.plots.charts import as_figure
-        from lab.plots.decisions import decision
-
-        return as_figure(decision(self._step, self._step.trace(), self._index))
-
-    def _repr_html_(self) -> str:
-        from lab.plots.markup import stage_working, standalone
-
-        return standalone(stage_working(self._pass()))
-
-    def _pass(self) -> Pass:
-        return self._step.trace().passes[self._index]
-
-    def __repr__(self) -> str:
-        return f"<{self.stage.label}: {self.kept:,} kept>"
-
-
-def _one_token(situation: Situation, token: int | str) -> int:
-    return situation.resolve(token if isinstance(token, str) else whole_number("token", token, 0))[0]

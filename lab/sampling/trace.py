@@ -4,20 +4,30 @@ import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from lab.errors import LabError, StageError
-from lab.sampling.blame import blamed_on
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Recordings, Situation
-from lab.sampling.frozen import FrozenMap
-from lab.sampling.results import as_candidates
+from lab.sampling.declaration.frozen import FrozenMap
+from lab.sampling.declaration.return_values import as_candidates
 from lab.sampling.stage import Stage
+from lab.sampling.stage_errors import errors_naming
 
 State = FrozenMap[Hashable, Any]
 """What each stateful stage carries from one step to the next."""
+
+
+StateKey = tuple[str, int]
+"""A stage's class name, and how many of that class come before it."""
+
+
+class Note(NamedTuple):
+    label: str
+    """Two words, for the table."""
+    sentence: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +39,8 @@ class Pass:
     context: Context
     before: Candidates
     after: Candidates
-    checked: Candidates | None = None
-    """What the stage allows, if it only checks the token drawn and removes nothing."""
+    unused: Note | None = None
+    """Why the chain passed on what came in, if it ran the stage and did not use its result."""
 
     @property
     def acted(self) -> bool:
@@ -47,19 +57,30 @@ class Pass:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
+    """The candidates before and after every stage."""
+
     raw: Candidates
     passes: tuple[Pass, ...]
-    mixture: Candidates | None = None
-    """The distribution of the draw, where these passes are only one of the ways to it."""
-    drawn: int | None = None
-    """The token, where the draw has been made."""
+
+    final_title: ClassVar[str] = "Final"
+
+    @property
+    def output(self) -> Candidates:
+        """What the last stage passed on."""
+        return self.passes[-1].after if self.passes else self.raw
 
     @property
     def final(self) -> Candidates:
-        return self.mixture or (self.passes[-1].after if self.passes else self.raw)
+        """The distribution of the next token. A chain that has several ways to a token gives their sum."""
+        return self.output
+
+    def why_final_differs(self, token: int) -> str:
+        """A sentence, if a token is in only one of `output` and `final`."""
+        return ""
 
     @property
     def dictated(self) -> int | None:
+        """The token that a stage gave, so that none is drawn."""
         return next((token for done in self.passes for token in done.context.dictated), None)
 
     @property
@@ -73,57 +94,61 @@ class Trace:
             if not math.isclose(now, then, rel_tol=1e-13, abs_tol=1e-13):
                 raise StageError(
                     f"{done.stage.label} gave another result when this step was looked at again. A stage may "
-                    "depend only on its parameters, candidates and context: take luck from context.random, "
-                    "and carry state through accept."
+                    "depend only on its parameters, candidates and context: take random numbers from "
+                    "context.random, and carry state through accept."
                 )
 
     def state_after(self, token: int, forced: bool) -> State:
-        """A stage that is off keeps the state that it had."""
+        """The state for the next step. A stage that is off keeps the state that it had."""
         states = {done.key: done.context.state for done in self.passes}
         for done in self.passes:
             if done.stage.enabled and type(done.stage).accept is not Stage.accept:
                 outcome = Outcome(token, forced, self.raw, done.before, done.after)
-                with blamed_on(done.stage):
+                with errors_naming(done.stage):
                     if (state := done.stage.accept(outcome, done.context)) is not None:
                         states[done.key] = state
         return FrozenMap({key: state for key, state in states.items() if state is not None})
 
 
-def trace(
-    stages: Sequence[Stage],
-    raw: Candidates,
+def with_keys(stages: Sequence[Stage]) -> list[tuple[StateKey, Stage]]:
+    """State is kept by name, so that it follows a stage when the chain is edited or reordered."""
+    keyed: list[tuple[StateKey, Stage]] = []
+    counts: dict[str, int] = {}
+    for stage in stages:
+        name = type(stage).__name__
+        keyed.append(((name, counts.get(name, 0)), stage))
+        counts[name] = counts.get(name, 0) + 1
+    return keyed
+
+
+def run_stages(
+    stages: Sequence[tuple[StateKey, Stage]],
+    candidates: Candidates,
     situation: Situation,
     state: State | None,
     recordings: Recordings,
-    attempt: Literal["only", "unmasked", "redraw"] = "only",
-) -> Trace:
-    """In an unmasked attempt the first stage removes nothing. A redraw has luck of its own."""
+    stream: tuple[str, ...] = (),
+) -> tuple[Pass, ...]:
+    """Stages that run twice in one step name another `stream`, to get other random numbers."""
     passes: list[Pass] = []
-    seen: dict[str, int] = {}
-    candidates = raw
-    for stage in stages:
-        # By name, so that state follows a stage when the chain is edited or reordered.
-        name = type(stage).__name__
-        key = name, seen.get(name, 0)
-        seen[name] = key[1] + 1
-        own = _own_state(stage, key, situation, state)
-        own_key = (*key, attempt) if attempt == "redraw" else key
+    for key, stage in stages:
         context = Context(
-            **vars(situation), state=own, candidates=candidates, key=own_key, recordings=recordings
+            **vars(situation),
+            state=_own_state(stage, key, situation, state),
+            candidates=candidates,
+            key=key + stream,
+            recordings=recordings,
         )
         after = _apply(stage, context) if stage.enabled else candidates
         if not len(after):
             raise StageError(_why_nothing_is_left(stage, context, passes))
-        if attempt == "unmasked" and not passes:
-            passes.append(Pass(stage, key, context, candidates, candidates, checked=after))
-        else:
-            passes.append(Pass(stage, key, context, candidates, after))
-        candidates = passes[-1].after
-    return Trace(raw, tuple(passes))
+        passes.append(Pass(stage, key, context, candidates, after))
+        candidates = after
+    return tuple(passes)
 
 
 def _apply(stage: Stage, context: Context) -> Candidates:
-    with blamed_on(stage):
+    with errors_naming(stage):
         result = stage.apply(context.candidates, context)
         return as_candidates(result, context.candidates, context.vocabulary_size)
 
@@ -132,7 +157,7 @@ def _own_state(stage: Stage, key: Hashable, situation: Situation, state: State |
     known = state is not None and key in state
     if not stage.enabled or not (known or type(stage).start is not Stage.start):
         return state.get(key) if state else None
-    with blamed_on(stage):
+    with errors_naming(stage):
         if state is None:
             return stage.start(situation)
         if known:

@@ -8,7 +8,7 @@ from lab.errors import shorten
 from lab.generation.run import Run
 from lab.model.chat import Chat
 from lab.sampling.chain import Chain
-from lab.sampling.registry import is_bundled
+from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import continuation, text_of
 from lab.widgets.chain_editor import as_text

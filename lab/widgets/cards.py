@@ -7,9 +7,9 @@ from typing import Any
 from lab.errors import LabError
 from lab.grammar.stage import Grammar
 from lab.sampling.chain import Chain
-from lab.sampling.notation import parse_value
-from lab.sampling.parameters import Parameter, written
-from lab.sampling.registry import by_family, is_bundled
+from lab.sampling.declaration.literals import parse_value, written
+from lab.sampling.declaration.parameters import Parameter
+from lab.sampling.declaration.registry import by_family, is_bundled
 from lab.sampling.stage import Stage
 
 TYPED_AS_IS = ("bool", "choice", "text")

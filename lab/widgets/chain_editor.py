@@ -7,14 +7,14 @@ from typing import Any
 
 from lab.engines.translate import ENGINES, preset
 from lab.errors import LabError
+from lab.grammar.constraint import Constraint
+from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar, bundled_grammars
-from lab.sampling.bias import LogitBias
+from lab.samplers.bias import LogitBias
 from lab.sampling.chain import Chain, parse_chain
-from lab.sampling.constraint import Constraint
-from lab.sampling.notation import parse_value
-from lab.sampling.parameters import Parameter, written
-from lab.sampling.registry import STAGES
-from lab.sampling.resample import Resample
+from lab.sampling.declaration.literals import parse_value, written
+from lab.sampling.declaration.parameters import Parameter
+from lab.sampling.declaration.registry import STAGES
 from lab.sampling.stage import Stage
 from lab.widgets.cards import TYPED_AS_IS
 

@@ -14,7 +14,7 @@ import traitlets
 
 from lab.errors import LabError
 from lab.evaluation.evaluate import evaluate
-from lab.evaluation.prompt_sets import PromptSet, bundled_sets
+from lab.evaluation.prompts.prompt_sets import PromptSet, bundled_sets
 from lab.evaluation.result import Result
 from lab.evaluation.study import Chains, distinctly_named, named_chains
 from lab.model.protocol import LanguageModel
@@ -22,8 +22,8 @@ from lab.plots.comparison import comparison_table
 from lab.plots.exporting import side_by_side
 from lab.plots.result_charts import result_chart
 from lab.sampling.chain import Chain
-from lab.sampling.notation import parse_value
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.literals import parse_value
+from lab.sampling.declaration.validation import whole_number
 from lab.widgets import assets, chain_editor
 from lab.widgets.workbench import Workbench
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lab.sampling.candidates import Candidates
-from lab.sampling.luck import derive_key
+from lab.sampling.rng import derive_key
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import token_label
 

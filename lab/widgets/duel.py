@@ -7,8 +7,8 @@ from lab.errors import LabError
 from lab.generation.divergence import Divergence, divergence
 from lab.generation.run import Run
 from lab.plots.markup import TokenSpans, run_status, template
+from lab.samplers.temperature import Greedy
 from lab.sampling.chain import Chain
-from lab.sampling.temperature import Greedy
 from lab.widgets.chain_editor import as_text
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from lab.errors import counted, shorten
 from lab.generation.run import Run
+from lab.grammar.constraint import Constraint
+from lab.model.token_search import find_tokens
 from lab.plots.markup import percent
-from lab.sampling.bias import LogitBias
+from lab.samplers.bias import LogitBias
 from lab.sampling.candidates import Candidates
 from lab.sampling.chain import Chain
-from lab.sampling.constraint import Constraint
-from lab.sampling.tokens import find_tokens
 from lab.sampling.vocabulary import Vocabulary, continuation, token_label, tokens_by_bytes
 
 NUDGE = 2.0

@@ -6,8 +6,8 @@ from itertools import takewhile
 from typing import Any
 
 from lab.errors import GrammarError, LabError
-from lab.grammar.inspection import Inspection, Trail
-from lab.grammar.masks import Refusal
+from lab.grammar.analysis.inspection import Inspection, Trail
+from lab.grammar.matching.masks import Refusal
 from lab.grammar.stage import Grammar
 from lab.plots.markup import template
 from lab.plots.railroad import diagram

@@ -7,8 +7,8 @@ from typing import Any
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
 from lab.sampling.chain import Chain
-from lab.sampling.parameters import whole_number
-from lab.sampling.table import SCALES
+from lab.sampling.declaration.validation import whole_number
+from lab.sampling.explanation.table import SCALES
 from lab.sampling.vocabulary import tokens_spelled
 
 MOST_PINS = 12

@@ -7,7 +7,7 @@ from typing import Any
 from lab import files
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
-from lab.generation.stand_ins import SavedStep
+from lab.generation.saved.placeholders import SavedStep
 from lab.generation.tree import Node
 from lab.plots.charts import surprise_trace
 from lab.plots.decisions import decision

@@ -5,14 +5,15 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from lab.errors import LabError, ParameterError, PromptError, counted
-from lab.generation import reopening
 from lab.generation.run import Run
+from lab.generation.saved import reading
+from lab.generation.saved.recomputing import recomputing
 from lab.generation.tree import Node
 from lab.model.chat import Chat
 from lab.model.prompts import MAX_CHARACTERS_PER_TOKEN, Prompt
 from lab.sampling.chain import Chain
-from lab.sampling.notation import parse_value
-from lab.sampling.parameters import whole_number
+from lab.sampling.declaration.literals import parse_value
+from lab.sampling.declaration.validation import whole_number
 from lab.sampling.stage import Stage
 from lab.sampling.vocabulary import continuation
 from lab.widgets import branches, chain_editor, finder
@@ -240,10 +241,10 @@ class Session:
         self._upload[index:] = [text]
         if last:
             pieces, self._upload = self._upload, []
-            self._begin(self._opening(reopening.read("".join(pieces), name)), "share")
+            self._begin(self._opening(reading.read("".join(pieces), name)), "share")
 
     def _opening(self, saved: Run) -> Iterator[Run]:
-        for run in reopening.recomputing(saved, self.run.model):
+        for run in recomputing(saved, self.run.model):
             yield run
         self.set_run(run)
 

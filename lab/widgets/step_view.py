@@ -8,8 +8,8 @@ from lab.plots.charts import before_after
 from lab.plots.decisions import decision, whole_tail
 from lab.plots.markup import stage_working, step_heading, step_table
 from lab.sampling.chain import Chain
+from lab.sampling.explanation.table import Table, tabulate
 from lab.sampling.step import Step
-from lab.sampling.table import Table, tabulate
 from lab.widgets.session import Session
 
 NOTHING = {"inspection": {"heading": "Next token", "table": ""}, "working": ""}

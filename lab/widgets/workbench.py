@@ -9,16 +9,16 @@ import anywidget
 import traitlets
 
 from lab.errors import ParameterError
+from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.run import Run
-from lab.generation.saving import as_json
-from lab.generation.stand_ins import SavedModel
+from lab.generation.saved.placeholders import SavedModel
+from lab.generation.saved.writing import as_json
 from lab.grammar.stage import bundled_grammars
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
 from lab.plots.markup import surprise_legend
-from lab.sampling import registry
 from lab.sampling.chain import Chain, ChainLike, as_chain
-from lab.sampling.defaults import DEFAULT_CHAIN
+from lab.sampling.declaration import registry
 from lab.sampling.stage import Stage
 from lab.widgets import assets
 from lab.widgets.chain_editor import presets

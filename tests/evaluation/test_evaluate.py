@@ -7,21 +7,22 @@ import pytest
 
 import lab
 from lab import Chain, Grammar, Greedy, LogitBias, Mirostat2, Penalties, TopK, TopP
+from lab.model.protocol import Schedule
 from tests.support.toy import ToyModel, ToySequences
 
 PROMPTS = ["a", "b c", "xy012"]
 
 
 @pytest.mark.parametrize("parallel", [1, 4, 100])
-@pytest.mark.parametrize(("threads", "gpu_layers"), [(1, 0), (4, 0), (4, 1)])
-def test_each_text_is_the_one_that_generate_gives(parallel, threads, gpu_layers):
+@pytest.mark.parametrize("schedule", [Schedule(1), Schedule(4), Schedule(4, overlap=True)], ids=str)
+def test_each_text_is_the_one_that_generate_gives(parallel, schedule):
     toy = ToyModel(end_logit=3.0)
-    toy.threads, toy.gpu_layers = threads, gpu_layers
+    toy.schedule = schedule
     chains = {"steered": Penalties(1.3) | Mirostat2(2), "json": Grammar(file="json") | TopK(5)}
     result = lab.evaluate(toy, chains, PROMPTS, max_tokens=15, samples=2, seed=3, parallel=parallel)
     assert len(result.samples) == 12
     assert set(result.samples["stop_reason"]) == {"end", "max_tokens"}
-    assert max(toy.batches) <= math.ceil(parallel / (1 + gpu_layers))
+    assert max(toy.batches) <= math.ceil(parallel / (2 if schedule.overlap else 1))
     prompts = sum(len(toy.tokenize(prompt)) for prompt in PROMPTS)
     assert toy.fed == prompts + (result.samples["length"] - 1).sum()  # each prompt is decoded once
     for text in result.samples.itertuples():
@@ -44,7 +45,7 @@ def test_a_model_that_cannot_share_a_prompt_decodes_it_again(toy, monkeypatch):
 
 
 def test_a_users_stage_runs_on_the_calling_thread(toy):
-    toy.threads, toy.gpu_layers, seen = 4, 1, set()
+    toy.schedule, seen = Schedule(4, overlap=True), set()
     own = lab.Processor(lambda ids, scores: seen.add(threading.get_ident()) or scores)
     lab.evaluate(toy, {"own": own, "ours": TopK(3)}, PROMPTS, max_tokens=5, samples=4)
     assert seen == {threading.get_ident()}

@@ -11,10 +11,10 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
 import lab
 from lab import Chain, Grammar, Greedy, TopK
-from lab.evaluation.answers import checked_extractor, mark
-from lab.evaluation.curves import best_of_n
-from lab.evaluation.diversity import Pool, distinct, self_bleu, zipf_slope
-from lab.evaluation.metrics import ends_in_loop, measure, repetition
+from lab.evaluation.metrics.answers import checked_extractor, mark
+from lab.evaluation.metrics.diversity import Pool, distinct, self_bleu, zipf_slope
+from lab.evaluation.metrics.per_text import ends_in_loop, measure, repetition
+from lab.evaluation.statistics.curves import best_of_n
 from tests.support.toy import ToyModel
 
 HUMAN = pd.DataFrame({"prompt": ["a", "b", "c"], "continuation": [" xy012 xy012", " 0a0a0a0a", " yes no"]})

@@ -6,12 +6,13 @@ import pytest
 
 import lab
 from lab import Greedy, Temperature, TopP
-from lab.evaluation import measures, statistics
+from lab.evaluation.metrics import measures
+from lab.evaluation.statistics import bootstrap
 
 
 @pytest.fixture(autouse=True)
 def fewer_resamples(monkeypatch):
-    monkeypatch.setattr(statistics, "_RESAMPLES", 500)
+    monkeypatch.setattr(bootstrap, "_RESAMPLES", 500)
 
 
 def simulated(random, difficulty, samples=3):
@@ -21,7 +22,7 @@ def simulated(random, difficulty, samples=3):
     bits = 3 + difficulty[:, None] + random.gamma(4, 0.2, shape) - 0.8
     loops = random.random(shape) < 0.3 + 0.2 * np.sign(difficulty)[:, None]
     totals = np.column_stack([(bits * lengths).sum(1), loops.sum(1)])
-    return list(statistics.ratios(totals, np.column_stack([lengths.sum(1), np.full(shape[0], samples)])))
+    return list(bootstrap.ratios(totals, np.column_stack([lengths.sum(1), np.full(shape[0], samples)])))
 
 
 @pytest.mark.parametrize("prompts", [5, 12, 50])
@@ -34,7 +35,7 @@ def test_intervals_cover_the_truth(prompts):
 
 
 def test_the_interval_of_a_pooled_measure_covers_its_mean(monkeypatch):
-    monkeypatch.setattr(statistics, "_HALVINGS", 60)
+    monkeypatch.setattr(bootstrap, "_HALVINGS", 60)
     random, found = np.random.default_rng(0), []
     for _ in range(200):
         tokens = [random.zipf(random.uniform(1.3, 1.6), 40).tolist() for _ in range(30)]
@@ -57,7 +58,7 @@ def test_equal_chains_are_called_different_about_once_in_twenty(chains):
         difficulty = random.normal(0, 0.6, 30)
         found = [simulated(random, difficulty)[0].transformed(np.exp2) for _ in range(chains)]
         pairs = [(one, other) for at, one in enumerate(found) for other in found[:at]]
-        alarms.append(any(statistics.paired(*pair, len(pairs)).p < 0.05 for pair in pairs))
+        alarms.append(any(bootstrap.paired(*pair, len(pairs)).p < 0.05 for pair in pairs))
     assert 0.025 <= np.mean(alarms) <= 0.07
 
 

@@ -18,7 +18,7 @@ import pytest
 
 import lab
 from lab import Grammar, Greedy, TopK
-from lab.sampling.registry import STAGES
+from lab.sampling.declaration.registry import STAGES
 from tests.support.toy import ToyModel
 
 ROOT, SAMPLES = Path(__file__).parents[2], Path(__file__).with_name("samples")

@@ -8,8 +8,9 @@ from hypothesis import assume, given
 
 import lab
 from lab import Grammar, Mirostat2, Resample, TopK
-from lab.generation import reopening, saving
-from lab.sampling.registry import STAGES
+from lab.generation.saved import reading, writing
+from lab.generation.saved.recomputing import recomputing
+from lab.sampling.declaration.registry import STAGES
 from lab.widgets.page import page
 from tests.support.strategies import chains
 from tests.support.toy import ToyModel
@@ -61,11 +62,11 @@ def test_any_chain_saves_as_strict_json_and_goes_on_after_loading(chain):
         longer = lab.generate(ToyModel(), "ab", chain, max_tokens=6)
     except lab.StageError:
         assume(False)
-    text = saving.as_json(run)
+    text = writing.as_json(run)
     json.loads(text, parse_constant=pytest.fail)
-    saved = reopening.read(text, "it")
-    assert saving.as_json(saved) == text
-    *_, live = reopening.recomputing(saved, ToyModel())
+    saved = reading.read(text, "it")
+    assert writing.as_json(saved) == text
+    *_, live = recomputing(saved, ToyModel())
     assert live.extend(2).tokens == longer.tokens
 
 
@@ -121,7 +122,7 @@ def test_a_failed_write_leaves_the_old_file(toy, tmp_path, monkeypatch):
 )
 def test_other_files(text, message):
     with pytest.raises(lab.StoreError, match=message):
-        reopening.read(text, "it")
+        reading.read(text, "it")
 
 
 def test_a_damaged_file_is_refused_or_shown_as_text(monkeypatch):
@@ -135,7 +136,7 @@ def test_a_damaged_file_is_refused_or_shown_as_text(monkeypatch):
             key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
         holder[key] = chance.choice([None, -1, 10**30, 1e308, "<img src=x>", [], {}, True])
         try:
-            run = reopening.read(json.dumps(document), "it")
+            run = reading.read(json.dumps(document), "it")
         except lab.StoreError:
             refused += 1
         else:
@@ -156,7 +157,7 @@ def test_a_damaged_file_is_refused_or_shown_as_text(monkeypatch):
 )
 def test_a_value_of_the_wrong_type_is_not_misread(old, new):
     with pytest.raises(lab.StoreError, match="it is damaged"):
-        reopening.read(SAMPLE.read_text().replace(old, new), "it")
+        reading.read(SAMPLE.read_text().replace(old, new), "it")
 
 
 def test_a_file_that_an_editor_saved_again(toy, tmp_path):
@@ -199,9 +200,9 @@ def test_a_run_is_saved_again_unchanged_without_its_stages(toy):
     def passing(candidates):
         return candidates
 
-    text = saving.as_json(lab.generate(toy, "a", Resample(Grammar('root ::= "x"'), passing())))
+    text = writing.as_json(lab.generate(toy, "a", Resample(Grammar('root ::= "x"'), passing())))
     del STAGES["passing"]
-    assert saving.as_json(reopening.read(text, "it")) == text
+    assert writing.as_json(reading.read(text, "it")) == text
 
 
 def test_a_users_stage_may_report_a_text_under_any_name(toy):
@@ -210,5 +211,5 @@ def test_a_users_stage_may_report_a_text_under_any_name(toy):
         context.report(allowed="yes")
         return candidates
 
-    text = saving.as_json(lab.generate(toy, "a", telling(), max_tokens=1))
-    assert reopening.read(text, "it").steps[0].figures == {"allowed": "yes"}
+    text = writing.as_json(lab.generate(toy, "a", telling(), max_tokens=1))
+    assert reading.read(text, "it").steps[0].figures == {"allowed": "yes"}

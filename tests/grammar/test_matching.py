@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import lab
 from lab import Grammar, Temperature, TopK
-from lab.grammar import automaton
+from lab.grammar.matching import automaton
 from tests.support.toy import PIECES, ToyModel
 
 JSON = Grammar(file="json")

@@ -105,7 +105,7 @@ def test_a_large_grammar_and_deep_json_are_within_the_limits(model):
 
 
 def test_a_long_text_in_a_tangled_grammar_stops_at_a_limit(monkeypatch):
-    monkeypatch.setattr("lab.grammar.compiled._WORK_FOR_A_TEXT", 0)
+    monkeypatch.setattr("lab.grammar.matching.compiled._WORK_FOR_A_TEXT", 0)
     with pytest.raises(lab.GrammarError, match="The rule root can be matched in too many ways"):
         Grammar('root ::= "x" root root root | "x"').check("x" * 300)
 

@@ -8,9 +8,9 @@ import pytest
 from scipy.special import rel_entr, softmax
 
 import lab
-from lab.model import doctor
-from lab.model.decoder import Decoder
-from lab.model.native import gpus
+from lab.model.llamacpp import doctor
+from lab.model.llamacpp.context import LlamaContext
+from lab.model.llamacpp.native import gpus
 
 on_gpu = pytest.mark.skipif(not gpus(), reason="llama.cpp sees no GPU")
 on_cpu = pytest.mark.skipif(
@@ -62,5 +62,5 @@ def test_the_gpu_agrees_with_the_cpu(model):
 def test_running_out_of_gpu_memory_is_a_clear_error(model):
     tokens = 2 * sum(gpu.memory for gpu in gpus()) // model._weights.cache_bytes_per_token
     with pytest.raises(lab.ModelError, match="doesn't fit in memory"):
-        Decoder(model._weights, 1, tokens, 1)
+        LlamaContext(model._weights, 1, tokens, 1)
     assert lab.generate(model, "Once", max_tokens=1).tokens

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import lab
-from lab.model.gguf_files import choose, models_among
+from lab.model.sources.gguf_files import choose, models_among
 from tests.support.checkpoints import rewrite_gguf, write_checkpoint
 from tests.support.hub import mock_hub
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import lab
-from lab.model.cache import made_once
-from lab.model.convert.checkpoint import Checkpoint
+from lab.model.sources.convert.checkpoint import Checkpoint
+from lab.model.sources.converted_cache import made_once
 from tests.support.checkpoints import rewrite_gguf, write_checkpoint
 
 pytestmark = pytest.mark.usefixtures("cache")

@@ -11,8 +11,8 @@ import pytest
 from scipy.special import softmax
 
 import lab
-from lab.model.decoder import BATCH_TOKENS
-from lab.model.shelf import Shelf
+from lab.model.llamacpp.context import BATCH_TOKENS
+from lab.model.llamacpp.kv_snapshots import Snapshots
 
 TEXT = "The quick brown fox jumps over the lazy dog, and then"
 
@@ -63,7 +63,7 @@ def test_two_texts_take_turns_without_decoding_again_and_with_the_same_logits(mo
         run.step()
     assert model.tokens_decoded - before == 24
     for run in runs:
-        model._shelf = Shelf()
+        model._cache._snapshots = Snapshots()
         model.logits([5])
         assert np.array_equal(
             lab.generate(model, run.prompt, chain, max_tokens=13).steps[-1].logits, run.steps[-1].logits

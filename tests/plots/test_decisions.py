@@ -18,7 +18,7 @@ from lab import (
     Typical,
 )
 from lab.plots.decisions import decision, whole_tail
-from lab.sampling.explaining import working
+from lab.sampling.explanation.sentences import working
 from tests.support.strategies import chains
 from tests.support.toy import ToyModel
 

@@ -29,7 +29,7 @@ class Page(HTMLParser):
 
 
 def test_the_table_follows_tokens_through_the_stages(monkeypatch):
-    monkeypatch.setattr("lab.sampling.table.ROWS", 3)
+    monkeypatch.setattr("lab.sampling.explanation.table.ROWS", 3)
     step = (TopK(4) | MinP(0.6)).apply(np.log([0.1, 0.4, 0.15, 0.3, 0.05]))
     table = step.table()
     assert [row.token for row in table.rows] == [1, 3, 2]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import lab
 from lab import Chain, Greedy, LogitBias, Mirostat2, Temperature, TopK, TopP
-from lab.sampling.luck import uniform
+from lab.sampling.rng import uniform
 from tests.support.strategies import SIZE, chains
 from tests.support.toy import PIECES, ToyModel
 

@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
-from lab.model.convert.checkpoint import Checkpoint
-from lab.model.convert.writer import convert
+from lab.model.sources.convert.checkpoint import Checkpoint
+from lab.model.sources.convert.writer import convert
 
 WIDTH, HIDDEN, VOCABULARY = 64, 96, 260
 CONFIG = {

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import lab
-from lab.grammar.utf8 import decode
-from lab.model.tokenizer import Tokenizer
-from lab.model.weights import Weights
+from lab.grammar.matching.utf8 import decode
+from lab.model.llamacpp.tokenizer import Tokenizer
+from lab.model.llamacpp.weights import Weights
 from tests.support.native import Native
 
 

@@ -5,8 +5,8 @@ import math
 from hypothesis import strategies as st
 
 import lab
-from lab.sampling.constraint import Constraint
-from lab.sampling.registry import STAGES, is_bundled
+from lab.grammar.constraint import Constraint
+from lab.sampling.declaration.registry import STAGES, is_bundled
 
 SIZE = 30
 BUNDLED = [stage for stage in STAGES.values() if is_bundled(stage)]

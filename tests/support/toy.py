@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 from lab.model.chat import ChatTemplate
-from lab.sampling.luck import derive_key
+from lab.model.protocol import Schedule
+from lab.sampling.rng import derive_key
 
 PIECES = [
     b"<end>",
@@ -20,7 +21,7 @@ TEMPLATE = "{% for message in messages %}[{{ message.content }}]{% endfor %}{{ e
 class ToyModel:
     name, device, start_token = "toy", "NumPy", None
     vocabulary_size, end_tokens = len(PIECES), frozenset({0})
-    threads, gpu_layers = 1, 0
+    schedule = Schedule()
     chat_template = ChatTemplate(TEMPLATE)
 
     def __init__(self, context=200, end_logit=-30.0):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import lab
 from lab import Grammar, Greedy, LogitBias, Mirostat2, Resample, Temperature, TopK
-from lab.generation.saving import as_json
+from lab.generation.saved.writing import as_json
 from tests.support.events import open_tab, send, settle
 from tests.support.toy import ToyModel
 

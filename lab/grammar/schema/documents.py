@@ -7,7 +7,7 @@ from typing import Any
 
 from lab import files
 from lab.errors import GrammarError, shorten
-from lab.grammar.strict_json import refuse_constant
+from lab.grammar.schema.strict_json import refuse_constant
 
 MAX_CHARACTERS = 500_000
 MAX_DEPTH = 128

@@ -8,7 +8,7 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from lab.errors import GrammarError, shorten
-from lab.grammar.ranges import EVERYTHING, Ranges, holds, minus, ranges_of, union
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, holds, minus, ranges_of, union
 from lab.grammar.schema.writer import EMPTY, Unenforceable, Writer, character_class, choice, literal, sequence
 
 MAX_PATTERN = 20_000

@@ -7,7 +7,7 @@ backtracks, no repeat is written out, and the work can be counted.
 from bisect import bisect_left
 from typing import Any
 
-from lab.grammar.ranges import Ranges
+from lab.grammar.gbnf.ranges import Ranges
 from lab.grammar.schema.patterns import ENDS, SINGLE, STARTS, characters, read_pattern, unsupported
 from lab.grammar.schema.writer import Unenforceable
 

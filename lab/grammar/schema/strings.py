@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cache
 
-from lab.grammar.ranges import EVERYTHING, Ranges, holds, minus, ranges_of
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, holds, minus, ranges_of
 from lab.grammar.schema.writer import (
     Unenforceable,
     Writer,

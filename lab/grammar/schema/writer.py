@@ -3,9 +3,9 @@
 import re
 
 from lab.errors import GrammarError
-from lab.grammar.compiled import MAX_SOURCE
-from lab.grammar.parser import MAX_COPIES
-from lab.grammar.ranges import EVERYTHING, Ranges, minus
+from lab.grammar.gbnf.parser import MAX_COPIES
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, minus
+from lab.grammar.matching.compiled import MAX_SOURCE
 
 EMPTY = '""'
 MAX_COUNT = 1_000_000

@@ -1,0 +1,83 @@
+"""Opening JupyterLab on a working copy of the notebooks, or the workbench alone in Voilà."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import lab
+from lab import files
+from lab.cli.plugins import load_plugins
+from lab.errors import LabError
+
+
+def copy_notebooks(folder: Path) -> None:
+    """A notebook that is already there is the user's, and is never overwritten."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for notebook in files.bundled("notebooks", ".ipynb").values():
+            if not (folder / notebook.name).exists():
+                shutil.copyfile(notebook, folder / notebook.name)
+    except OSError as error:
+        raise LabError(
+            f"Can't copy the notebooks to {folder}: {error.strerror}. Choose another --folder."
+        ) from None
+
+
+def open_lab(folder: Path, options: Sequence[str]) -> int:
+    """Run JupyterLab with its own defaults, a token and the loopback address among them."""
+    copy_notebooks(folder)
+    # As a URL, not a file to run, so that the link that JupyterLab prints opens the notebook too.
+    start = [f"--notebook-dir={folder.resolve()}", "--LabApp.default_url=/lab/tree/workbench.ipynb"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a GPU container
+        start.append("--allow-root")
+    command = [sys.executable, "-m", "jupyterlab", *start, *options]
+    if sys.platform != "win32":
+        os.execv(sys.executable, command)  # so that Ctrl+C reaches JupyterLab, and only it
+    return subprocess.call(command)
+
+
+def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
+    """Run Voilà on a notebook that holds only a workbench, behind a token and on the loopback address."""
+    import nbformat
+
+    # Values go in as literals, so that a prompt stays text.
+    code = f"from lab.cli.launch import presented\npresented(**{dict(settings)!r})"
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel)
+    with tempfile.TemporaryDirectory(prefix="sampling-lab-") as folder:
+        nbformat.write(notebook, path := Path(folder, "Sampling Lab.ipynb"))
+        # A reloaded page leaves its kernel, and the model in it, behind.
+        tidy = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
+        places = [
+            str(Path(__file__).parents[1] / "widgets" / "jupyter"),
+            *filter(None, [os.getenv("JUPYTER_PATH")]),
+        ]
+        command = [
+            sys.executable,
+            "-m",
+            "voila",
+            str(path),
+            "--token",
+            "--template=sampling-lab",
+            *tidy,
+            *options,
+        ]
+        with subprocess.Popen(command, env=os.environ | {"JUPYTER_PATH": os.pathsep.join(places)}) as server:
+            signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+            with suppress(KeyboardInterrupt):  # it reaches Voilà too
+                return server.wait()
+            return server.wait()
+
+
+def presented(folder: str, plugins: list[str], model: dict[str, Any], run: str | None, **bench: Any) -> Any:
+    os.chdir(folder)
+    load_plugins(plugins)
+    loaded = lab.load(**model)
+    return lab.Workbench(lab.Run.load(run, loaded) if run else loaded, **bench)

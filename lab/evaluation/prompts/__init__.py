@@ -1,0 +1,1 @@
+"""The prompts of an evaluation: bundled sets, users' files and human text."""

@@ -1,0 +1,103 @@
+"""Human text, cut into prompts and their continuations."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lab.errors import PromptError, shorten
+from lab.evaluation.prompts.prompt_files import text_of_file
+from lab.sampling.declaration.validation import whole_number
+
+_WIKITEXT = "Salesforce/wikitext", "wikitext-2-raw-v1/test-00000-of-00001.parquet"
+_LIKE_A_PATH = re.compile(r"[^\n]{0,200}\.(txt|md|raw)|\S*/\S*|\S{1,200}\.[a-zA-Z]\w{0,7}")
+_SENTENCE_END = re.compile(r"""[.!?]["'\u2019\u201d)]*\s*$""")
+
+
+def cut_prompts(
+    text: str | os.PathLike[str], count: int = 100, *, prompt_words: int = 24, continuation_words: int = 200
+) -> pd.DataFrame:
+    """Up to `count` prompts with their continuations, evenly spread and not overlapping.
+
+    text: a text, a file, a folder of .txt files, "wikitext" or "python-docs".
+    Each prompt starts a sentence. Hard line wraps are undone, and paragraph breaks kept.
+    """
+    count, lead = whole_number("count", count, 1), whole_number("prompt_words", prompt_words, 1)
+    size = lead + whole_number("continuation_words", continuation_words, 1)
+    passages = [
+        passage for document in documents(text) for passage in _passages(_unwrapped(document), lead, size)
+    ]
+    if not passages:
+        raise PromptError(f"The text is too short: one prompt and its continuation take {size:,} words.")
+    chosen = np.unique(np.linspace(0, len(passages) - 1, min(count, len(passages))).round().astype(int))
+    return pd.DataFrame([passages[index] for index in chosen], columns=["prompt", "continuation"])
+
+
+def named_source(name: str) -> str | Path:
+    """Where only a name can stand, as in a command, a misspelt one must not pass for the text itself."""
+    return name if name.lower() in SOURCES else Path(name)
+
+
+def documents(text: str | os.PathLike[str]) -> list[str]:
+    if isinstance(text, str) and text.lower() in SOURCES:
+        return SOURCES[text.lower()]()
+    if not isinstance(text, str | os.PathLike):
+        raise PromptError(f"Give a text, a file or a folder; got {shorten(repr(text))}.")
+    if os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111 - Path raises on a long text
+        found = sorted(Path(path).glob("*.[tT][xX][tT]")) if Path(path).is_dir() else [Path(path)]
+        if not found:
+            raise PromptError(f"The folder {path} holds no .txt file.")
+        return [text_of_file(one) for one in found]
+    if not isinstance(text, str) or _LIKE_A_PATH.fullmatch(text):
+        raise PromptError(f"There is no file or folder {shorten(str(text), 200)!r}.")
+    return [re.sub(r"\r\n?", "\n", text)]
+
+
+def _unwrapped(text: str) -> str:
+    """A line break within a paragraph is a wrap. A text with no empty line has a paragraph on each line."""
+    text = re.sub(r"(?<=[a-z]-)\n(?=[a-z])", "", text)  # a wrap inside "built-in"
+    paragraphs = re.split(r"\n\s*\n", text.strip())
+    paragraphs = (
+        paragraphs if len(paragraphs) > 1 or max(map(len, text.split("\n"))) <= 100 else text.split("\n")
+    )
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs if paragraph.strip())
+
+
+def _passages(text: str, lead: int, size: int) -> Iterator[tuple[str, str]]:
+    words, at = re.findall(r"\s*\S+", text), 0
+    while at + size <= len(words):
+        if not at or _SENTENCE_END.search(words[at - 1]):
+            yield "".join(words[at : at + lead]).lstrip(), "".join(words[at + lead : at + size])
+            at += size
+        else:
+            at += 1
+
+
+def _python_docs() -> list[str]:
+    """Only the paragraphs of prose: no headings, code or tables."""
+    from pydoc_data.topics import topics
+
+    blocks = (block for topic in topics.values() for block in re.split(r"\n\s*\n", topic))
+    prose = (
+        block
+        for block in blocks
+        if re.match(r"[A-Z]", block) and block.rstrip().endswith(".") and "\n  " not in block
+    )
+    return ["\n\n".join(dict.fromkeys(prose))]
+
+
+def _wikitext() -> list[str]:
+    """An article each, with the spaces that its makers put around punctuation taken out again."""
+    from lab.model.sources.hub import download_data
+
+    text = "".join(pd.read_parquet(download_data(*_WIKITEXT))["text"])
+    text = re.sub(r" @(.)@ ", r"\1", text)
+    text = re.sub(r" (?=[,.;:!?)\]%]|'s\b)|(?<=[(\[$]) ", "", re.sub(r'" ([^"\n]*?) "', r'"\1"', text))
+    articles = re.split(r"(?m)^ ?= [^=\n].* = *$", text)
+    return [re.sub(r"(?m)^ ?=.*$", "", article).replace("\n", "\n\n") for article in articles]
+
+
+SOURCES: dict[str, Callable[[], list[str]]] = {"wikitext": _wikitext, "python-docs": _python_docs}

@@ -1,0 +1,1 @@
+"""The SQLite file of finished texts, from which an evaluation resumes."""

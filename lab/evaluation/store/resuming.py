@@ -1,0 +1,27 @@
+"""What is left of a study, given what its store already holds."""
+
+from lab.evaluation.store.database import Store
+from lab.evaluation.study import Study
+from lab.evaluation.work import Task
+from lab.generation.batch.jobs import Job
+from lab.sampling.chain import Chain
+
+
+def remaining_tasks(study: Study, store: Store, number: int) -> list[Task]:
+    """The texts that the store lacks, and the human texts that a chain has not yet been measured on.
+
+    `number` is the study's in the store. A text that two chains have in common is made once.
+    """
+    finished = store.finished(number)
+    chains = {study.digests[name]: chain for name, chain in study.chains.items()}
+    measured = {digest: store.scores(digest) for digest in chains}
+    jobs = {}
+    for name, index, _, seed, key in study.plan():
+        item = study.items[index]
+        if seed is None:  # a human text
+            watchers = {digest: chain for digest, chain in chains.items() if key not in measured[digest]}
+            if watchers or key not in finished:
+                jobs[key] = Job(item.tokens, Chain(), index, len(item.human), item.human, watchers)
+        elif key not in finished:
+            jobs[key] = Job(item.tokens, study.chains[name], seed, study.max_tokens)
+    return [Task(key, job) for key, job in jobs.items()]

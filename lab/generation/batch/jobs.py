@@ -1,0 +1,92 @@
+"""One text of a batch: what is asked for, and what has come of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from lab.errors import GrammarError, StageError
+from lab.generation.text import StopReason, Text
+from lab.model.protocol import LanguageModel, RawLogits
+from lab.sampling.arrays import Ids
+from lab.sampling.candidates import Candidates
+from lab.sampling.chain import Chain
+from lab.sampling.context import Recordings, Situation
+from lab.sampling.declaration.registry import is_bundled
+from lab.sampling.trace import State
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    prompt: Ids
+    chain: Chain
+    seed: int
+    max_tokens: int
+    given: Sequence[int] = ()
+    """Tokens to score, in place of drawing any."""
+    watchers: Mapping[str, Chain] = field(default_factory=dict)
+    """Chains to ask whether they would have kept each of those."""
+
+
+class Watcher:
+    """Follows a given text with another chain, and counts the tokens that this chain could have drawn."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.covered = self.kept = 0
+        self._chain: Chain | None = chain
+        self._state: State | None = None
+
+    def watch(self, raw: Candidates, situation: Situation, token: int) -> None:
+        if self._chain is None:
+            return
+        try:
+            distribution = self._chain.distribution(raw, situation, self._state, Recordings())
+            choice = distribution.choose(token, as_drawn=True)
+            self._state = choice.state
+        except (StageError, GrammarError):  # the text has left its grammar, so no later token counts
+            self._chain = None
+            return
+        final = distribution.final
+        fast_forwarded = len(final) == 1 and token in final
+        if fast_forwarded or not choice.forced:
+            self.covered += 1
+        self.kept += len(final)
+
+
+class Sample:
+    """A job's text. It keeps a few figures for each token, and neither steps nor logits."""
+
+    def __init__(self, model: LanguageModel, number: int, job: Job) -> None:
+        self.number = number
+        self.text = Text(model, job.prompt)
+        self.surprise: list[float] = []
+        self.entropy: list[float] = []
+        self.kept: list[int] = []
+        self.error: str | None = None
+        self.seconds = 0.0
+        """Its share of each decode, and its own sampling."""
+        self.watchers = {name: Watcher(chain) for name, chain in job.watchers.items()}
+        stages = (stage for chain in (job.chain, *job.watchers.values()) for stage in chain)
+        self.is_thread_safe = all(is_bundled(type(stage)) and not stage.calls_out for stage in stages)
+        """A user's code is never called from two threads."""
+        self._job = job
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        if self.error:
+            return "error"
+        return self.text.ending or ("max_tokens" if len(self.text) >= self._job.max_tokens else None)
+
+    def advance(self, logits: RawLogits) -> None:
+        job = self._job
+        given = job.given[len(self.text)] if job.given else None
+        try:
+            distribution = self.text.distribution(job.chain, logits, job.seed)
+            choice = distribution.choose(given)
+            self.text.append(choice.token, choice.state)
+        except (StageError, GrammarError) as error:  # a dead end in one text must not cost the others
+            self.error = str(error)
+            return
+        for watcher in self.watchers.values():
+            watcher.watch(distribution.raw, distribution.situation, choice.token)
+        self.surprise.append(distribution.raw.surprise(choice.token))
+        self.entropy.append(distribution.raw.entropy)
+        self.kept.append(len(distribution.final))

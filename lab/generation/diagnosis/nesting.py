@@ -1,0 +1,65 @@
+"""How deep a text stands in rules that open inside themselves, as JSON's objects and arrays do."""
+
+from collections import Counter
+
+from lab.grammar.gbnf.graphs import reachable
+from lab.grammar.matching.compiled import Compiled
+from lab.grammar.matching.program import ACCEPT, RETURN, Kind
+from lab.grammar.matching.stacks import StackCosts, Stacks
+
+
+class Nesting:
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled = compiled
+        brackets = self._brackets = _bracket_nodes(compiled)
+        self._depth_of = StackCosts(lambda at: at in brackets).of
+
+    def depth(self, stacks: Stacks) -> int:
+        """The levels that are open under every parse. One that the text only may open doesn't count."""
+        return int(min(map(self._depth_of, stacks), default=0))
+
+    def turns_back(self, before: Stacks, after: Stacks) -> bool:
+        """Whether a token closes a level, or settles on something that opens none. A space does neither."""
+        depth, remaining = self.depth(before), self._compiled.lengths.remaining
+        if self.depth(after) != depth or self._may_open(after):
+            return self.depth(after) < depth
+        return self._may_open(before) or remaining(after) < remaining(before)
+
+    def rule(self, stacks: Stacks) -> str:
+        """The one that holds most of the open levels."""
+        rules, waiting = Counter[str](), stacks
+        while waiting:
+            at, frame = min(waiting, key=lambda stack: (self._depth_of(stack), stack[0]))
+            rules[self._compiled.program.nodes[at].rule] += at in self._brackets
+            waiting = frame.returns
+        return rules.most_common(1)[0][0]
+
+    def _may_open(self, stacks: Stacks) -> bool:
+        depth = self.depth(stacks)
+        return any(self._depth_of(stack) > depth and stack[0] in self._brackets for stack in stacks)
+
+
+def _bracket_nodes(compiled: Compiled) -> set[int]:
+    """Those before or after a call that can lead back to itself, and that leaves something to close."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    nodes, entries = compiled.program.nodes, compiled.program.entries
+    calls = {at: entries[node.operand] for at, node in enumerate(nodes) if node.kind is Kind.CALL}
+    steps = [(at, onward) for at, node in enumerate(nodes) for onward in node.following]
+    sources, targets = zip(*steps, *calls.items(), strict=True)
+    graph = coo_array(([True] * len(sources), (sources, targets)), shape=(len(nodes), len(nodes)))
+    circle = connected_components(graph, connection="strong")[1]
+    nested = [
+        at
+        for at, entry in calls.items()
+        if circle[at] == circle[entry] and compiled.lengths.to_end[nodes[at].following[0]]
+    ]
+    earlier: list[list[int]] = [[] for _ in nodes]
+    for at, onward in steps:
+        earlier[onward].append(at)
+    before, after = (
+        reachable(nested, lambda at: earlier[at]),
+        reachable(nested, lambda at: nodes[at].following),
+    )
+    return (before | after) - {ACCEPT, RETURN}

@@ -1,0 +1,93 @@
+"""The base of the stages that hold the text to a language: how they start, go on and survive an edit."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from lab.errors import ChainError, GrammarError
+from lab.samplers.bias import IgnoreEos
+from lab.sampling.arrays import Ids
+from lab.sampling.candidates import Candidates
+from lab.sampling.context import Context, Outcome, Situation
+from lab.sampling.explanation.formatting import share
+from lab.sampling.explanation.working import Curve, Working
+from lab.sampling.stage import Stage
+from lab.sampling.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A position after the tokens from `start` up to `end`, the prompt's counted."""
+
+    language: Hashable = field(repr=False)
+    start: int
+    end: int
+    position: Any
+
+
+class Constraint(Stage):
+    """Its state is a `Progress`."""
+
+    family = "Biases and constraints"
+    reports = {
+        "allowed": "how many tokens of the vocabulary it allows",
+        "may_stop": "whether the text so far is complete",
+    }
+
+    @property
+    def _language(self) -> Hashable:
+        """Equal for two stages whose positions mean the same."""
+        raise NotImplementedError
+
+    def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> Any:
+        """The position at which it starts, given the tokens before that."""
+        raise NotImplementedError
+
+    def _advance(self, vocabulary: Vocabulary, position: Any, token: int) -> Any:
+        """The position after a token, or a `GrammarError` if it can't follow."""
+        raise NotImplementedError
+
+    def start(self, situation: Situation) -> Progress:
+        return self._read_from(situation.prompt_length, situation)
+
+    def resume(self, state: Progress, situation: Situation) -> Progress:
+        """After an edit or a time off, go on from where it started if the text since then fits."""
+        if state.language == self._language and state.end >= len(situation.tokens):
+            return state
+        try:
+            return self._read_from(state.start, situation)
+        except GrammarError:
+            return self._read_from(len(situation.tokens), situation)
+
+    def accept(self, outcome: Outcome, context: Context) -> Progress:
+        progress: Progress = context.state
+        position = self._advance(context.require_vocabulary(), progress.position, outcome.token)
+        return replace(progress, end=len(context.tokens) + 1, position=position)
+
+    def why_idle(self, context: Context) -> str:
+        return "it allows every token that came in"
+
+    def show_working(self, after: Candidates, context: Context) -> Working:
+        before = context.candidates
+        return Working(
+            f"{len(after):,} of {len(before):,} tokens stay; each p is divided by their "
+            f"{share(float(before.probs[before.among(after)].sum()))}",
+            Curve("probability", before.ranked_probs),
+        )
+
+    def check_beside(self, others: Sequence[Stage]) -> None:
+        if any(isinstance(other, IgnoreEos) for other in others):
+            raise ChainError(
+                f"IgnoreEos can't be used beside a {type(self).__name__}: when the text is finished, it "
+                "allows only the tokens that IgnoreEos bans. Remove one of them, or switch it off."
+            )
+
+    def _read_from(self, start: int, situation: Situation) -> Progress:
+        position = self._position_after(situation.require_vocabulary(), situation.tokens, start)
+        return Progress(self._language, start, len(situation.tokens), position)
+
+    def _position_after(self, vocabulary: Vocabulary, tokens: Ids, start: int) -> Any:
+        position = self._beginning(vocabulary, tokens[:start])
+        for token in tokens[start:].tolist():
+            position = self._advance(vocabulary, position, token)
+        return position

@@ -1,0 +1,1 @@
+"""lm-format-enforcer as a stage."""

@@ -1,0 +1,147 @@
+"""lm-format-enforcer's parsers as immutable positions over a vocabulary of bytes.
+
+Its own token enforcer remembers texts by their tokens, and takes one that it hasn't seen for a new
+prompt. Here each position is the root of a new enforcer, so any step can be visited in any order.
+"""
+
+import json
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from lmformatenforcer import (
+    CharacterLevelParser,
+    CharacterLevelParserConfig,
+    JsonSchemaParser,
+    RegexParser,
+    TokenEnforcer,
+    TokenEnforcerTokenizerData,
+)
+
+from lab.errors import GrammarError, shorten
+from lab.grammar.matching import utf8
+from lab.sampling.arrays import Mask
+from lab.sampling.vocabulary import Vocabulary, per_vocabulary
+
+_ANY_OTHER = "\ufffd"  # stands for each character that is not in the alphabet
+_LOCK = threading.RLock()  # the parsers of one schema share a pointer to the one in use
+
+
+class _Tokens:
+    """What the library needs of a vocabulary, and the tokens that it would misjudge."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.size, self.ends = vocabulary.vocabulary_size, list(vocabulary.end_tokens)
+        whole = []
+        self.partial: dict[int, bytes] = {}
+        """Those with part of a character. Each is followed to judge it."""
+        for token in set(range(self.size)) - vocabulary.end_tokens:
+            data = vocabulary.token_bytes(token)
+            decoded = utf8.decode(data)
+            if decoded and decoded.text and not decoded.pending:
+                whole.append((token, decoded.text, False))
+            elif data:
+                self.partial[token] = data
+        self.alphabet = {character for _, text, _ in whole for character in text} | {_ANY_OTHER}
+        self.data = TokenEnforcerTokenizerData(whole, lambda _: "", self.ends, False, self.size)
+        self.data.tokenizer_alphabet = "".join(sorted(self.alphabet))
+
+
+_tokens_of = per_vocabulary(_Tokens)
+
+
+def make_parser(schema: str, regex: str, alphabet: str = "") -> CharacterLevelParser:
+    config = CharacterLevelParserConfig()
+    config.alphabet = alphabet or config.alphabet
+    with _explaining_failures():
+        if regex:
+            # It matches the whole text anyway, and knows no anchors.
+            return RegexParser(re.sub(r"^\^|(?<!\\)\$$", "", regex), config)
+        if not isinstance(described := json.loads(schema or "{}"), dict):
+            raise ValueError("a schema is a JSON object")
+        return JsonSchemaParser(described, config)
+
+
+def beginning(schema: str, regex: str, vocabulary: Vocabulary) -> "Place":
+    tokens = _tokens_of(vocabulary)
+    return Place(make_parser(schema, regex, tokens.data.tokenizer_alphabet), b"", tokens)
+
+
+class Place:
+    """A parser, and the bytes of a character that it has not been given yet."""
+
+    def __init__(self, parser: CharacterLevelParser, pending: bytes, tokens: _Tokens) -> None:
+        self._parser, self._pending, self._tokens = parser, pending, tokens
+
+    @property
+    def complete(self) -> bool:
+        with _explaining_failures():
+            return not self._pending and self._parser.can_end()
+
+    @property
+    def expected(self) -> str:
+        """In words."""
+        if self._pending:
+            return "the rest of a character"
+        with _explaining_failures():
+            characters = sorted(set(self._parser.get_allowed_characters()))
+        listed = (
+            " ".join(map(repr, characters)) if len(characters) <= 20 else f"{len(characters):,} characters"
+        )
+        return f"one of {listed}" if characters else "the end of the text"
+
+    def follow(self, data: bytes) -> "Place | None":
+        if not data or not (decoded := utf8.decode(self._pending + data)):
+            return None
+        parser = self._parser
+        with _explaining_failures():
+            for character in decoded.text:
+                allowed = parser.get_allowed_characters()
+                if character not in allowed and character not in self._tokens.alphabet and character > "~":
+                    character = _ANY_OTHER
+                if character not in allowed:
+                    return None
+                parser = parser.add_character(character)
+            if decoded.pending and _ANY_OTHER not in (allowed := parser.get_allowed_characters()):
+                low, high = decoded.completions
+                if not any(low <= ord(character) <= high for character in allowed):
+                    return None
+        return Place(parser, decoded.pending, self._tokens)
+
+    def mask(self) -> Mask:
+        """Booleans by token id."""
+        return np.unpackbits(self._packed_mask, count=self._tokens.size).view(np.bool_)
+
+    @cached_property
+    def _packed_mask(self) -> Any:
+        allowed = np.zeros(self._tokens.size, dtype=bool)
+        if not self._pending:
+            with _explaining_failures():
+                allowed[_Enforcer(self._tokens.data, self._parser).allowed()] = True
+        for token, data in self._tokens.partial.items():
+            allowed[token] = self.follow(data) is not None
+        allowed[self._tokens.ends] = self.complete
+        return np.packbits(allowed)
+
+
+class _Enforcer(TokenEnforcer):
+    def allowed(self) -> list[int]:
+        """Its public method logs a parser's failure and ends the text, which would hide the cause."""
+        tokens: Any = []
+        parser = self.root_parser
+        self._collect_allowed_tokens(parser, self.tokenizer_tree.root, tokens, parser.shortcut_key())
+        return list(tokens)
+
+
+@contextmanager
+def _explaining_failures() -> Iterator[None]:
+    try:
+        with _LOCK:
+            yield
+    except Exception as error:
+        cause = shorten(" ".join(str(error).split()), 300) or type(error).__name__
+        raise GrammarError(f"lm-format-enforcer can't use this schema or regex: {cause}") from None

@@ -1,0 +1,1 @@
+"""Matching text against a grammar, and the mask of the tokens that may come next."""

@@ -1,0 +1,162 @@
+"""A table `next[state, character class]`, filled in as it is needed."""
+
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, reduce
+from operator import and_, or_
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lab.grammar.matching.program import Kind, Program
+from lab.grammar.matching.stacks import Budget, OutOfWork, Stack, Stacks, settle
+
+MAX_WORK = 1_500_000
+"""Stack operations for one mask: about a second."""
+
+_REMEMBERED_WORK = 1_000_000  # what the table may have cost before it is dropped; bounds its memory
+DEAD, _UNKNOWN = 0, -1
+Numbers = NDArray[np.int32]
+
+
+class _Row:
+    def __init__(self, program: Program, stacks: Stacks) -> None:
+        self.stacks = stacks
+        self.after: dict[int, list[Stack]] = defaultdict(list)
+        """For each character set that is awaited, the stacks once it has matched."""
+        for at, frame in stacks:
+            node = program.nodes[at]
+            if node.kind is Kind.CHARACTER:
+                self.after[node.operand].append((node.following[0], frame))
+        self.awaited = sum(1 << character_set for character_set in self.after)
+        self.moves = {0: DEAD}
+
+
+class Automaton:
+    """State numbers hold only inside one `working()` block; `Stacks` hold for good."""
+
+    def __init__(self, program: Program, only: Callable[[Stack], bool] | None = None) -> None:
+        """With `only`, any other stack is dropped, so that the text can't leave some part of the grammar."""
+        self.program, self._only = program, only
+        self._sets = list(program.character_sets)
+        self._negated = sum(characters.negated << number for number, characters in enumerate(self._sets))
+        self._find_classes()
+        self._completing_sets = lru_cache(4096)(self._find_completing_sets)
+        self._lock = threading.RLock()
+        self._budget = Budget(MAX_WORK)
+        self._forget()
+
+    def _find_classes(self) -> None:
+        """Characters that the same sets accept are one class, known by the bits of those sets."""
+        edges: dict[int, list[tuple[int, int]]] = defaultdict(list, {0: []})
+        for number, characters in enumerate(self._sets):
+            for first, last in characters.ranges:
+                edges[first].append((number, 1))
+                edges[last + 1].append((number, -1))
+        depth = [0] * len(self._sets)  # ranges within one set may overlap
+        accepting = self._negated
+        classes: dict[int, int] = {}
+        interval_classes = []
+        for start in sorted(edges):
+            for number, change in edges[start]:
+                depth[number] += change
+                if depth[number] == (1 if change > 0 else 0):
+                    accepting ^= 1 << number
+            interval_classes.append(classes.setdefault(accepting, len(classes)))
+        self._interval_starts = np.array(sorted(edges))
+        self._interval_classes = np.array(interval_classes, dtype=np.int32)
+        self._accepting = list(classes)
+
+    def _forget(self) -> None:
+        self._rows = [_Row(self.program, frozenset())]
+        self._numbers: dict[Stacks, int] = {frozenset(): DEAD}
+        self._arrivals: dict[frozenset[Stack], int] = {}
+        self._table = np.full((16, len(self._accepting)), _UNKNOWN, dtype=np.int32)
+        self._table[DEAD] = DEAD
+        self._remembered = 0
+
+    @contextmanager
+    def working(self, at_most: int = sys.maxsize) -> Iterator[Budget]:
+        """One bounded piece of work, with the table to itself."""
+        with self._lock:
+            if self._remembered > _REMEMBERED_WORK:
+                self._forget()
+            self._budget = Budget(min(MAX_WORK, at_most))
+            try:
+                yield self._budget
+            except OutOfWork as stop:
+                blamed = next(node for node in self.program.nodes[stop.node :] if node.piece)
+                raise self.program.source.error(
+                    blamed.piece.offset if blamed.piece else 0,
+                    f"The rule {blamed.rule} can be matched in too many ways here: matching passed its limit "
+                    "of work. Remove overlapping alternatives and nested repetitions.",
+                ) from None
+            finally:
+                self._remembered += self._budget.spent
+
+    def classes_of(self, code_points: ArrayLike) -> Numbers:
+        return self._interval_classes[np.searchsorted(self._interval_starts, code_points, side="right") - 1]
+
+    def classes_in(self, text: str) -> list[int]:
+        classes: list[int] = self.classes_of([*map(ord, text)]).tolist()
+        return classes
+
+    def settle(self, moved: Iterable[Stack]) -> Stacks:
+        stacks = settle(self.program, moved, self._budget)
+        return frozenset(filter(self._only, stacks)) if self._only else stacks
+
+    def number(self, stacks: Stacks) -> int:
+        if stacks not in self._numbers:
+            self._budget.spend(len(stacks) + len(self._accepting) // 16, min(at for at, _ in stacks))
+            if len(self._rows) >= len(self._table):
+                self._table = np.vstack([self._table, np.full_like(self._table, _UNKNOWN)])
+            self._rows.append(_Row(self.program, stacks))
+            self._numbers[stacks] = len(self._rows) - 1
+        return self._numbers[stacks]
+
+    def stacks(self, state: int) -> Stacks:
+        return self._rows[state].stacks
+
+    def move(self, state: int, character_class: int) -> int:
+        row = self._rows[state]
+        matched = row.awaited & self._accepting[character_class]
+        if matched not in row.moves:
+            moved, bits = [], matched
+            while bits:
+                number = bits.bit_length() - 1
+                moved += row.after[number]
+                bits ^= 1 << number
+            # The ends of many alternatives lead to one place, which is then settled once.
+            if (arrival := frozenset(moved)) not in self._arrivals:
+                self._arrivals[arrival] = self.number(self.settle(arrival))
+            row.moves[matched] = self._arrivals[arrival]
+        return row.moves[matched]
+
+    def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
+        width = len(self._accepting)
+        cells = np.multiply(states, width, dtype=np.intp) + classes
+        after: Numbers = self._table.take(cells)
+        if after[after.argmin()] == _UNKNOWN:
+            low = int(cells.min())
+            distinct = np.bincount(cells[after == _UNKNOWN] - low).nonzero()[0]  # np.unique would sort
+            for cell in distinct.tolist():
+                state, character_class = divmod(cell + low, width)
+                target = self.move(state, character_class)  # first: it may grow the table
+                self._table[state, character_class] = target
+            after = self._table.take(cells)
+        return after
+
+    def may_complete(self, state: int, low: int, high: int) -> bool:
+        """Whether a partial character, to lie in low..high, can fit in this state."""
+        return bool(self._rows[state].awaited & self._completing_sets(low, high))
+
+    def _find_completing_sets(self, low: int, high: int) -> int:
+        """As in llama.cpp, a class needs to accept some completion, and a negated class all of them."""
+        first, last = np.searchsorted(self._interval_starts, [low, high], side="right") - 1
+        accepting = [
+            self._accepting[number] for number in np.unique(self._interval_classes[first : last + 1])
+        ]
+        return int(reduce(or_, accepting) & ~self._negated | reduce(and_, accepting))

@@ -1,0 +1,84 @@
+"""A grammar's source, read once and shared by every stage that holds the same text."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from lab.errors import GrammarError
+from lab.grammar.analysis.endings import ending_warnings
+from lab.grammar.analysis.lengths import Lengths
+from lab.grammar.gbnf.checks import check
+from lab.grammar.gbnf.parser import parse
+from lab.grammar.gbnf.source import Source
+from lab.grammar.gbnf.syntax import Character, CharacterSet
+from lab.grammar.matching.automaton import DEAD, Automaton
+from lab.grammar.matching.explanation import Explanation, explain_text
+from lab.grammar.matching.masks import Masker, Position
+from lab.grammar.matching.program import Program
+from lab.grammar.matching.stacks import BEGINNING, COMPLETE, Frame
+from lab.sampling.vocabulary import per_vocabulary
+
+MAX_SOURCE = 250_000
+_WORK_FOR_A_TEXT, _WORK_FOR_A_CHARACTER = 3_000_000, 1000
+_LOOK_AHEAD = 64  # characters: more than a token has
+
+
+class Compiled:
+    def __init__(self, program: Program, notes: Sequence[str] = ()) -> None:
+        self.program, self._notes = program, notes
+        automaton = self._automaton = Automaton(program)
+        with automaton.working():
+            self.beginning = Position(automaton.settle([BEGINNING]))
+        self.masker = per_vocabulary(lambda vocabulary: Masker(automaton, vocabulary))
+        self.fixed = lru_cache(1024)(self._find_fixed)
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        return Lengths(self.program)
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self._notes, *ending_warnings(self.program, self.lengths, self._notes))
+
+    def start_of(self, rule: str) -> Position:
+        """As if that rule were root, and the text might not end."""
+        entry = self.program.entry_of(rule)
+        with self._automaton.working():
+            return Position(self._automaton.settle([(entry, Frame(frozenset([COMPLETE])))]) - {COMPLETE})
+
+    def _find_fixed(self, position: Position) -> bytes:
+        """The text ahead about which the grammar leaves no choice."""
+        automaton, nodes, stacks, text = self._automaton, self.program.nodes, position.stacks, ""
+        while len(text) < _LOOK_AHEAD:
+            pieces = (nodes[at].piece for at, _ in stacks)
+            sets = {piece.allowed if isinstance(piece, Character) else None for piece in pieces}
+            match [*sets]:
+                case [CharacterSet(ranges=[(code, last)], negated=False)] if code == last < 0x110000:
+                    text += chr(code)
+                case _:
+                    break
+            with automaton.working():
+                state = automaton.move(automaton.number(stacks), int(automaton.classes_of(code)))
+                stacks = automaton.stacks(state)
+        return text.encode(errors="replace")[len(position.pending) :]
+
+    def read(self, text: str) -> Explanation:
+        """Match a whole text character by character, which needs no model."""
+        automaton, stacks = self._automaton, self.beginning.stacks
+        left = _WORK_FOR_A_TEXT + _WORK_FOR_A_CHARACTER * len(text)
+        for index, character_class in enumerate(automaton.classes_in(text)):
+            with automaton.working(left) as budget:
+                if (state := automaton.move(automaton.number(stacks), character_class)) == DEAD:
+                    return explain_text(self.program, text, index, stacks)
+                stacks = automaton.stacks(state)
+            left -= budget.spent
+        return explain_text(self.program, text, len(text), stacks)
+
+
+@lru_cache(maxsize=8)
+def compile_grammar(text: str) -> Compiled:
+    if len(text) > MAX_SOURCE:
+        raise GrammarError(f"The grammar has {len(text):,} characters; the limit is {MAX_SOURCE:,}.")
+    source = Source(text)
+    rules, warnings = parse(source)
+    warnings += check(source, rules)
+    return Compiled(Program(source, rules), warnings)

@@ -1,0 +1,180 @@
+"""Which of a vocabulary's tokens a grammar allows: all at once, or one at a time with the reason."""
+
+import enum
+import weakref
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from lab.grammar.gbnf.ranges import Ranges, holds
+from lab.grammar.gbnf.syntax import TokenReference
+from lab.grammar.matching.automaton import DEAD, Automaton
+from lab.grammar.matching.program import Kind
+from lab.grammar.matching.stacks import COMPLETE, Stack, Stacks
+from lab.grammar.matching.trie import trie_of
+from lab.grammar.matching.utf8 import Decoded, decode
+from lab.sampling.arrays import Mask
+from lab.sampling.vocabulary import Vocabulary
+
+_CACHED_MASKS = 512
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a text stands in a grammar."""
+
+    stacks: Stacks
+    pending: bytes = b""
+    """The start of a character that the next token must go on with."""
+
+    @property
+    def complete(self) -> bool:
+        return COMPLETE in self.stacks and not self.pending
+
+
+class Fault(enum.Enum):
+    UNFINISHED = enum.auto()
+    UNSTARTED = enum.auto()
+    NO_TEXT = enum.auto()
+    NOT_UTF8 = enum.auto()
+    RESERVED = enum.auto()
+    CHARACTER = enum.auto()
+
+
+@dataclass(frozen=True)
+class Refusal:
+    fault: Fault
+    stacks: Stacks
+    """What was awaited where the token failed."""
+    matched: str = ""
+    """The token's characters before the one that failed."""
+    failed: str = ""
+
+
+class Masker:
+    """One grammar over one vocabulary."""
+
+    def __init__(self, automaton: Automaton, vocabulary: Vocabulary) -> None:
+        self._automaton = automaton
+        self._vocabulary: Vocabulary = weakref.proxy(vocabulary)  # a cached grammar must not pin a model
+        self._trie = trie_of(vocabulary)
+        self._classes = automaton.classes_of(self._trie.code_point)
+        self._referenced = [self._ids(reference) for reference in automaton.program.token_references]
+        self._reserved = self._among([pair for ranges in self._referenced for pair in ranges])
+        self._packed_mask = lru_cache(_CACHED_MASKS)(lambda position: np.packbits(self._compute(position)))
+
+    def mask(self, position: Position) -> Mask:
+        return np.unpackbits(self._packed_mask(position), count=len(self._reserved)).view(np.bool_)
+
+    def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
+        """`skip` leaves out the token's first bytes, for a grammar that starts inside it."""
+        with self._automaton.working():
+            return self._follow(position, token, skip)
+
+    def _compute(self, position: Position) -> Mask:
+        with self._automaton.working():
+            if position.pending:
+                allowed = np.zeros_like(self._reserved)
+                for token in self._trie.continuing:
+                    allowed[token] = isinstance(self._follow(position, token), Position)
+            else:
+                allowed = self._by_characters(position.stacks) & ~self._reserved
+                allowed |= self._by_reference(position.stacks)
+                allowed &= self._trie.readable
+        allowed[list(self._vocabulary.end_tokens)] = position.complete
+        return allowed
+
+    def _by_reference(self, stacks: Stacks) -> Mask:
+        references = self._automaton.program.token_references
+        awaited = {
+            (self._referenced[number], references[number].negated)
+            for number, _ in self._awaiting_tokens(stacks)
+        }
+        allowed = self._among([pair for ranges, negated in awaited if not negated for pair in ranges])
+        for ranges, negated in awaited:
+            if negated:
+                allowed |= ~self._among(ranges)
+        return allowed
+
+    def _by_characters(self, stacks: Stacks) -> Mask:
+        automaton, trie = self._automaton, self._trie
+        states = np.zeros(len(trie.parent), dtype=np.int32)  # all DEAD
+        states[0] = automaton.number(stacks)
+        for level in trie.levels:
+            before = states.take(trie.parent[level])
+            if not (alive := np.count_nonzero(before)):
+                break
+            live = before.nonzero()[0] if 4 * alive < len(before) else slice(None)
+            states[level][live] = automaton.move_all(before[live], self._classes[level][live])
+        ends = states.take(trie.node_of_token)
+        allowed: Mask = ends != DEAD
+        for token, completions in trie.partial.items():
+            if allowed[token]:
+                allowed[token] = automaton.may_complete(ends[token], *completions)
+        return allowed
+
+    def _follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
+        if token in self._vocabulary.end_tokens:
+            return position if position.complete else Refusal(Fault.UNFINISHED, position.stacks)
+        if not (data := self._vocabulary.token_bytes(token)[skip:]):
+            return Refusal(Fault.NO_TEXT, position.stacks)
+        if not (decoded := decode(position.pending + data)):
+            return Refusal(Fault.NOT_UTF8, position.stacks)
+        spelled = (
+            Refusal(Fault.RESERVED, position.stacks)
+            if self._reserved[token]
+            else self._spell(position.stacks, decoded)
+        )
+        named = [
+            stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)
+        ]
+        stacks = self._automaton.settle(named)
+        if isinstance(spelled, Refusal):
+            return Position(stacks, decoded.pending) if stacks else spelled
+        return Position(stacks | spelled, decoded.pending)
+
+    def _spell(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
+        automaton, text = self._automaton, decoded.text
+        state = automaton.number(stacks)
+        for index, character_class in enumerate(automaton.classes_in(text)):
+            if (after := automaton.move(state, character_class)) == DEAD:
+                return Refusal(Fault.CHARACTER, automaton.stacks(state), text[:index], text[index])
+            state = after
+        stacks = automaton.stacks(state)
+        if not decoded.pending:
+            return stacks
+        if not automaton.may_complete(state, *decoded.completions):
+            return Refusal(Fault.CHARACTER, stacks, text, decoded.pending.decode(errors="surrogateescape"))
+        return frozenset(
+            stack for stack in stacks if automaton.program.nodes[stack[0]].kind is Kind.CHARACTER
+        )
+
+    def _awaiting_tokens(self, stacks: Stacks) -> list[tuple[int, Stack]]:
+        """Each token reference that is awaited, and its stack once it has matched."""
+        if not self._referenced:
+            return []
+        tops = [(self._automaton.program.nodes[at], frame) for at, frame in stacks]
+        return [(node.operand, (node.following[0], frame)) for node, frame in tops if node.kind is Kind.TOKEN]
+
+    def _fits(self, number: int, token: int) -> bool:
+        named = holds(self._referenced[number], token)
+        return named != self._automaton.program.token_references[number].negated
+
+    def _among(self, ranges: Ranges | list[tuple[int, int]]) -> Mask:
+        named = np.zeros_like(self._trie.readable)
+        for first, last in ranges:
+            named[first : last + 1] = True
+        return named
+
+    def _ids(self, reference: TokenReference) -> Ranges:
+        if reference.ranges:
+            return reference.ranges
+        text = reference.spelling.removeprefix("!")
+        if len(tokens := self._vocabulary.tokenize(text)) != 1:
+            raise self._automaton.program.source.error(
+                reference.offset,
+                f"{text} is not one token of this model. Put plain text in double quotes, "
+                "and write a rule's name without angle brackets.",
+            )
+        return ((tokens[0], tokens[0]),)

@@ -1,0 +1,1 @@
+"""The llama.cpp back end. No other package imports llama_cpp."""

@@ -1,0 +1,155 @@
+"""A loaded model: its vocabulary, its logits and where it runs."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from lab.errors import ModelError, ParameterError, PromptError, counted
+from lab.model import prompts
+from lab.model.chat import Chat, Message
+from lab.model.llamacpp.context import LlamaContext
+from lab.model.llamacpp.kv_cache import KvCache
+from lab.model.llamacpp.native import llama_cpp
+from lab.model.llamacpp.tokenizer import Tokenizer
+from lab.model.llamacpp.weights import Weights
+from lab.model.protocol import RawLogits, Schedule
+from lab.model.sources.gguf_files import parts_of
+from lab.model.token_search import TokenList
+from lab.sampling.arrays import Ids, TokenIds, token_ids
+from lab.sampling.declaration.validation import whole_number
+
+DEFAULT_CONTEXT = 4096
+_CPU_SLOTS, _GPU_SLOTS = 64, 128  # on a GPU, two groups take turns
+_ROWS_PER_SLOT = 3  # of logits: llama.cpp's, and ours from this decode and the last
+
+
+class Model(Tokenizer):
+    """Made by `lab.load`. Safe to share between threads and workbenches."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        name: str,
+        gpu_layers: int | None,
+        devices: Sequence[int] | None,
+        context: int | None,
+        threads: int,
+        origin: tuple[str, str | None] | None = None,
+    ) -> None:
+        weights = Weights(path, gpu_layers, devices)
+        if not weights.generates_text:
+            raise ModelError(
+                f"{path} holds a {weights.metadata('general.architecture')} model that doesn't predict a "
+                "next token. Choose a text-generation model."
+            )
+        super().__init__(weights)
+        if context is not None and context > weights.trained_context:
+            raise ParameterError(
+                f"context must be at most {weights.trained_context:,}, the length that {name} was "
+                f"trained on; got {context:,}."
+            )
+        self.path = path
+        self.name = name
+        self.origin = origin or (str(path), None)
+        """The source and dtype with which another machine can load it."""
+        self.threads = threads
+        self.context = context or min(weights.trained_context, DEFAULT_CONTEXT)
+        self.layers = weights.layers
+        """The output layer counts as one, as in llama.cpp."""
+        self.gpu_layers = weights.gpu_layers
+        self._cache = KvCache(LlamaContext(weights, 1, self.context, threads))
+
+    @property
+    def tokens_decoded(self) -> int:
+        """How many tokens `logits` has passed through the model."""
+        return self._cache.tokens_decoded
+
+    @tokens_decoded.setter
+    def tokens_decoded(self, count: int) -> None:
+        self._cache.tokens_decoded = count
+
+    @property
+    def identity(self) -> str:
+        return self.sha256
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.threads, overlap=self.gpu_layers > 0)
+
+    @property
+    def device(self) -> str:
+        """Where the layers really are."""
+        cpu = f"CPU, {counted(self.threads, 'thread')}"
+        if not self.gpu_layers:
+            return cpu
+        cards = ", ".join(f"{gpu.description} ({gpu.name})" for gpu in self._weights.gpus)
+        if self.gpu_layers == self.layers:
+            return f"{cards}, all {self.layers} layers"
+        return f"{cards}, {self.gpu_layers} of {self.layers} layers; the rest on the {cpu}"
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of its file, or of its parts one after another."""
+        hashed = hashlib.sha256()
+        for name in parts_of(self.path.name):
+            try:
+                with self.path.with_name(name).open("rb") as file:
+                    hashlib.file_digest(file, lambda: hashed)
+            except OSError as error:
+                raise ModelError(f"Can't read {self.path} any more: {error.strerror}.") from None
+        return hashed.hexdigest()
+
+    def render(self, prompt: str | Chat | Sequence[Message]) -> str:
+        """The text that the model is given for this prompt."""
+        return prompts.render(self, prompt)
+
+    def prompt_tokens(self, prompt: prompts.Prompt) -> TokenList:
+        """The tokens that the model is given for this prompt, its start token and template included."""
+        return TokenList.of(self, prompts.encode(self, prompt).tolist())
+
+    def logits(self, tokens: TokenIds, *, prompt_length: int | None = None) -> RawLogits:
+        """Raw logits for the token after these. Only what the cache lacks is decoded.
+
+        Logits depend on how tokens were batched. With `prompt_length`, that many are decoded at once
+        and the rest one by one, so the numbers are the same whatever the model did before.
+        """
+        ids = self._checked(tokens)
+        if prompt_length is None:
+            return self._cache.in_one_batch(ids)
+        return self._cache.token_by_token(ids, whole_number("prompt_length", prompt_length, 1, len(ids)))
+
+    def usual_slots(self, length: int) -> int:
+        """As many as pay, if half the free memory holds them. A power of two, so that it seldom varies."""
+        each = length * self._weights.cache_bytes_per_token + _ROWS_PER_SLOT * 4 * self.vocabulary_size
+        fitting = max(self._weights.free_memory() // 2 // each, 1)
+        return min(2 ** math.floor(math.log2(fitting)), _GPU_SLOTS if self.gpu_layers else _CPU_SLOTS)
+
+    @contextmanager
+    def sequences(self, slots: int, length: int) -> Iterator[LlamaContext]:
+        """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
+        slots, length = min(slots, llama_cpp.llama_max_parallel_sequences()), min(length, self.context)
+        while True:
+            try:
+                context = LlamaContext(self._weights, slots, length, self.threads)
+                break
+            except ModelError:
+                if (slots := slots // 2) == 0:
+                    raise
+        with closing(context):
+            yield context
+
+    def _checked(self, tokens: TokenIds) -> Ids:
+        ids = token_ids(tokens, self.vocabulary_size)
+        if not len(ids):
+            raise PromptError("The prompt is empty. The model needs at least one token to continue.")
+        if len(ids) > self.context:
+            raise prompts.too_long(self.context, f"{len(ids):,} tokens")
+        return ids
+
+    def __repr__(self) -> str:
+        sizes = f"{self.vocabulary_size:,} tokens, context {self.context:,}"
+        return f"<Model {self.name}: {sizes}, on {self.device}>"

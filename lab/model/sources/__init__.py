@@ -1,0 +1,1 @@
+"""From whatever names a model to a GGUF file on disk: files, the hub and conversion."""

@@ -1,0 +1,113 @@
+"""Mirostat: a feedback loop that moves the cut until the text has a chosen surprise."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from lab.samplers.truncation import ROUNDING, Truncation, rank
+from lab.sampling.candidates import LN2, Candidates
+from lab.sampling.context import Context, Outcome, Situation
+from lab.sampling.declaration.parameters import parameter
+from lab.sampling.explanation.working import Curve, Working
+
+
+class Mirostat(Truncation):
+    """The loop that both versions share. Its state is mu, in bits."""
+
+    family = "Feedback"
+    citation = "Basu et al., arXiv 2007.14966"
+    reports = {"mu": "the surprise that it allows at this step, in bits", "tau": "the target"}
+
+    tau: float = parameter(default=5.0, low=0, slider=(0, 10, 0.1), help="The target surprise, in bits.")
+    eta: float = parameter(default=0.1, low=0, slider=(0, 1, 0.01), help="How fast mu follows the error.")
+    feedback: Literal["sampled", "model"] = parameter(
+        default="sampled",
+        help="Feed back the surprise after this stage's cut (llama.cpp) or under the raw model (the paper).",
+    )
+
+    def start(self, situation: Situation) -> float:
+        return 2 * self.tau
+
+    def accept(self, outcome: Outcome, context: Context) -> float:
+        mu: float = context.state
+        if outcome.forced:
+            return mu
+        judge = outcome.after if self.feedback == "sampled" else outcome.raw
+        return mu - self.eta * (judge.surprise(outcome.token) - self.tau)
+
+    def _update(self, context: Context) -> str:
+        return f"then mu = {context.state:.2f} − {self.eta:g} × (surprise − {self.tau:g})"
+
+
+class Mirostat1(Mirostat):
+    """Fit Zipf's law to the leading tokens, and keep as many as should give a surprise of mu."""
+
+    formula = "k = (e 2^mu / (1 − N^−e))^(1/s) with e = s − 1; then mu −= eta (surprise − tau)"
+    reports = {**Mirostat.reports, "zipf_exponent": "s, as fitted"}
+
+    m: int = parameter(default=100, low=2, help="How many leading tokens the Zipf exponent is fitted to.")
+
+    def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        context.report(mu=context.state, tau=self.tau)
+        if len(candidates) == 1:
+            return candidates
+        exponent = self._zipf_exponent(candidates)
+        context.report(zipf_exponent=exponent)
+        return self.keep(candidates, _zipf_count(exponent, context.state, context.vocabulary_size))
+
+    def shortfall(self, token: int, context: Context) -> str:
+        exponent = context.figures["zipf_exponent"]
+        return (
+            f"it ranks {rank(token, context):,}, and a Zipf exponent of {exponent:.3g} with mu at "
+            f"{context.state:.2f} bits keeps the top "
+            f"{_zipf_count(exponent, context.state, context.vocabulary_size):,}"
+        )
+
+    def show_working(self, after: Candidates, context: Context) -> Working:
+        if (s := context.figures.get("zipf_exponent")) is None:
+            return Working(self._update(context))
+        size = context.vocabulary_size
+        return Working(
+            f"k = ({s - 1:.3g} × 2^{context.state:.2f} / (1 − {size:,}^{1 - s:.3g}))^(1/{s:.3g}) = "
+            f"{_zipf_count(s, context.state, size):,}\n{self._update(context)}",
+            Curve("probability", context.candidates.ranked_probs, zipf_exponent=s),
+        )
+
+    def _zipf_exponent(self, candidates: Candidates) -> float:
+        drops = -np.diff(np.sort(candidates.keep_top(self.m).logits)[::-1])
+        rank_steps = np.diff(np.log(np.arange(1, len(drops) + 2)))
+        return float((rank_steps * drops).sum() / (rank_steps**2).sum())
+
+
+def _zipf_count(exponent: float, mu: float, vocabulary_size: int) -> int:
+    """The paper's k, worked out in logarithms, since 2^mu can overflow."""
+    excess, log_size = exponent - 1, math.log(vocabulary_size)
+    scale = excess / -math.expm1(-excess * log_size) if excess else 1 / log_size
+    log_power = math.log(scale) + mu * LN2
+    if log_power >= exponent * log_size:
+        return vocabulary_size
+    return int(math.exp(log_power / exponent)) if log_power > 0 else 1
+
+
+class Mirostat2(Mirostat):
+    """Keep the tokens whose surprise is at most mu, and move mu towards a mean surprise of tau."""
+
+    formula = "keep surprise ≤ mu; then mu −= eta (surprise − tau)"
+
+    def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        context.report(mu=context.state, tau=self.tau)
+        floor = -context.state * LN2 - ROUNDING
+        return self.keep_marked(candidates, candidates.log_probs >= floor)
+
+    def shortfall(self, token: int, context: Context) -> str:
+        return (
+            f"its surprise of {context.candidates.surprise(token):.2f} bits is above mu, {context.state:.2f}"
+        )
+
+    def show_working(self, after: Candidates, context: Context) -> Working:
+        surprises = np.abs(context.candidates.ranked_log_probs) / LN2
+        return Working(
+            f"keep surprise ≤ {context.state:.2f} bits\n{self._update(context)}",
+            Curve("surprise, bits", surprises, ("mu", context.state), is_share=False),
+        )

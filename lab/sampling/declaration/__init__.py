@@ -1,0 +1,1 @@
+"""How a stage is declared: its parameters, its name in the registry and its text form."""

@@ -1,0 +1,82 @@
+"""Every stage class by name, for the text form and the workbench's menu."""
+
+import warnings
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from lab.errors import ChainError, did_you_mean, shorten
+
+if TYPE_CHECKING:
+    from lab.sampling.chain import Chain
+    from lab.sampling.stage import Stage
+
+
+class Wrapper(NamedTuple):
+    """A kind of chain that the text form writes as a call around all of its stages."""
+
+    name: str
+    example: str
+    build: Callable[[Sequence["Stage"]], "Chain"]
+
+
+STAGES: dict[str, type["Stage"]] = {}
+"""Declaring a name again replaces the class."""
+WRAPPERS: dict[str, Wrapper] = {}
+"""By name, in lower case."""
+
+_Watcher = Callable[[type["Stage"]], None]
+_watchers: list[weakref.WeakMethod[_Watcher]] = []
+
+
+def is_bundled(stage: type["Stage"]) -> bool:
+    return stage.__module__.startswith("lab.")
+
+
+def by_family() -> dict[str, list[type["Stage"]]]:
+    """For a menu: the user's own first, and each family in alphabetical order."""
+    families: dict[str, list[type[Stage]]] = {}
+    for _, stage in sorted(STAGES.items()):
+        families.setdefault(stage.family if is_bundled(stage) else "Your own", []).append(stage)
+    return dict(
+        sorted(families.items(), key=lambda family: (is_bundled(family[1][0]), -len(family[1]), family[0]))
+    )
+
+
+def register(stage: type["Stage"]) -> None:
+    name = stage.__name__
+    if (old := STAGES.get(name)) and is_bundled(old) and not is_bundled(stage):
+        warnings.warn(
+            f"From now on {name} means your stage in the text form and the workbench, not lab.{name}. "
+            "Give yours another name to have both.",
+            stacklevel=3,
+        )
+    STAGES[name] = stage
+    _watchers[:] = [watcher for watcher in _watchers if watcher()]
+    for watcher in list(_watchers):
+        if notify := watcher():
+            notify(stage)
+
+
+def register_wrapper(wrapper: Wrapper) -> None:
+    WRAPPERS[wrapper.name.lower()] = wrapper
+
+
+def watch(method: _Watcher) -> None:
+    """Call a method with each stage declared from now on, for as long as its object lives."""
+    _watchers.append(weakref.WeakMethod(method))
+
+
+def stage_named(name: str) -> type["Stage"]:
+    """An exact name wins. Otherwise case and underscores don't matter, and the earliest declared wins."""
+    alike = (stage for known, stage in STAGES.items() if _plain(known) == _plain(name))
+    if stage := STAGES.get(name) or next(alike, None):
+        return stage
+    raise ChainError(
+        f"There is no stage {shorten(name)!r}.{did_you_mean(name, STAGES)} "
+        f"The stages are {', '.join(sorted(STAGES))}."
+    )
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()

@@ -1,8 +1,0 @@
-"""The chain that is used when none is given."""
-
-from lab.sampling.temperature import Temperature
-from lab.sampling.thresholds import MinP
-from lab.sampling.truncation import TopK, TopP
-
-DEFAULT_CHAIN = TopK(40) | TopP(0.95) | MinP(0.05) | Temperature(0.8)
-"""llama.cpp's defaults, in llama.cpp's order."""

@@ -1,0 +1,1 @@
+"""What a step shows of itself: sentences, decision curves and the table of leading tokens."""
