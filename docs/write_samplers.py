@@ -4,6 +4,7 @@ import inspect
 from pathlib import Path
 
 import lab
+from lab.sampling.declaration.definition import ROUNDING
 from lab.sampling.declaration.registry import by_family, is_bundled
 
 INTRODUCTION = """\
@@ -13,7 +14,33 @@ INTRODUCTION = """\
 Parameters after the first are keyword-only, and every stage takes `enabled=False`. p is a token's \
 probability among the tokens that came into the stage. At a cut, a tie goes to the lower id. What a stage \
 reports is in `step.figures` and `run.to_frame()`.
+
+Each stage has a definition in plain NumPy, which you can print and call. Its arrays have an entry for each \
+token that came into the stage, unless it says "by token id". `ROUNDING` is 1e-12. It makes a cut land as it \
+does on paper, where 0.4 + 0.3 reaches 0.7.
+
+```python
+import numpy as np
+
+import lab
+
+print(lab.TopP.definition(np.array([0.1, 0.4, 0.2, 0.3]), p=0.7))
+print(lab.Greedy.definition)
+```
+
+```text
+[1 3]
+def greedy(logits):
+    \"""The index of the one token that stays.\"""
+    return int(np.argmax(logits))
+```
+
+A stage either calls its definition or takes a faster path, and `tests/samplers/test_definitions.py` holds \
+the two equal. A definition leaves out `min_keep`, the choice of a window over the text, and the settings \
+that turn the stage off.
 """
+
+PREAMBLE = f"ROUNDING = {ROUNDING}\n\n\n"
 
 AGREEMENT = """\
 ## Agreement with other engines
@@ -54,6 +81,8 @@ and `NoRepeatNgram` bans nothing where it would otherwise ban every token.
 
 def section(stage):
     lines = [f"### {stage.__name__}", "", inspect.getdoc(stage), "", f"`{stage.formula}`", ""]
+    if stage.definition:
+        lines += [f"```python\n{str(stage.definition).removeprefix(PREAMBLE)}\n```", ""]
     if declared := [known for known in stage.parameters if known.name != "enabled"]:
         lines += ["| Parameter | Default | Meaning | Valid |", "| --- | --- | --- | --- |"]
         for known in declared:

@@ -29,7 +29,8 @@ from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry, NoRepeatNgram
 from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
 from lab.samplers.thresholds import Epsilon, Eta, MinP, PLess, Threshold, TopA, TopNSigma
-from lab.samplers.truncation import TailFree, TopH, TopK, TopP, Typical
+from lab.samplers.truncation import TailFree, TopK, TopP
+from lab.samplers.typical import TopH, Typical
 from lab.samplers.xtc import Xtc
 from lab.sampling.candidates import Candidates
 from lab.sampling.chain import Chain

@@ -12,7 +12,8 @@ from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry, NoRepeatNgram
 from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
 from lab.samplers.thresholds import MinP, Threshold, TopNSigma
-from lab.samplers.truncation import TailFree, TopH, TopK, TopP
+from lab.samplers.truncation import TailFree, TopK, TopP
+from lab.samplers.typical import TopH
 from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.stage import Stage
 

@@ -11,7 +11,8 @@ from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import NoRepeatNgram
 from lab.samplers.temperature import Greedy, Temperature
 from lab.samplers.thresholds import Epsilon, Eta, MinP
-from lab.samplers.truncation import TopH, TopK, TopP, Typical
+from lab.samplers.truncation import TopK, TopP
+from lab.samplers.typical import TopH, Typical
 from lab.sampling.stage import Stage
 
 _ALWAYS = (

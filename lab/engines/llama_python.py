@@ -14,7 +14,8 @@ from lab.samplers.mirostat import Mirostat1, Mirostat2
 from lab.samplers.penalties import Penalties
 from lab.samplers.temperature import Greedy, Temperature
 from lab.samplers.thresholds import MinP
-from lab.samplers.truncation import TopK, TopP, Typical
+from lab.samplers.truncation import TopK, TopP
+from lab.samplers.typical import Typical
 from lab.sampling.stage import Stage
 
 _PENALTIES = Link(Penalties, PENALTY_KEYS, {"include_prompt": False})

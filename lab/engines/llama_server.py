@@ -16,7 +16,8 @@ from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry
 from lab.samplers.temperature import DynamicTemperature, Temperature
 from lab.samplers.thresholds import MinP, TopNSigma
-from lab.samplers.truncation import TailFree, TopK, TopP, Typical
+from lab.samplers.truncation import TailFree, TopK, TopP
+from lab.samplers.typical import Typical
 from lab.samplers.xtc import Xtc
 from lab.sampling.stage import Stage
 

@@ -11,7 +11,8 @@ from lab.errors import ChainError, shorten
 from lab.samplers.penalties import Penalties
 from lab.samplers.temperature import Temperature
 from lab.samplers.thresholds import MinP
-from lab.samplers.truncation import TopK, TopP, Typical
+from lab.samplers.truncation import TopK, TopP
+from lab.samplers.typical import Typical
 from lab.sampling.stage import Stage
 
 _TYPICAL = Link(Typical, {"p": "typical_p"})  # a request may still set it; a Modelfile may not

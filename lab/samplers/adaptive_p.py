@@ -2,14 +2,28 @@
 
 import numpy as np
 
+from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
 from lab.sampling.stage import Stage
 
-_WIDTH, _PEAK, _SHARPNESS = 0.3, 5.0, 10.0
+
+def adaptive_p(probs: Floats, target: float, average: float) -> Floats:
+    """The new logits. The average starts at the target."""
+    distance = np.abs(probs - aim_for(target, average)) / 0.3
+    return 5 - 10 * distance * distance / (1 + distance)
+
+
+def aim_for(target: float, average: float) -> float:
+    return min(max(2 * target - average, 0.0), 1.0)
+
+
+def next_average(average: float, drawn_prob: float, decay: float) -> float:
+    return decay * average + (1 - decay) * drawn_prob
 
 
 class AdaptiveP(Stage):
@@ -23,6 +37,7 @@ class AdaptiveP(Stage):
         "aim = 2 target − average, within 0 to 1; with d = abs(p − aim) / 0.3, logit = 5 − 10 d² / (1 + d)"
     )
     citation = "llama.cpp's --adaptive-target"
+    definition = Definition(adaptive_p, aim_for, next_average)
     reports = {
         "adaptive_average": (
             "the moving average of the drawn tokens' incoming probability; it starts at target"
@@ -48,15 +63,13 @@ class AdaptiveP(Stage):
         if self.is_neutral:
             return candidates
         average = self._average(context)
-        aim = min(max(2 * self.target - average, 0.0), 1.0)
-        context.report(adaptive_average=average, adaptive_aim=aim)
-        d = np.abs(candidates.probs - aim) / _WIDTH
-        return candidates.with_logits(_PEAK - _SHARPNESS * d * d / (1 + d))
+        context.report(adaptive_average=average, adaptive_aim=aim_for(self.target, average))
+        return candidates.with_logits(adaptive_p(candidates.probs, self.target, average))
 
     def accept(self, outcome: Outcome, context: Context) -> float | None:
         if outcome.forced or self.is_neutral:
             return None
-        return self.decay * self._average(context) + (1 - self.decay) * outcome.before.prob(outcome.token)
+        return next_average(self._average(context), outcome.before.prob(outcome.token), self.decay)
 
     def why_changed(self, token: int, logit: float, context: Context) -> str:
         prob, aim = context.candidates.prob(token), context.figures["adaptive_aim"]

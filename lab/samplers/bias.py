@@ -1,12 +1,23 @@
 """Stages that favour or ban particular tokens."""
 
+import numpy as np
+
 from lab.errors import ParameterError
+from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Situation
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.frozen import FrozenMap
 from lab.sampling.declaration.parameters import Biases, parameter
 from lab.sampling.explanation.working import Working
 from lab.sampling.stage import Stage
+
+
+def logit_bias(logits: Floats, biases: dict[int, float]) -> Floats:
+    """The new logits, by token id."""
+    biased = logits.copy()
+    biased[list(biases)] += list(biases.values())
+    return biased
 
 
 class LogitBias(Stage):
@@ -18,6 +29,7 @@ class LogitBias(Stage):
     family = "Biases and constraints"
     formula = "logit + bias"
     citation = "llama.cpp's --logit-bias"
+    definition = Definition(logit_bias)
 
     biases: Biases = parameter(default=FrozenMap(), help="Each token, by id or text, and its bias.")
     each_piece: bool = parameter(
@@ -79,7 +91,14 @@ class LogitBias(Stage):
             for token, bias in self.by_id(context).items()
             if token in before
         ]
-        return Working("; ".join(sums[:3]) + "; …" * (len(sums) > 3))
+        return Working("; ".join(sums if len(sums) <= 3 else [*sums[:3], "…"]))
+
+
+def ignore_eos(logits: Floats, end_tokens: list[int]) -> Floats:
+    """The new logits, by token id."""
+    banned = logits.copy()
+    banned[end_tokens] = -np.inf
+    return banned
 
 
 class IgnoreEos(Stage):
@@ -88,6 +107,7 @@ class IgnoreEos(Stage):
     family = "Biases and constraints"
     formula = "remove each end-of-generation token"
     citation = "llama.cpp's --ignore-eos"
+    definition = Definition(ignore_eos)
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         return candidates.without(context.require_vocabulary().end_tokens)

@@ -1,6 +1,6 @@
 """Stages that call a function written for another library.
 
-Such a function may count its calls or toss its own coins, so each step asks it once and keeps the answer.
+Such a function may count its calls or be random, so each step calls it once and keeps the answer.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,12 +9,20 @@ from typing import Any
 import numpy as np
 
 from lab.errors import ParameterError, shorten
-from lab.sampling.arrays import token_ids
+from lab.sampling.arrays import Floats, Ids, Mask, token_ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Scores
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.literals import written
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.stage import Stage
+
+
+def processor(logits: Scores, tokens: Ids, functions: Iterable[Callable[..., Scores]]) -> Scores:
+    """The new logits, by token id."""
+    for function in functions:
+        logits = function(tokens, logits)
+    return logits
 
 
 class Processor(Stage):
@@ -23,6 +31,7 @@ class Processor(Stage):
     family, calls_out = "Biases and constraints", True
     formula = "scores = fn(input_ids, scores)"
     citation = "llama-cpp-python's LogitsProcessor"
+    definition = Definition(processor)
 
     fn: Any = parameter(help="Takes the ids of prompt and text, and float32 logits by token id.")
 
@@ -61,12 +70,18 @@ class Processor(Stage):
         return scores
 
 
+def allowed_tokens(logits: Floats, allowed: list[int]) -> Mask:
+    """True for the tokens that stay, by token id."""
+    return np.isin(np.arange(len(logits)), allowed)
+
+
 class AllowedTokens(Stage):
     """Keep the tokens that a prefix_allowed_tokens_fn written for transformers returns, or a fixed list."""
 
     family, calls_out = "Biases and constraints", True
     formula = "keep the ids in fn(batch_id, input_ids)"
     citation = "transformers' prefix_allowed_tokens_fn"
+    definition = Definition(allowed_tokens)
     reports = {"allowed": "how many tokens of the vocabulary it allows"}
 
     fn: Any = parameter(help="Takes 0 and a NumPy array of the ids of prompt and text.")

@@ -5,11 +5,18 @@ from typing import Literal
 
 import numpy as np
 
-from lab.samplers.truncation import ROUNDING, Truncation, rank
+from lab.samplers.truncation import Truncation
+from lab.sampling.arrays import Floats, Mask
 from lab.sampling.candidates import LN2, Candidates
 from lab.sampling.context import Context, Outcome, Situation
+from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.working import Curve, Working
+
+
+def next_mu(mu: float, surprise: float, tau: float, eta: float) -> float:
+    """After a token with this surprise, in bits. mu starts at 2 × tau."""
+    return mu - eta * (surprise - tau)
 
 
 class Mirostat(Truncation):
@@ -33,17 +40,27 @@ class Mirostat(Truncation):
         mu: float = context.state
         if outcome.forced:
             return mu
-        judge = outcome.after if self.feedback == "sampled" else outcome.raw
-        return mu - self.eta * (judge.surprise(outcome.token) - self.tau)
+        distribution = outcome.after if self.feedback == "sampled" else outcome.raw
+        return next_mu(mu, distribution.surprise(outcome.token), self.tau, self.eta)
 
     def _update(self, context: Context) -> str:
         return f"then mu = {context.state:.2f} − {self.eta:g} × (surprise − {self.tau:g})"
+
+
+def mirostat_1(logits: Floats, mu: float, m: int, vocabulary_size: int) -> int:
+    """How many of the likeliest tokens stay."""
+    top = np.sort(logits)[::-1][:m]
+    drops, log_rank_steps = -np.diff(top), np.diff(np.log(np.arange(1, len(top) + 1)))
+    s = np.sum(log_rank_steps * drops) / np.sum(log_rank_steps**2)  # Zipf's exponent, by least squares
+    k = ((s - 1) * 2**mu / (1 - vocabulary_size ** (1 - s))) ** (1 / s)
+    return int(np.clip(k, 1, len(logits)))
 
 
 class Mirostat1(Mirostat):
     """Fit Zipf's law to the leading tokens, and keep as many as should give a surprise of mu."""
 
     formula = "k = (e 2^mu / (1 − N^−e))^(1/s) with e = s − 1; then mu −= eta (surprise − tau)"
+    definition = Definition(mirostat_1, next_mu)
     reports = {**Mirostat.reports, "zipf_exponent": "s, as fitted"}
 
     m: int = parameter(default=100, low=2, help="How many leading tokens the Zipf exponent is fitted to.")
@@ -52,6 +69,7 @@ class Mirostat1(Mirostat):
         context.report(mu=context.state, tau=self.tau)
         if len(candidates) == 1:
             return candidates
+        # This is mirostat_1, sorting only the top m, and safe from overflow.
         exponent = self._zipf_exponent(candidates)
         context.report(zipf_exponent=exponent)
         return self.keep(candidates, _zipf_count(exponent, context.state, context.vocabulary_size))
@@ -59,7 +77,7 @@ class Mirostat1(Mirostat):
     def shortfall(self, token: int, context: Context) -> str:
         exponent = context.figures["zipf_exponent"]
         return (
-            f"it ranks {rank(token, context):,}, and a Zipf exponent of {exponent:.3g} with mu at "
+            f"it ranks {context.candidates.rank(token):,}, and a Zipf exponent of {exponent:.3g} with mu at "
             f"{context.state:.2f} bits keeps the top "
             f"{_zipf_count(exponent, context.state, context.vocabulary_size):,}"
         )
@@ -90,15 +108,21 @@ def _zipf_count(exponent: float, mu: float, vocabulary_size: int) -> int:
     return int(math.exp(log_power / exponent)) if log_power > 0 else 1
 
 
+def mirostat_2(log_probs: Floats, mu: float) -> Mask:
+    """True for the tokens that stay."""
+    surprise = log_probs / -float(np.log(2))
+    return surprise <= mu + ROUNDING
+
+
 class Mirostat2(Mirostat):
     """Keep the tokens whose surprise is at most mu, and move mu towards a mean surprise of tau."""
 
     formula = "keep surprise ≤ mu; then mu −= eta (surprise − tau)"
+    definition = Definition(mirostat_2, next_mu)
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         context.report(mu=context.state, tau=self.tau)
-        floor = -context.state * LN2 - ROUNDING
-        return self.keep_marked(candidates, candidates.log_probs >= floor)
+        return self.keep_marked(candidates, mirostat_2(candidates.log_probs, context.state))
 
     def shortfall(self, token: int, context: Context) -> str:
         return (

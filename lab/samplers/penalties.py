@@ -1,19 +1,26 @@
-"""Stages that discourage repetition."""
+"""The repetition, frequency and presence penalties."""
 
 import numpy as np
 
 from lab.errors import counted
-from lab.sampling.arrays import Ids
+from lab.sampling.arrays import Floats, Ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import Tokens, parameter
 from lab.sampling.explanation.working import Working
 from lab.sampling.stage import Stage
 from lab.sampling.vocabulary import tokens_by_bytes
 
 
+def penalties(logits: Floats, counts: Ids, repeat: float, frequency: float, presence: float) -> Floats:
+    """The new logits, given how often each token occurs in the window."""
+    scaled = np.where(logits > 0, logits / repeat, logits * repeat)
+    return np.where(counts > 0, scaled - counts * frequency - presence, logits)
+
+
 class Penalties(Stage):
-    """Lower the logits of tokens that were used lately.
+    """Lower the logits of tokens that were used recently.
 
     `repeat` depends on the logits' zero point, so don't give it log-probabilities.
     """
@@ -21,6 +28,7 @@ class Penalties(Stage):
     family = "Repetition"
     formula = "(logit / repeat if logit > 0, else logit × repeat) − count × frequency − presence"
     citation = "Keskar et al., arXiv 1909.05858"
+    definition = Definition(penalties)
     reports = {"penalised": "how many of the tokens that came in are in the window and not spared"}
 
     repeat: float = parameter(
@@ -44,9 +52,7 @@ class Penalties(Stage):
         places, counts = places[penalised], counts[penalised]
         context.report(penalised=len(places))
         logits = candidates.logits.copy()
-        used = logits[places]
-        scaled = np.where(used > 0, used / self.repeat, used * self.repeat)
-        logits[places] = scaled - counts * self.frequency - self.presence
+        logits[places] = penalties(logits[places], counts, self.repeat, self.frequency, self.presence)
         return candidates.with_logits(logits)
 
     def why_changed(self, token: int, logit: float, context: Context) -> str:

@@ -1,4 +1,4 @@
-"""Stages that look for the end of the text earlier in it, and act on the token that came next there."""
+"""DRY and the n-gram ban: find the text's last tokens earlier in it, and act on the one that came next."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 
 from lab.errors import counted
-from lab.sampling.arrays import Ids
+from lab.sampling.arrays import Floats, Ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import Tokens, parameter
 from lab.sampling.explanation.working import Working
 from lab.sampling.stage import Stage
@@ -56,6 +57,20 @@ def _echoes(context: Context, token: int, length: int) -> dict[int, Literal["cou
     return found | {at: "penalised"}
 
 
+def dry(
+    logits: Floats, tokens: Ids, multiplier: float, base: float, allowed_length: int, breakers: Sequence[int]
+) -> Floats:
+    """The new logits, by token id."""
+    longest = np.full(len(logits), -1)  # for each token, the longest repeat that it would extend
+    for i in range(1, len(tokens)):
+        n = 0
+        while n < i and tokens[i - 1 - n] == tokens[-1 - n] and tokens[-1 - n] not in breakers:
+            n += 1
+        if tokens[i] not in breakers:
+            longest[tokens[i]] = max(longest[tokens[i]], n)
+    return logits - np.where(longest >= allowed_length, multiplier * base ** (longest - allowed_length), 0)
+
+
 class Dry(Stage):
     """Don't repeat yourself: penalise a token that would extend a repeat, the more the longer it is."""
 
@@ -65,6 +80,7 @@ class Dry(Stage):
         "allowed_length)"
     )
     citation = "DRY, in text-generation-webui and llama.cpp"
+    definition = Definition(dry)
     reports = {
         "dry_match": "the longest repeat that is penalised, in tokens; 0 if none is",
         "dry_penalty": "what the token that would extend it loses",
@@ -86,6 +102,7 @@ class Dry(Stage):
         return self.multiplier == 0 or self.last_n == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        # This is dry, in linear time, and with breakers that may be texts.
         repeats = {token: n for token, n in self._repeats(context).items() if token in candidates}
         longest = max(repeats.values(), default=0)
         context.report(dry_match=longest, dry_penalty=self._penalty(longest) if repeats else 0.0)
@@ -165,6 +182,14 @@ def _tokens_spanned(context: Context, tokens: list[int], size: int) -> int:
     return len(tokens)
 
 
+def no_repeat_ngram(tokens: Ids, n: int) -> Ids:
+    """The ids to ban."""
+    ends = np.arange(n - 1, len(tokens))  # where each n-gram so far ends
+    for back in range(1, n):
+        ends = ends[tokens[ends - back] == tokens[-back]]  # those that begin as the text ends
+    return tokens[ends]
+
+
 class NoRepeatNgram(Stage):
     """Ban a token that would repeat a run of n tokens from the prompt or the text.
 
@@ -174,6 +199,7 @@ class NoRepeatNgram(Stage):
     family = "Repetition"
     formula = "remove a token if the last n − 1 tokens, and then it, have occurred before"
     citation = "transformers' no_repeat_ngram_size"
+    definition = Definition(no_repeat_ngram)
     reports = {"ngram_repeats": "how many of the tokens that came in would repeat an n-gram"}
 
     n: int = parameter(default=3, low=0, slider=(0, 10, 1), help="The length that may not repeat; 0 is off.")
@@ -190,10 +216,7 @@ class NoRepeatNgram(Stage):
     def _followers(self, tokens: Ids) -> Ids:
         if self.is_neutral or len(tokens) < self.n:
             return tokens[:0]
-        ends = np.arange(self.n - 1, len(tokens))
-        for back in range(1, self.n):
-            ends = ends[tokens[ends - back] == tokens[-back]]
-        return tokens[ends]
+        return no_repeat_ngram(tokens, self.n)
 
     def why_removed(self, token: int, context: Context) -> str:
         where = f"has followed {_ending(context, self.n - 1)}" if self.n > 1 else "has been used"

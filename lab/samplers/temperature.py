@@ -1,17 +1,17 @@
 """Stages that sharpen or flatten the distribution, and keep the order of the tokens."""
 
-import math
+import numpy as np
 
+from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
 from lab.sampling.stage import Stage
 
-
-def _at_temperature(candidates: Candidates, t: float) -> Candidates:
-    return candidates.with_logits(candidates.logits / t) if t else candidates.keep_top(1)
+_COLDEST = 1e-30  # a dynamic temperature below this is too small to divide by, and its limit is greedy
 
 
 def _not_the_favourite(stage: Stage, token: int, context: Context) -> str:
@@ -23,7 +23,7 @@ def _not_the_favourite(stage: Stage, token: int, context: Context) -> str:
 
 
 def _divided(candidates: Candidates, t: float) -> str:
-    if len(candidates) == 1 or t <= 1e-30:
+    if len(candidates) == 1 or t <= _COLDEST:
         return "only the favourite stays"
     first, second = candidates.ranked_logits[:2]
     return (
@@ -32,12 +32,20 @@ def _divided(candidates: Candidates, t: float) -> str:
     )
 
 
+def temperature(logits: Floats, t: float) -> Floats:
+    """The new logits."""
+    if t == 0:  # the limit: only the favourite stays
+        return np.where(np.arange(len(logits)) == np.argmax(logits), logits, -np.inf)
+    return logits / t
+
+
 class Temperature(Stage):
     """Sharpen the distribution below 1, flatten it above 1."""
 
     family = "Sharpening and flattening"
     formula = "logit / t; greedy at t = 0"
     citation = "Ackley, Hinton and Sejnowski, Cognitive Science 9, 1985"
+    definition = Definition(temperature)
 
     t: float = parameter(default=0.8, low=0, slider=(0, 3, 0.05), help="Divides each logit; 0 is greedy.")
 
@@ -46,7 +54,7 @@ class Temperature(Stage):
         return self.t == 1
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return _at_temperature(candidates, self.t)
+        return candidates.with_logits(temperature(candidates.logits, self.t))
 
     def why_removed(self, token: int, context: Context) -> str:
         return _not_the_favourite(self, token, context)
@@ -61,12 +69,25 @@ class Temperature(Stage):
         return Working(_divided(context.candidates, self.t))
 
 
+def dynamic_temperature(log_probs: Floats, t: float, range: float, exponent: float) -> float:
+    """The temperature for this step."""
+    coolest, hottest = max(t - range, 0), t + range
+    return float(coolest + (hottest - coolest) * relative_entropy(log_probs) ** exponent)
+
+
+def relative_entropy(log_probs: Floats) -> float:
+    entropy = np.sum(np.exp(log_probs) * np.abs(log_probs))
+    uniform_entropy = np.log(max(len(log_probs), 2))
+    return float(min(entropy / uniform_entropy, 1))
+
+
 class DynamicTemperature(Stage):
     """A temperature that is low where the model is sure and high where it is not."""
 
     family = "Sharpening and flattening"
     formula = "logit / T; T runs from max(0, t − range) to t + range by (entropy / ln count)^exponent"
     citation = "llama.cpp's --dynatemp-range; arXiv 2309.02772"
+    definition = Definition(dynamic_temperature, relative_entropy)
     reports = {
         "temperature": "the temperature used",
         "relative_entropy": "the entropy that came in, as a share of the most that so many tokens can have",
@@ -85,31 +106,35 @@ class DynamicTemperature(Stage):
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         if len(candidates) == 1 and self.range:
             return candidates
-        doubt = min(candidates.entropy / math.log2(max(len(candidates), 2)), 1)
-        coolest, hottest = max(self.t - self.range, 0), self.t + self.range
-        t = coolest + (hottest - coolest) * doubt**self.exponent
-        context.report(temperature=t, relative_entropy=doubt)
-        # Where the model is all but certain T is too small to divide by, and the limit is greedy.
-        return _at_temperature(candidates, t if t > 1e-30 else 0)
+        t = dynamic_temperature(candidates.log_probs, self.t, self.range, self.exponent)
+        context.report(temperature=t, relative_entropy=relative_entropy(candidates.log_probs))
+        return candidates.with_logits(temperature(candidates.logits, t if t > _COLDEST else 0))
 
     def why_removed(self, token: int, context: Context) -> str:
         return _not_the_favourite(self, token, context)
 
     def why_changed(self, token: int, logit: float, context: Context) -> str:
-        t, doubt = context.figures["temperature"], context.figures["relative_entropy"]
+        t, relative = context.figures["temperature"], context.figures["relative_entropy"]
         return (
             f"{self._moved(token, logit, context)}: it is divided by {t:.3g}, the temperature for an entropy "
-            f"that is {doubt:.0%} of its maximum."
+            f"that is {relative:.0%} of its maximum."
         )
 
     def show_working(self, after: Candidates, context: Context) -> Working:
         if (t := context.figures.get("temperature")) is None:
             return Working("")
-        coolest, doubt = max(self.t - self.range, 0), context.figures["relative_entropy"]
+        coolest, relative = max(self.t - self.range, 0), context.figures["relative_entropy"]
         return Working(
-            f"T = {coolest:g} + {self.t + self.range - coolest:g} × {doubt:.3f}^{self.exponent:g} = {t:.3g}; "
-            f"{_divided(context.candidates, t)}"
+            f"T = {coolest:g} + {self.t + self.range - coolest:g} × {relative:.3f}^{self.exponent:g} = "
+            f"{t:.3g}; {_divided(context.candidates, t)}"
         )
+
+
+def smoothing(logits: Floats, factor: float, curve: float) -> Floats:
+    """The new logits. At a curve of 1 they are top − factor × d²."""
+    top = float(logits.max())
+    d = logits - top
+    return top + factor / 2 * d * d * ((curve - 1) * d - (3 - curve))
 
 
 class Smoothing(Stage):
@@ -118,6 +143,7 @@ class Smoothing(Stage):
     family = "Sharpening and flattening"
     formula = "with d = logit − max: max − factor (3 − curve)/2 d² + factor (curve − 1)/2 d³"
     citation = "Quadratic sampling, in text-generation-webui and KoboldCpp"
+    definition = Definition(smoothing)
     reports = {"smoothing_pivot": "the highest logit, from which d is measured"}
 
     factor: float = parameter(
@@ -137,12 +163,8 @@ class Smoothing(Stage):
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         if self.is_neutral:
             return candidates
-        top = candidates.logits.max()
-        context.report(smoothing_pivot=top)
-        d = candidates.logits - top
-        return candidates.with_logits(
-            top + self.factor / 2 * d * d * ((self.curve - 1) * d - (3 - self.curve))
-        )
+        context.report(smoothing_pivot=candidates.top_logit)
+        return candidates.with_logits(smoothing(candidates.logits, self.factor, self.curve))
 
     def why_changed(self, token: int, logit: float, context: Context) -> str:
         top = context.figures["smoothing_pivot"]
@@ -153,8 +175,15 @@ class Smoothing(Stage):
 
     def show_working(self, after: Candidates, context: Context) -> Working:
         top, cubic = context.figures["smoothing_pivot"], self.factor * (self.curve - 1) / 2
-        square = f"{top:.2f} − {self.factor * (3 - self.curve) / 2:.3g} d²"
-        return Working(f"{square}{f' + {cubic:.3g} d³' if cubic else ''}, with d = logit − {top:.2f}")
+        formula = f"{top:.2f} − {self.factor * (3 - self.curve) / 2:.3g} d²"
+        if cubic:
+            formula += f" + {cubic:.3g} d³"
+        return Working(f"{formula}, with d = logit − {top:.2f}")
+
+
+def greedy(logits: Floats) -> int:
+    """The index of the one token that stays."""
+    return int(np.argmax(logits))
 
 
 class Greedy(Stage):
@@ -163,9 +192,10 @@ class Greedy(Stage):
     family = "Sharpening and flattening"
     formula = "keep the first maximum"
     citation = "llama.cpp's greedy sampler"
+    definition = Definition(greedy)
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return candidates.keep_top(1)
+        return candidates.keep_at([greedy(candidates.logits)])
 
     def why_removed(self, token: int, context: Context) -> str:
         return _not_the_favourite(self, token, context)

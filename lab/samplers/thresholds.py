@@ -1,26 +1,36 @@
-"""Stages that work out a threshold and keep the tokens that reach it."""
+"""Min-p and its relatives: work out a threshold, and keep the tokens that reach it."""
 
 import math
 
 import numpy as np
 
-from lab.samplers.truncation import ROUNDING, Truncation
+from lab.samplers.truncation import Truncation
+from lab.sampling.arrays import Floats, Mask
 from lab.sampling.candidates import LN2, Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
 
 
 class Threshold(Truncation):
-    """A cut at a probability. The first figure that it reports is that probability."""
+    """The base of a cut at a probability.
+
+    A subclass names that probability first in its `reports`, returns `self.cut(...)` from `apply`, and
+    says in `origin` where the probability comes from.
+    """
 
     def cut(self, candidates: Candidates, context: Context, threshold: float) -> Candidates:
-        context.report(**{next(iter(self.reports)): threshold})
-        if threshold == 0:
-            return candidates
-        floor = math.log(threshold) - ROUNDING
-        return self.keep_marked(candidates, candidates.log_probs >= floor)
+        """Report the threshold, and keep the tokens whose probability reaches it."""
+        if threshold < 0:
+            raise ValueError(f"a threshold is a probability; got {threshold}")
+        context.report(**{self._threshold_name: threshold})
+        return self.keep_marked(candidates, candidates.probs >= threshold * (1 - ROUNDING))
+
+    @property
+    def _threshold_name(self) -> str:
+        return next(iter(self.reports))
 
     def origin(self, context: Context) -> str:
         """Where the threshold comes from: a phrase."""
@@ -35,12 +45,18 @@ class Threshold(Truncation):
         return f"every token that came in reaches {self._stated(context)}"
 
     def show_working(self, after: Candidates, context: Context) -> Working:
-        threshold = context.figures[next(iter(self.reports))]
+        threshold = context.figures[self._threshold_name]
         curve = Curve("probability", context.candidates.ranked_probs, ("threshold", threshold))
         return Working(f"keep p ≥ {share(threshold)}, {self.origin(context)}", curve)
 
     def _stated(self, context: Context) -> str:
-        return f"the threshold of {share(context.figures[next(iter(self.reports))])}, {self.origin(context)}"
+        return f"the threshold of {share(context.figures[self._threshold_name])}, {self.origin(context)}"
+
+
+def min_p(probs: Floats, p: float) -> Mask:
+    """True for the tokens that stay."""
+    threshold = p * float(probs.max())
+    return probs >= threshold * (1 - ROUNDING)
 
 
 class MinP(Threshold):
@@ -48,6 +64,7 @@ class MinP(Threshold):
 
     formula = "keep logit ≥ max logit + ln p"
     citation = "Nguyen et al., arXiv 2407.01082"
+    definition = Definition(min_p)
     reports = {"min_p_threshold": "the probability that a token must reach"}
 
     p: float = parameter(
@@ -59,7 +76,8 @@ class MinP(Threshold):
         return self.p == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return self.cut(candidates, context, self.p * candidates.top_prob)
+        context.report(min_p_threshold=self.p * candidates.top_prob)
+        return self.keep_marked(candidates, min_p(candidates.probs, self.p))
 
     def origin(self, context: Context) -> str:
         return f"which is {self.p:g} × the favourite's {share(context.candidates.probs.max())}"
@@ -72,11 +90,18 @@ class MinP(Threshold):
         )
 
 
+def top_a(probs: Floats, a: float) -> Mask:
+    """True for the tokens that stay."""
+    threshold = a * float(probs.max()) ** 2
+    return probs >= threshold * (1 - ROUNDING)
+
+
 class TopA(Threshold):
     """Keep the tokens that reach a times the square of the favourite's probability."""
 
     formula = "keep p ≥ a × max(p)²"
     citation = "RWKV-LM and KoboldAI"
+    definition = Definition(top_a)
     reports = {"top_a_threshold": "the probability that a token must reach"}
 
     a: float = parameter(default=0.2, low=0, slider=(0, 1, 0.01), help="Scales the threshold; 0 keeps all.")
@@ -86,10 +111,16 @@ class TopA(Threshold):
         return self.a == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return self.cut(candidates, context, self.a * candidates.top_prob**2)
+        context.report(top_a_threshold=self.a * candidates.top_prob**2)
+        return self.keep_marked(candidates, top_a(candidates.probs, self.a))
 
     def origin(self, context: Context) -> str:
         return f"which is {self.a:g} × the square of the favourite's {share(context.candidates.probs.max())}"
+
+
+def epsilon(probs: Floats, eps: float) -> Mask:
+    """True for the tokens that stay."""
+    return probs >= eps * (1 - ROUNDING)
 
 
 class Epsilon(Threshold):
@@ -97,6 +128,7 @@ class Epsilon(Threshold):
 
     formula = "keep p ≥ eps"
     citation = "arXiv 2210.15191"
+    definition = Definition(epsilon)
     reports = {"epsilon_threshold": "the probability that a token must reach"}
 
     eps: float = parameter(
@@ -108,10 +140,19 @@ class Epsilon(Threshold):
         return self.eps == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return self.cut(candidates, context, self.eps)
+        context.report(epsilon_threshold=self.eps)
+        return self.keep_marked(candidates, epsilon(candidates.probs, self.eps))
 
     def origin(self, context: Context) -> str:
         return "which is fixed"
+
+
+def eta(probs: Floats, eps: float) -> Mask:
+    """True for the tokens that stay."""
+    possible = probs[probs > 0]
+    entropy = -np.sum(possible * np.log(possible))
+    threshold = min(eps, float(np.sqrt(eps) * np.exp(-entropy)))
+    return probs >= threshold * (1 - ROUNDING)
 
 
 class Eta(Threshold):
@@ -119,6 +160,7 @@ class Eta(Threshold):
 
     formula = "keep p ≥ min(eps, √eps × exp(−entropy)), the entropy in nats"
     citation = "arXiv 2210.15191"
+    definition = Definition(eta)
     reports = {"eta_threshold": "the probability that a token must reach"}
 
     eps: float = parameter(
@@ -130,6 +172,7 @@ class Eta(Threshold):
         return self.eps == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
+        # This is eta, with the entropy that the step works out anyway.
         relaxed = math.sqrt(self.eps) * math.exp(-candidates.entropy * LN2)
         return self.cut(candidates, context, min(self.eps, relaxed))
 
@@ -139,18 +182,32 @@ class Eta(Threshold):
         return f"lowered from {share(self.eps)} for an entropy of {context.candidates.entropy:.2f} bits"
 
 
+def p_less(probs: Floats) -> Mask:
+    """True for the tokens that stay."""
+    threshold = float(np.sum(probs**2))
+    return probs >= threshold * (1 - ROUNDING)
+
+
 class PLess(Threshold):
     """Keep the tokens that are at least as likely as two draws are to agree. It has nothing to tune."""
 
     formula = "keep p ≥ Σ p²"
     citation = "arXiv 2509.23234"
+    definition = Definition(p_less)
     reports = {"p_less_threshold": "the probability that a token must reach"}
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        return self.cut(candidates, context, np.square(candidates.probs).sum())
+        context.report(p_less_threshold=np.sum(candidates.probs**2))
+        return self.keep_marked(candidates, p_less(candidates.probs))
 
     def origin(self, context: Context) -> str:
-        return "the chance that two draws would agree"
+        return "the probability that two draws would agree"
+
+
+def top_n_sigma(logits: Floats, n: float) -> Mask:
+    """True for the tokens that stay."""
+    floor = float(logits.max() - n * logits.std())
+    return logits >= floor - ROUNDING
 
 
 class TopNSigma(Truncation):
@@ -158,6 +215,7 @@ class TopNSigma(Truncation):
 
     formula = "keep logit ≥ max logit − n × σ, σ being the population deviation of the logits"
     citation = "arXiv 2411.07641"
+    definition = Definition(top_n_sigma)
     reports = {
         "sigma": "the standard deviation of the logits",
         "sigma_floor": "the logit that a token must reach",
@@ -173,9 +231,8 @@ class TopNSigma(Truncation):
         if self.is_neutral:
             return candidates
         sigma = candidates.logits.std()
-        floor = candidates.logits.max() - self.n * sigma
-        context.report(sigma=sigma, sigma_floor=floor)
-        return self.keep_marked(candidates, candidates.logits >= floor - ROUNDING)
+        context.report(sigma=sigma, sigma_floor=candidates.top_logit - self.n * sigma)
+        return self.keep_marked(candidates, top_n_sigma(candidates.logits, self.n))
 
     def shortfall(self, token: int, context: Context) -> str:
         logit, sigma = context.candidates.logit(token), context.figures["sigma"]

@@ -3,14 +3,24 @@
 import numpy as np
 
 from lab.errors import counted
-from lab.samplers.truncation import ROUNDING
-from lab.sampling.arrays import Mask
+from lab.sampling.arrays import Floats, Mask
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
 from lab.sampling.stage import Stage
+
+
+def xtc(log_probs: Floats, probability: float, threshold: float, coin: float) -> Mask:
+    """True for the tokens that stay. The coin is uniform between 0 and 1."""
+    keep = np.ones(len(log_probs), dtype=bool)
+    if coin < probability:
+        likely = np.flatnonzero(np.exp(log_probs) >= threshold - ROUNDING)
+        least_likely_first = likely[np.argsort(log_probs[likely], kind="stable")]
+        keep[least_likely_first[1:]] = False
+    return keep
 
 
 class Xtc(Stage):
@@ -19,6 +29,7 @@ class Xtc(Stage):
     family = "Cuts"
     formula = "with that probability, drop every token with p ≥ threshold but the least likely of them"
     citation = "Exclude Top Choices, in text-generation-webui and llama.cpp"
+    definition = Definition(xtc)
     reports = {
         "xtc_coin": "a number from 0 to 1; the step's distribution is the one that follows from it",
         "xtc_fired": "whether the coin fell below probability",
@@ -38,12 +49,10 @@ class Xtc(Stage):
         return self.probability == 0 or self.threshold > 0.5
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        coin, likely = context.random.random(), self._likely(candidates)
-        count, fired = int(np.count_nonzero(likely)), coin < self.probability
-        context.report(xtc_coin=coin, xtc_fired=fired, xtc_likely=count)
-        if not fired or count < 2 or len(candidates) - count + 1 < self.min_keep:
-            return candidates
-        return candidates.keep(~likely | (candidates.ids == self._spared(candidates)))
+        coin, count = context.random.random(), int(np.count_nonzero(self._likely(candidates)))
+        context.report(xtc_coin=coin, xtc_fired=coin < self.probability, xtc_likely=count)
+        kept = candidates.keep(xtc(candidates.log_probs, self.probability, self.threshold, coin))
+        return kept if len(kept) >= self.min_keep else candidates
 
     def _likely(self, candidates: Candidates) -> Mask:
         return candidates.probs >= self.threshold - ROUNDING

@@ -1,4 +1,4 @@
-"""The tokens still in the running, and their logits."""
+"""The tokens that no stage has removed yet, and their logits."""
 
 import math
 from collections.abc import Iterable
@@ -156,12 +156,16 @@ class Candidates:
             raise ValueError(f"keep needs {len(self)} booleans; got {wanted.dtype} of shape {wanted.shape}")
         return self._at(wanted.nonzero()[0])
 
+    def keep_at(self, places: ArrayLike) -> "Candidates":
+        """The tokens at these places in the arrays, given in any order."""
+        wanted = np.zeros(len(self), dtype=bool)
+        wanted[np.asarray(places)] = True
+        return self.keep(wanted)
+
     def _at(self, places: Ids) -> "Candidates":
-        return (
-            self
-            if len(places) == len(self)
-            else Candidates(self.ids[places], self.logits[places], self.lineage)
-        )
+        if len(places) == len(self):
+            return self
+        return Candidates(self.ids[places], self.logits[places], self.lineage)
 
     def without(self, tokens: Iterable[int]) -> "Candidates":
         """All but these token ids."""

@@ -1,4 +1,4 @@
-"""Where a cut falls, found without sorting the vocabulary. That can cost more than a forward pass."""
+"""Fast paths for the cuts. They avoid sorting the vocabulary, which can cost more than a forward pass."""
 
 import numpy as np
 
@@ -29,14 +29,14 @@ def _highest(scores: Floats, count: int) -> Ids:
 
 def nearest_holding(mass: float, probs: Floats, distances: Floats) -> Mask:
     """The fewest tokens, by rising distance in nats, that hold this mass. Of a tie, the earlier first."""
-    if len(probs) <= _BINS:
-        wanted, undecided = np.zeros(len(probs), dtype=bool), np.arange(len(probs))
-    else:  # a histogram finds the bin in which the mass is reached, and only that bin is sorted
-        bins = (np.minimum(distances, _BINS / _BINS_PER_NAT) * _BINS_PER_NAT).astype(np.intp)
-        held = np.bincount(bins, probs).cumsum()
-        last = min(int(held.searchsorted(mass)), len(held) - 1) if mass > 0 else int(bins.min())
-        wanted, undecided = bins < last, (bins == last).nonzero()[0]
-        mass -= held[last - 1] if last else 0
+    # A histogram finds the bin in which the mass is reached, and only that bin is sorted.
+    bins = (np.minimum(distances, _BINS / _BINS_PER_NAT) * _BINS_PER_NAT).astype(np.intp)
+    held = np.bincount(bins, probs).cumsum()
+    last = min(int(held.searchsorted(mass)), len(held) - 1) if mass > 0 else int(bins.min())
+    wanted: Mask = bins < last
+    undecided = np.flatnonzero(bins == last)
+    if last:
+        mass -= held[last - 1]
     in_order = undecided[distances[undecided].argsort(kind="stable")]
     wanted[in_order[: probs[in_order].cumsum().searchsorted(mass) + 1]] = True
     return wanted

@@ -9,6 +9,7 @@ from lab.errors import ParameterError
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Situation
 from lab.sampling.declaration.declared import HOW_TO_DECLARE, Declared
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.declaration.registry import register
 from lab.sampling.explanation.hooks import Explaining
@@ -23,6 +24,8 @@ class Stage(Declared, Explaining):
     family: ClassVar[str] = "Your own"
     """Its heading in the menu and the manual."""
     citation: ClassVar[str] = ""
+    definition: ClassVar[Definition | None] = None
+    """Its algorithm in plain NumPy. `apply` calls that, or takes a faster path that is tested against it."""
     calls_out: ClassVar[bool] = False
     """It runs code that is not the lab's."""
     reports: ClassVar[Mapping[str, str]] = {}

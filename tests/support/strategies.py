@@ -27,10 +27,12 @@ def values(declared, tokens):
     }[declared.kind]
 
 
-def stages(stage, tokens=None):
+def stages(stage, tokens=None, **fixed):
+    """`fixed` has values for those parameters that are not to be drawn, if the stage has them."""
     tokens = st.integers(0, SIZE - 1) if tokens is None else tokens
-    optional = {known.name: values(known, tokens) for known in stage.parameters}
-    return st.fixed_dictionaries({}, optional=optional).map(lambda settings: stage(**settings))
+    given = {known.name: st.just(fixed[known.name]) for known in stage.parameters if known.name in fixed}
+    optional = {known.name: values(known, tokens) for known in stage.parameters if known.name not in fixed}
+    return st.fixed_dictionaries(given, optional=optional).map(lambda settings: stage(**settings))
 
 
 def chains(tokens=None):
