@@ -1,4 +1,4 @@
-"""The errors that a user's mistake raises. Each message names the cause and the cure."""
+"""The errors that a user's mistake raises. Each message names the cause and the fix."""
 
 import difflib
 from collections.abc import Iterable

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import lab
 
@@ -32,3 +34,10 @@ def test_batch_work_needs_no_notebook_stack(model):
 def test_every_public_name_exists():
     assert all(getattr(lab, name) for name in lab.__all__)
     assert not hasattr(lab, "missing")
+
+
+def test_no_folder_has_more_than_16_modules():
+    modules = (path for path in Path(lab.__file__).parent.rglob("*") if path.suffix in (".py", ".js"))
+    assert {
+        folder for folder, count in Counter(path.parent for path in modules).items() if count > 16
+    } == set()

@@ -17,13 +17,14 @@ from lab.sampling.vocabulary import token_label
 class Divergence:
     position: int
     labels: tuple[str, str]
-    """Of the token that A drew, and of B's."""
+    """The labels of the token that A drew and of the one that B drew."""
     probs: tuple[tuple[float, float], ...]
-    """Of those two, under the raw model, A and B."""
+    """The probabilities of those two tokens: under the raw model, under A and under B."""
     explanation: str
 
 
 def divergence(a: Sequence[Step], b: Sequence[Step]) -> Divergence | None:
+    """None if neither text has a token that differs from the other's."""
     pair = next((pair for pair in zip(a, b, strict=False) if pair[0].token != pair[1].token), None)
     if pair is None:
         return None

@@ -15,7 +15,7 @@ MEMORY_BYTES = 64 * 2**20
 
 
 class StoredLogits:
-    """Call it for the logits. They live for as long as this handle does."""
+    """A handle on one row of logits: call it to get them. They are kept for as long as it is."""
 
     def __init__(self, store: "LogitStore", logits: RawLogits) -> None:
         self._store = store

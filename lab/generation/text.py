@@ -16,7 +16,10 @@ StopReason = Literal["end", "context", "stop", "max_tokens", "error"]
 
 
 class Text:
-    """Steps share one buffer, so a long run holds each token once, not once for every later step."""
+    """A prompt and the tokens after it.
+
+    Its steps see slices of one buffer, so a long run holds each token once, not once for every later step.
+    """
 
     def __init__(
         self, model: LanguageModel, prompt: Ids, generated: Sequence[int] = (), state: State | None = None
@@ -45,7 +48,7 @@ class Text:
     def distribution(
         self, chain: Chain, logits: Logits, seed: int, keep: Keeper | None = None
     ) -> Distribution:
-        """Of its next token, given the model's logits for it."""
+        """The distribution of its next token, given the model's logits for it."""
         return chain.distribution(raw_candidates(logits), self.situation(seed), self.state, Recordings(keep))
 
     def append(self, token: int, state: State | None) -> None:

@@ -13,7 +13,7 @@ MAX_BRANCHES = 200
 
 
 class Prefix:
-    """A sequence of tokens, whichever chain drew them. Branches that reach it share its logits."""
+    """A sequence of tokens, whichever chain drew them. Branches that reach it share its next logits."""
 
     __slots__ = ("__weakref__", "_onward", "logits")
 
@@ -47,6 +47,8 @@ class Node:
 
 
 class Tree:
+    """The steps of all branches. None stands for the prompt, which is the root."""
+
     def __init__(self) -> None:
         self.start = Prefix()
         self._firsts: list[weakref.ref[Node]] = []
@@ -75,7 +77,7 @@ class Tree:
         return len(self._tips)
 
     def children(self, head: Node | None) -> dict[Node | None, list[Node]]:
-        """Of every node on the way to a tip or to `head`, the oldest first."""
+        """The children, oldest first, of every node on the way to a branch's tip or to `head`."""
         kept: set[Node] = set()
         for node in (*self._tips, head):
             while node and node not in kept:

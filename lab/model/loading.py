@@ -1,4 +1,4 @@
-"""`lab.load`."""
+"""`lab.load`: from the name of a model to a model that is ready to decode."""
 
 import warnings
 from collections.abc import Sequence

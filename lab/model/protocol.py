@@ -34,7 +34,7 @@ class Sequences(Protocol):
         """Append tokens to some slots, and return the logits for what follows in each."""
 
     def surprises(self, tokens: TokenIds, first: int) -> Floats:
-        """In bits, of each token from index `first` on. It uses the first slot, and starts it afresh."""
+        """The surprise in bits of each token from index `first` on. It overwrites the first slot."""
 
     def copy(self, source: int, target: int, length: int) -> bool:
         """Make a slot hold the first tokens of another, or of itself. If that fails, it is left empty."""
@@ -43,6 +43,8 @@ class Sequences(Protocol):
 
 
 class LanguageModel(Vocabulary, Protocol):
+    """A vocabulary, and logits for one text or for many at once."""
+
     @property
     def name(self) -> str: ...
 

@@ -21,7 +21,7 @@ class Token:
 
 
 class TokenList(tuple[Token, ...]):
-    """In a notebook it shows each token above its id."""
+    """A list of tokens. In a notebook it shows each one above its id."""
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, ids: Iterable[int]) -> "TokenList":

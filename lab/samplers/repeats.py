@@ -46,7 +46,7 @@ def _ending(context: Context, length: int) -> str:
 
 
 def _echoes(context: Context, token: int, length: int) -> dict[int, Literal["counted", "penalised"]]:
-    """The text's last tokens, and the latest place where they stood before this token."""
+    """The indices to highlight: the text's last tokens, and their latest occurrence before this token."""
     tokens, size = context.tokens, len(context.tokens)
     places = np.flatnonzero(tokens[length:] == token) + length
     at = next(

@@ -27,7 +27,7 @@ class Truncation(Stage):
         return candidates.keep_top(max(count, self.min_keep), by)
 
     def keep_marked(self, candidates: Candidates, marked: Mask, by: Floats | None = None) -> Candidates:
-        """For a stage that has marked a leading run of the tokens."""
+        """Keep the tokens marked True, which must be the best by logit, or by the scores `by`."""
         return self._at_least_min_keep(candidates.keep(marked), candidates, by)
 
     def _at_least_min_keep(

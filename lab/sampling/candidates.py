@@ -22,7 +22,7 @@ class Candidates:
         self.ids = read_only(ids)
         self.logits = read_only(logits)
         self.lineage = lineage or object()
-        """Shared by all that `keep` and `with_logits` derive, which therefore need no checking."""
+        """A marker that `keep` and `with_logits` pass on. A stage's result that has it needs no checking."""
 
     @classmethod
     def from_logits(cls, logits: Logits) -> "Candidates":
@@ -61,7 +61,7 @@ class Candidates:
 
     @lazy
     def ranked_logits(self) -> Floats:
-        """From the highest down."""
+        """The logits, from the highest down."""
         return read_only(np.sort(self.logits)[::-1])
 
     @property
@@ -74,13 +74,13 @@ class Candidates:
 
     @lazy
     def entropy(self) -> float:
-        """In bits."""
+        """The entropy of `probs`, in bits."""
         # einsum, not dot: BLAS would wake threads that compete with llama.cpp's.
         shifted, weights, total = self._softmax
         return abs(math.log(total) - float(np.einsum("i,i->", weights, shifted)) / total) / LN2
 
     def locate(self, tokens: Ids) -> tuple[Ids, Mask]:
-        """Where some tokens stand in the arrays, and which of them are there at all."""
+        """The indices of some token ids in the arrays, and which of the tokens are there at all."""
         places = np.minimum(np.searchsorted(self.ids, tokens), len(self) - 1)
         return places, self.ids[places] == tokens
 
@@ -88,7 +88,7 @@ class Candidates:
         return self.logit(token) > -math.inf
 
     def logit(self, token: int) -> float:
-        """Minus infinity for a token that is gone."""
+        """A token's logit, or minus infinity if it is gone."""
         return self._of(token, self.logits, -math.inf)
 
     def prob(self, token: int) -> float:
@@ -96,7 +96,7 @@ class Candidates:
         return self._of(token, weights, 0.0) / total
 
     def surprise(self, token: int) -> float:
-        """In bits; infinite for a token that is gone."""
+        """−log₂ of a token's probability. It is infinite for a token that is gone."""
         shifted, _, total = self._softmax
         return abs(self._of(token, shifted, -math.inf) - math.log(total)) / LN2
 
@@ -128,7 +128,7 @@ class Candidates:
         return logits
 
     def mass_outside(self, others: "Candidates") -> float:
-        """The probability of the tokens that are not among those."""
+        """The probability of the tokens that are not among `others`."""
         if not len(others):
             return 1.0
         return 0.0 if others.ids is self.ids else float(self.probs[~self.among(others)].sum())
@@ -139,7 +139,7 @@ class Candidates:
         return min(float(np.einsum("i,i->", weights, marked)) / total, 1.0)
 
     def among(self, others: "Candidates") -> Mask:
-        """Which of these tokens are among those."""
+        """For each of these tokens, whether it is among `others`."""
         marks = np.zeros(max(self.ids[-1], others.ids[-1]) + 1, dtype=bool)
         marks[others.ids] = True
         return marks[self.ids]
@@ -157,7 +157,7 @@ class Candidates:
         return self._at(wanted.nonzero()[0])
 
     def keep_at(self, places: ArrayLike) -> "Candidates":
-        """The tokens at these places in the arrays, given in any order."""
+        """The tokens at these indices of the arrays, given in any order."""
         wanted = np.zeros(len(self), dtype=bool)
         wanted[np.asarray(places)] = True
         return self.keep(wanted)

@@ -62,7 +62,7 @@ class Situation:
 
 
 class Recordings:
-    """What outside code answered during one step, so that looking at the step never asks it again."""
+    """The results of a step's calls to outside code, so that inspecting the step never calls it again."""
 
     def __init__(self, keep: Keeper | None = None) -> None:
         self._keep = keep or (lambda scores: lambda: scores)
@@ -82,7 +82,7 @@ class Context(Situation):
     candidates: Candidates
     """What came into the stage."""
     key: tuple[str | int, ...]
-    """Tells the stage from the others in the step."""
+    """Identifies the stage within the step, for its random numbers and its recordings."""
     recordings: Recordings
     figures: dict[str, float] = field(default_factory=dict)
     dictated: list[int] = field(default_factory=list)

@@ -9,10 +9,12 @@ _BINS, _BINS_PER_NAT = 1024, 32
 
 
 def highest(scores: Floats, count: int) -> Ids:
-    """The places of the `count` highest scores, ascending. Of a tie, the earlier places win."""
-    if (groups := len(scores) // _GROUP) > 2 * count:
+    """The indices of the `count` highest scores, ascending. Of a tie, the lower indices win."""
+    groups = len(scores) // _GROUP
+    if groups > 2 * count:
         # If `count` groups each hold a score of at least this, no lower score can be among the highest.
-        floor = np.partition(scores[: groups * _GROUP].reshape(_GROUP, groups).max(axis=0), -count)[-count]
+        maxima = scores[: groups * _GROUP].reshape(_GROUP, groups).max(axis=0)
+        floor = np.partition(maxima, -count)[-count]
         contenders: Ids = (scores >= floor).nonzero()[0]
         return contenders[_highest(scores[contenders], count)]
     return _highest(scores, count)
@@ -28,7 +30,7 @@ def _highest(scores: Floats, count: int) -> Ids:
 
 
 def nearest_holding(mass: float, probs: Floats, distances: Floats) -> Mask:
-    """The fewest tokens, by rising distance in nats, that hold this mass. Of a tie, the earlier first."""
+    """True for the fewest tokens, by rising distance in nats, that hold this mass. Ties go by index."""
     # A histogram finds the bin in which the mass is reached, and only that bin is sorted.
     bins = (np.minimum(distances, _BINS / _BINS_PER_NAT) * _BINS_PER_NAT).astype(np.intp)
     held = np.bincount(bins, probs).cumsum()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Stage(Declared, Explaining):
-    """One link of a chain. A subclass declares its parameters as fields and defines `apply`."""
+    """One sampler in a chain. A subclass declares its parameters as fields and defines `apply`."""
 
     family: ClassVar[str] = "Your own"
     """Its heading in the menu and the manual."""
@@ -52,7 +52,7 @@ class Stage(Declared, Explaining):
         raise NotImplementedError(f"{type(self).__name__} defines no apply method")
 
     def start(self, situation: Situation) -> Any:
-        """The state of a stage that is new to a text, having been there for `situation.generated`."""
+        """The first state. Tokens in `situation.generated` count as drawn with this stage in the chain."""
         return None
 
     def accept(self, outcome: Outcome, context: Context) -> Any:
@@ -69,7 +69,7 @@ class Stage(Declared, Explaining):
         return state
 
     def check_beside(self, others: Sequence["Stage"]) -> None:
-        """Raise `ChainError` if this stage can't work in a chain with those."""
+        """Raise `ChainError` if this stage can't work in a chain with `others`."""
 
     @property
     def label(self) -> str:

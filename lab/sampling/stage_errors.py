@@ -14,6 +14,7 @@ from lab.sampling.stage import Stage
 
 @contextmanager
 def errors_naming(stage: Stage) -> Iterator[None]:
+    """Wrap a call to one of a stage's methods."""
     try:
         # An overflow is caught as an infinite logit. In a user's code, NumPy's warning of a NaN stays.
         with np.errstate(over="ignore", divide="ignore"):

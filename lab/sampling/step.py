@@ -39,15 +39,15 @@ class Step:
     recomputed = False
     """It was loaded from a file, and its logits were computed again."""
     surprise: float
-    """Of the token under the raw model, in bits."""
+    """The token's surprise under the raw model, in bits."""
     sampled_surprise: float | None
-    """Of the token under the distribution it was drawn from. None for a forced token."""
+    """Its surprise under the distribution that it was drawn from. None for a forced token."""
     entropy: float
-    """Of the raw model, in bits."""
+    """The raw model's entropy, in bits."""
     kept: int
     """How many tokens survived the chain."""
     state: State
-    """Pass it to the next `apply`."""
+    """What the stages carry to the next step. Pass it to the next `apply`."""
 
     def __init__(
         self,
@@ -101,7 +101,7 @@ class Step:
         return trace
 
     def repeats(self, other: "Step") -> bool:
-        """Whether another step at the same place did the same, in the same way."""
+        """Whether another step after the same text has the same chain, seed, stage outputs and token."""
         mine, theirs = ((one.token, one.forced, one.situation.seed, one.chain) for one in (self, other))
         return mine == theirs and self._checksums == other._checksums
 

@@ -36,6 +36,7 @@ class Pass:
 
     stage: Stage
     key: Hashable
+    """Under which the step's state holds this stage's."""
     context: Context
     before: Candidates
     after: Candidates
@@ -85,7 +86,7 @@ class Trace:
 
     @property
     def checksums(self) -> tuple[float, ...]:
-        """One number for each stage's output."""
+        """A checksum of each stage's output."""
         return tuple(len(done.after) + float(done.after.logits.sum()) for done in self.passes)
 
     def check_against(self, checksums: Sequence[float]) -> None:

@@ -13,7 +13,7 @@ Derived = TypeVar("Derived")
 
 
 class Vocabulary(Protocol):
-    """Every model is one."""
+    """A model's tokens and their texts. Every model is a vocabulary."""
 
     @property
     def vocabulary_size(self) -> int: ...
@@ -66,7 +66,9 @@ def tokens_spelled(vocabulary: Vocabulary, text: str) -> list[int]:
     if tokens := tokens_by_bytes(vocabulary).get(text.encode(errors="surrogatepass")):
         return tokens
     written = vocabulary.tokenize(text)
-    pieces = ", ".join(_named(vocabulary, token) for token in written[:12]) + ", …" * (len(written) > 12)
+    pieces = ", ".join(_named(vocabulary, token) for token in written[:12])
+    if len(written) > 12:
+        pieces += ", …"
     spellings = dict.fromkeys(
         space + case
         for case in (text.strip(), text.strip().lower(), text.strip().capitalize())

@@ -80,10 +80,10 @@ def test_a_divergence_is_explained_by_a_cut_or_by_the_odds(toy):
             assert f"A could not draw “{found.labels[1]}”. TopK(4) removes" in found.explanation
         else:
             words = found.explanation.split()
-            luck, enough, short = (
+            needed, enough, short = (
                 float(words[at - 1]) for at, word in enumerate(words) if word.startswith("times")
             )
-            assert short <= luck <= enough
+            assert short <= needed <= enough
     assert kinds == {True, False}
     assert divergence(a.steps, a.steps[:3]) is None
     with pytest.raises(lab.ParameterError):

@@ -84,7 +84,7 @@ def test_a_bundled_name_is_not_taken_by_accident():
                 return candidates
 
 
-def test_state_and_luck_survive_rewinding(toy):
+def test_state_and_random_numbers_survive_rewinding(toy):
     class Restless(lab.Stage):
         def start(self, situation):
             return 0

@@ -28,7 +28,7 @@ _GENERATED = re.compile(r"__(?!call__|wrapped__|post_init__).*__|parameters|_abc
 
 
 def digest(*values: Any) -> str:
-    """For a user's code it covers the code, and the globals and helpers that it reads, as they are now."""
+    """A hash of some values. Of a user's function it covers the code, and the globals that it reads."""
     hashed, waiting = hashlib.sha256(), list(values)[::-1]
     seen: dict[int, Any] = {}  # holding them keeps their ids from being used again
     while waiting:
@@ -46,6 +46,7 @@ def digest(*values: Any) -> str:
 
 
 def _parts(value: Any) -> Iterator[Any]:
+    """What a value's digest is made from. Any change here makes users' stored studies start again."""
     match value:
         case Chain():
             yield from (stage for stage in value if stage.enabled)
@@ -115,7 +116,7 @@ def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _globals_read(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """In the user's modules too: `config.LIMIT` need not be what the module's source now says."""
+    """The globals that a function names, in the user's modules too: `config.LIMIT` may have been set."""
     names, scopes = _names(function.__code__), [function.__globals__]
     for scope in scopes:
         for name in filter(scope.__contains__, names):

@@ -16,6 +16,8 @@ from lab.sampling.trace import State
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """A text to draw, or to score."""
+
     prompt: Ids
     chain: Chain
     seed: int
@@ -23,7 +25,7 @@ class Job:
     given: Sequence[int] = ()
     """Tokens to score, in place of drawing any."""
     watchers: Mapping[str, Chain] = field(default_factory=dict)
-    """Chains to ask whether they would have kept each of those."""
+    """Other chains, by name, whose coverage of the given tokens is to be measured."""
 
 
 class Watcher:

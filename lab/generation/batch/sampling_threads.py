@@ -12,7 +12,7 @@ _ROUNDS_BETWEEN_TIMINGS = 24
 
 
 class SamplingThreads(ThreadPoolExecutor):
-    """Threads pay where whole-vocabulary arithmetic outweighs their contest for Python's lock.
+    """More threads help only where NumPy's work outweighs contention for the GIL.
 
     That depends on the chain and the machine, so it tries 1, 2, 4... now and then, and keeps the quickest.
     """

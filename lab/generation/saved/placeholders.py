@@ -22,6 +22,8 @@ def _needs_the_model(*_: Any, **__: Any) -> NoReturn:
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
+    """A model that knows only the texts of the tokens in the run."""
+
     name: str
     device: str
     vocabulary_size: int
@@ -38,7 +40,7 @@ class SavedModel:
 
 
 class MissingStage(Stage):
-    """One whose class is not declared, or that held a function."""
+    """A saved stage whose class is not declared, or that held a function."""
 
     text: str
     title: str
@@ -56,7 +58,7 @@ class MissingStage(Stage):
 
 @dataclass(frozen=True, init=False, repr=False)
 class MissingChain(Chain):
-    """One whose text can't be read here. It keeps that text, which its stages alone would not give."""
+    """A saved chain whose text form can't be parsed here. It keeps that text, to be saved again as it was."""
 
     text: str
 
@@ -69,6 +71,8 @@ class MissingChain(Chain):
 
 
 class SavedStep(Step):
+    """A step that has its figures and its table, and no logits."""
+
     def __init__(self, chain: Chain, situation: Situation, table: Table, **figures: Any) -> None:
         vars(self).update(figures, chain=chain, situation=situation, fetch_logits=_needs_the_model)
         self._table, self._incoming = table, None

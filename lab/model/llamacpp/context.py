@@ -27,10 +27,12 @@ _Entry = tuple[int, int, int, bool]
 
 # OpenMP gives each calling thread a team of its own, and decodes at half speed once the teams
 # outnumber the cores. With one caller, work that an interrupt left running also ends before the next.
-_CALLER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="llama.cpp")
+_DECODING_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="llama.cpp")
 
 
 class LlamaContext:
+    """A KV cache with `slots` sequences of up to `length` tokens, and the forward passes that fill it."""
+
     def __init__(self, weights: Weights, slots: int, length: int, threads: int) -> None:
         self.slots = slots
         self.length = length
@@ -59,7 +61,7 @@ class LlamaContext:
 
     def close(self) -> None:
         with self.lock:
-            _CALLER.submit(self._free).result()
+            _DECODING_THREAD.submit(self._free).result()
 
     def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
         """Append tokens to some slots, and return the logits for what follows in each."""
@@ -72,11 +74,13 @@ class LlamaContext:
                 entries += [(slot, at, token, at == end - 1) for at, token in enumerate(ids, start)]
             logits: dict[int, RawLogits] = {}
             for first in range(0, len(entries), BATCH_TOKENS):
-                logits |= _CALLER.submit(self._decode, entries[first : first + BATCH_TOKENS]).result()
+                logits |= _DECODING_THREAD.submit(
+                    self._decode, entries[first : first + BATCH_TOKENS]
+                ).result()
             return logits
 
     def surprises(self, tokens: TokenIds, first: int) -> Floats:
-        """In bits, of each token from index `first` on. It uses the first slot, and starts it afresh."""
+        """The surprise in bits of each token from index `first` on. It overwrites the first slot."""
         ids = token_ids(tokens, self._vocabulary_size).tolist()
         whole_number("A sequence's length", len(ids), 0, self.length)
         found: list[float] = []
@@ -84,13 +88,15 @@ class LlamaContext:
             self.clear(0)
             entries = [(0, at, token, at + 1 >= first) for at, token in enumerate(ids[:-1])]
             for start in range(0, len(entries), _SCORED_AT_ONCE):
-                found += _CALLER.submit(self._score, entries[start : start + _SCORED_AT_ONCE], ids).result()
+                found += _DECODING_THREAD.submit(
+                    self._score, entries[start : start + _SCORED_AT_ONCE], ids
+                ).result()
         return np.array(found)
 
     def truncate(self, slot: int, length: int) -> int:
         """Keep a slot's first tokens. Returns how many: 0 if the model can't drop only part of its cache."""
         with self.lock:
-            return _CALLER.submit(self._truncate, self._checked(slot), length).result()
+            return _DECODING_THREAD.submit(self._truncate, self._checked(slot), length).result()
 
     def clear(self, slot: int) -> None:
         self.truncate(slot, 0)
@@ -98,7 +104,9 @@ class LlamaContext:
     def copy(self, source: int, target: int, length: int) -> bool:
         """Make a slot hold the first tokens of another, or of itself. If that fails, it is left empty."""
         with self.lock:
-            return _CALLER.submit(self._copy, self._checked(source), self._checked(target), length).result()
+            return _DECODING_THREAD.submit(
+                self._copy, self._checked(source), self._checked(target), length
+            ).result()
 
     def _copy(self, source: int, target: int, length: int) -> bool:
         if source != target:
@@ -109,11 +117,11 @@ class LlamaContext:
     def snapshot(self, most_bytes: int) -> bytes:
         """The first slot's cache, or nothing if it is larger than that."""
         with self.lock:
-            return _CALLER.submit(self._snapshot, self._checked(0), most_bytes).result()
+            return _DECODING_THREAD.submit(self._snapshot, self._checked(0), most_bytes).result()
 
     def restore(self, state: bytes, length: int) -> bool:
         with self.lock:
-            return _CALLER.submit(self._restore, self._checked(0), state, length).result()
+            return _DECODING_THREAD.submit(self._restore, self._checked(0), state, length).result()
 
     def _snapshot(self, slot: int, most_bytes: int) -> bytes:
         if (size := llama_cpp.llama_state_seq_get_size(self._context, slot)) > most_bytes:

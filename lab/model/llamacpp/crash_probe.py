@@ -1,4 +1,4 @@
-"""A first load in another process. Some damaged files make llama.cpp abort, which would end the kernel."""
+"""The crash probe: a first load in another process, since a damaged file can make llama.cpp abort."""
 
 import contextlib
 import json
@@ -33,9 +33,9 @@ def check_once(path: Path, gpu_layers: int | None, devices: Sequence[int] | None
     if result.returncode == _REFUSED:
         return  # the real load will say why
     if result.returncode:
-        last_words = " ".join(result.stderr.strip().splitlines()[-2:]) or f"exit status {result.returncode}"
+        last_lines = " ".join(result.stderr.strip().splitlines()[-2:]) or f"exit status {result.returncode}"
         raise ModelError(
-            f"{path} crashes llama.cpp, so it was not loaded ({last_words}). "
+            f"{path} crashes llama.cpp, so it was not loaded ({last_lines}). "
             "The file is damaged, too large for this machine's memory, or too new for this llama-cpp-python."
         )
     with contextlib.suppress(OSError):  # a shared cache may be read-only

@@ -26,6 +26,8 @@ class Snapshot:
 
 
 class Snapshots:
+    """The latest few, within a limit on their size."""
+
     def __init__(self) -> None:
         self._texts: list[Snapshot] = []
 
@@ -35,7 +37,7 @@ class Snapshots:
             del self._texts[0]
 
     def take(self, prompt: Ids, tokens: Ids, more_than: int) -> Snapshot | None:
-        """The one that shares most with these tokens, if that is enough."""
+        """Remove and return the snapshot of this prompt that shares most tokens, if over `more_than`."""
         fitting = [one for one in self._texts if np.array_equal(one.prompt.tokens, prompt)]
         best = max(fitting, key=lambda one: shared_length(one.tokens, tokens), default=None)
         if best is None or shared_length(best.tokens, tokens) <= more_than:
@@ -45,6 +47,7 @@ class Snapshots:
 
 
 def shared_length(one: Ids, other: Ids) -> int:
+    """The length of the common prefix."""
     length = min(len(one), len(other))
     differences = np.flatnonzero(one[:length] != other[:length])
     return int(differences[0]) if len(differences) else length

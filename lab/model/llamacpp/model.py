@@ -27,7 +27,7 @@ _ROWS_PER_SLOT = 3  # of logits: llama.cpp's, and ours from this decode and the 
 
 
 class Model(Tokenizer):
-    """Made by `lab.load`. Safe to share between threads and workbenches."""
+    """A model in llama.cpp, made by `lab.load`. It is safe to share between threads and workbenches."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Model(Tokenizer):
 
     @property
     def device(self) -> str:
-        """Where the layers really are."""
+        """Where its layers were placed, in words."""
         cpu = f"CPU, {counted(self.threads, 'thread')}"
         if not self.gpu_layers:
             return cpu
@@ -93,7 +93,7 @@ class Model(Tokenizer):
 
     @cached_property
     def sha256(self) -> str:
-        """Of its file, or of its parts one after another."""
+        """The hash of its file, or of a split file's parts one after another."""
         hashed = hashlib.sha256()
         for name in parts_of(self.path.name):
             try:
@@ -123,7 +123,11 @@ class Model(Tokenizer):
         return self._cache.token_by_token(ids, whole_number("prompt_length", prompt_length, 1, len(ids)))
 
     def usual_slots(self, length: int) -> int:
-        """As many as pay, if half the free memory holds them. A power of two, so that it seldom varies."""
+        """How many texts of this length to decode at once.
+
+        It is as many as are worth batching, if half the free memory holds them. It is rounded down to a
+        power of two, so that small changes in free memory seldom change it.
+        """
         each = length * self._weights.cache_bytes_per_token + _ROWS_PER_SLOT * 4 * self.vocabulary_size
         fitting = max(self._weights.free_memory() // 2 // each, 1)
         return min(2 ** math.floor(math.log2(fitting)), _GPU_SLOTS if self.gpu_layers else _CPU_SLOTS)

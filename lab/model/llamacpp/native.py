@@ -36,7 +36,7 @@ _CURES = {
 
 
 class Log:
-    """What llama.cpp said during one call."""
+    """What llama.cpp logged during one call."""
 
     def __init__(self) -> None:
         self.lines: deque[str] = deque(maxlen=10_000)
@@ -44,7 +44,7 @@ class Log:
 
     @property
     def explanation(self) -> str:
-        """The cure, if one is known, then the first errors. Later ones only repeat that it failed."""
+        """Advice, if there is any for this failure, then the first errors. Later ones add nothing."""
         reason = "; ".join(list(self.errors)[:2] or list(self.lines)[-1:]) or "nothing"
         cure = next((f"{cure} " for pattern, cure in _CURES.items() if re.search(pattern, reason)), "")
         return f"{cure}llama.cpp says: {reason}"

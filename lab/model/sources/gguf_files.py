@@ -29,9 +29,9 @@ def choose(models: list[str], tag: str | None, where: str) -> str:
     if tag is None and len(models) == 1:
         return models[0]
     wanted = (tag or USUAL_QUANTISATION).lower()
-    matching = [name for name in models if wanted in (name.lower(), PurePosixPath(name).name.lower())] or [
-        name for name in models if re.search(rf"(^|[-._/]){re.escape(wanted)}$", model_name(name).lower())
-    ]
+    by_file = [name for name in models if wanted in (name.lower(), PurePosixPath(name).name.lower())]
+    tagged = re.compile(rf"(^|[-._/]){re.escape(wanted)}$")
+    matching = by_file or [name for name in models if tagged.search(model_name(name).lower())]
     if len(matching) == 1:
         return matching[0]
     if matching:
@@ -55,10 +55,10 @@ def checked(path: Path) -> Path:
             with part.open("rb") as file:
                 magic = file.read(4)
         except OSError as error:
-            whole = f" The model is split into {len(parts)} files, which belong in one folder." * (
-                len(parts) > 1
-            )
-            raise ModelError(f"Can't read {part}: {error.strerror}.{whole}") from None
+            message = f"Can't read {part}: {error.strerror}."
+            if len(parts) > 1:
+                message += f" The model is split into {len(parts)} files, which belong in one folder."
+            raise ModelError(message) from None
         if magic != b"GGUF":
             raise ModelError(
                 f"{part} is not a GGUF file. If it should be, download it again. "

@@ -1,4 +1,4 @@
-"""A function as a stage."""
+"""`@lab.stage`: a function as a stage."""
 
 import dataclasses
 import inspect

@@ -13,6 +13,7 @@ from lab.sampling.vocabulary import token_label
 
 
 def summary(done: Pass) -> str:
+    """What a stage did to the whole distribution, or why it did nothing."""
     label, before, after = done.stage.label, done.before, done.after
     if not done.stage.enabled:
         return f"{label} is switched off."
@@ -21,18 +22,18 @@ def summary(done: Pass) -> str:
     if not done.acted:
         reason = _why_idle(done)
         return f"{label} does nothing here{': ' if reason else ''}{reason}."
-    deeds = []
+    effects = []
     if len(after) < len(before):
-        deeds.append(
+        effects.append(
             f"keeps {len(after):,} of {len(before):,} tokens, removing {share(done.mass_removed)} of the "
             "probability"
         )
     if moved := int(np.count_nonzero(after.logits != before.logits[before.locate(after.ids)[0]])):
-        deeds.append(
+        effects.append(
             f"changes {counted(moved, 'logit')}, taking the entropy from {before.entropy:.2f} "
             f"to {after.entropy:.2f} bits"
         )
-    return f"{label} {', and '.join(deeds)}."
+    return f"{label} {', and '.join(effects)}."
 
 
 def working(done: Pass) -> Working:
@@ -64,6 +65,7 @@ def reason(done: Pass, token: int) -> str:
 
 
 def why_at_stage(done: Pass, token: int) -> str:
+    """What one stage did to a token."""
     quoted, label = done.context.quote(token), done.stage.label
     if token not in done.before:
         return f"{quoted} was already gone before {label}."
@@ -76,6 +78,7 @@ def why_at_stage(done: Pass, token: int) -> str:
 
 
 def why_in_chain(trace: Trace, situation: Situation, token: int) -> str:
+    """A sentence from each stage that changed or removed a token."""
     quoted = f"“{token_label(situation.vocabulary, token)}”"
     if token not in trace.raw:
         return f"The model gives {quoted} a logit of minus infinity."

@@ -43,7 +43,7 @@ class StageResult:
 
     @property
     def entropy(self) -> float:
-        """Of what went out, in bits."""
+        """The entropy of what went out, in bits."""
         return self._pass().after.entropy
 
     @property

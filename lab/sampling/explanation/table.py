@@ -21,6 +21,8 @@ SCALES = tuple(_ARRAYS)
 
 @dataclass(frozen=True)
 class Column:
+    """The distribution at one point of the chain: raw, after a stage, or final."""
+
     title: str
     stage: int | None
     """Its index in the chain; None for the raw and final columns."""
@@ -38,6 +40,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Row:
+    """One token, across the columns."""
+
     token: int
     label: str
     logits: list[float | None]
@@ -46,7 +50,7 @@ class Row:
     reasons: list[str]
     """For each column, why its stage removed the token or changed its logit, if it did."""
     ranks: list[int] | None = None
-    """In each column, for a token that is pinned."""
+    """Its rank in each column, if the token is pinned."""
 
     @property
     def probs(self) -> list[float | None]:
@@ -69,7 +73,7 @@ class Table:
 
 
 def leading_tokens(before: Candidates, after: Candidates, count: int, always: Sequence[int] = ()) -> Ids:
-    """The favourites before and after in equal measure, since a grammar can make them quite different."""
+    """The likeliest tokens before and after, half from each, since a grammar can make the two differ."""
     pairs = zip_longest(after.leading(count).tolist(), before.leading(count).tolist())
     in_turn = dict.fromkeys([*always, *(token for pair in pairs for token in pair)])
     tokens = np.array([token for token in in_turn if token is not None][:count])
