@@ -1,4 +1,4 @@
-"""An evaluation's tasks on Dask workers, each with its own copy of the model."""
+"""Running an evaluation's tasks on Dask workers, each with its own copy of the model."""
 
 import math
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import LabError, ModelError, ParameterError, shorten
-from lab.evaluation.work import Record, Task, perform
+from lab.evaluation.work import Record, Task, run_tasks
 from lab.model.loading import load
 from lab.model.protocol import LanguageModel
 from lab.sampling.declaration.validation import whole_number
@@ -24,47 +24,46 @@ try:
 except ImportError as error:
     raise LabError('A cluster needs Dask: pip install "sampling-lab[cluster]".') from error
 
-_ONE_AT_A_TIME = threading.Lock()
-_LOADED: dict["_Wanted", LanguageModel] = {}
-_PATIENCE = 0.25  # seconds between looks at the cluster, and at whether to stop
+_MODEL_LOCK = threading.Lock()
+_LOADED_MODELS: dict["_ModelSpec", LanguageModel] = {}
+_POLL_SECONDS = 0.25  # between checks for finished work, and for a request to stop
 
 
 @dataclass(frozen=True)
-class _Wanted:
-    """A model as a worker can find it: by its file if that is there too, or else as the user named it."""
+class _ModelSpec:
+    """What a worker needs to load the model: its path, or else the source given to `lab.load`."""
 
     path: str
     source: str
     dtype: str | None
     context: int
-    identity: str
+    digest: str
 
-    def loaded(self, neighbours: int) -> LanguageModel:
-        if self not in _LOADED:
+    def loaded(self, workers_on_host: int) -> LanguageModel:
+        """The model, loaded once per process. The host's cores are divided among its workers."""
+        if self not in _LOADED_MODELS:
             import joblib
 
-            _LOADED.clear()
+            _LOADED_MODELS.clear()
             source, dtype = (self.path, None) if Path(self.path).is_file() else (self.source, self.dtype)
-            threads = min(max(joblib.cpu_count(only_physical_cores=True) // neighbours, 1), 16)
+            threads = min(max(joblib.cpu_count(only_physical_cores=True) // workers_on_host, 1), 16)
             model = load(source, dtype=dtype, context=self.context, threads=threads)
-            if model.identity != self.identity:
+            if model.identity != self.digest:
                 raise ModelError(
                     f"A worker's {source} is not the same file as yours. Share or copy {self.path}."
                 )
-            _LOADED[self] = model
-        return _LOADED[self]
+            _LOADED_MODELS[self] = model
+        return _LOADED_MODELS[self]
 
 
 @contextmanager
 def workers(client: Any, devices: Sequence[int] | None) -> Iterator[Any]:
-    """The client given, or one for a scheduler's address, or one for a worker on each GPU."""
+    """A Dask client: the one given, one for a scheduler's address, or one with a worker on each GPU."""
     if devices is not None:
         from lab.model.llamacpp.weights import choose_gpus
 
-        listed = [
-            whole_number("devices", one, 0)
-            for one in (devices if isinstance(devices, Sequence) else [devices])
-        ]
+        given = devices if isinstance(devices, Sequence) else [devices]
+        listed = [whole_number("devices", device, 0) for device in given]
         if not choose_gpus(listed):
             raise ParameterError("devices must name at least one GPU.")
         with pinned_cluster(listed) as cluster, distributed.Client(cluster, set_as_default=False) as own:
@@ -85,7 +84,7 @@ def workers(client: Any, devices: Sequence[int] | None) -> Iterator[Any]:
 
 
 def pinned_cluster(devices: Sequence[int]) -> Any:
-    """Each worker sees one GPU. They listen on the loopback address only."""
+    """A local cluster in which each worker sees one GPU. It listens on the loopback address only."""
     visible = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     options = {"nthreads": 1, "memory_limit": 0, **local}  # mapped weights would count against a limit
@@ -101,7 +100,7 @@ def pinned_cluster(devices: Sequence[int]) -> Any:
     return distributed.SpecCluster(workers=specs, scheduler=scheduler)
 
 
-def spread(
+def run_on_cluster(
     client: Any,
     model: Any,
     tasks: Sequence[Task],
@@ -109,35 +108,40 @@ def spread(
     length: int,
     on_tokens: Callable[[int], object],
 ) -> Iterator[list[Record]]:
-    """Dask gives a lost worker's share to another. Only a whole share is stored, so none comes twice."""
+    """Send the tasks to the workers in chunks, and yield each chunk's records when it is done.
+
+    Dask gives a lost worker's chunk to another. Only whole chunks are yielded, so no record comes twice. An
+    empty list after each poll lets the caller stop.
+    """
     if not hasattr(model, "origin"):
         raise ParameterError("On a cluster, the model must come from lab.load.")
-    wanted = _Wanted(str(model.path), model.origin[0], model.origin[1], model.context, model.identity)
+    spec = _ModelSpec(str(model.path), model.origin[0], model.origin[1], model.context, model.identity)
     pending: dict[Any, Sequence[Task]] = {}
     sent = 0
     try:
         while sent < len(tasks) or pending:
             hosts = Counter(distributed.comm.get_address_host(address) for address in client.nthreads())
-            count = max(hosts.total(), 1)
-            while sent < len(tasks) and len(pending) < 2 * count:
-                share = tasks[sent : sent + min(2 * slots, math.ceil(len(tasks) / count / 2))]
-                arguments = wanted, _packed(share), slots, length, dict(hosts)
-                pending[client.submit(_perform_share, *arguments, key=f"sampling-{uuid.uuid4()}")] = share
-                sent += len(share)
+            worker_count = max(hosts.total(), 1)
+            chunk_size = min(2 * slots, math.ceil(len(tasks) / worker_count / 2))
+            while sent < len(tasks) and len(pending) < 2 * worker_count:
+                chunk = tasks[sent : sent + chunk_size]
+                arguments = spec, _pickled(chunk), slots, length, dict(hosts)
+                pending[client.submit(_run_chunk, *arguments, key=f"sampling-{uuid.uuid4()}")] = chunk
+                sent += len(chunk)
             with suppress(TimeoutError), client.as_current():
-                distributed.wait(list(pending), timeout=_PATIENCE, return_when="FIRST_COMPLETED")
+                distributed.wait(list(pending), timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
             done = [future for future in pending if future.done()]
             on_tokens(sum(task.job.max_tokens for future in done for task in pending[future]))
             for future in done:
                 del pending[future]
-                yield _outcome(future)
+                yield _records_of(future)
             yield []
     finally:
         client.cancel(list(pending))
 
 
-def _packed(tasks: Sequence[Task]) -> bytes:
-    """A worker can't import a notebook's stages, or a plugin's, so their code goes along."""
+def _pickled(tasks: Sequence[Task]) -> bytes:
+    """The tasks with the code of any stage from a notebook or plugin, which a worker can't import."""
     for name, module in list(sys.modules.items()):
         if name.startswith("sampling_lab_plugin_"):
             cloudpickle.register_pickle_by_value(module)
@@ -149,19 +153,19 @@ def _packed(tasks: Sequence[Task]) -> bytes:
         ) from None
 
 
-def _perform_share(
-    wanted: _Wanted, packed: bytes, slots: int, length: int, hosts: dict[str, int]
+def _run_chunk(
+    spec: _ModelSpec, pickled: bytes, slots: int, length: int, hosts: dict[str, int]
 ) -> list[Record]:
-    tasks = cloudpickle.loads(packed)
+    """Generate a chunk's texts. This runs on a worker. `hosts` counts the workers on each host."""
+    tasks = cloudpickle.loads(pickled)
     host = distributed.comm.get_address_host(distributed.get_worker().address)
-    with _ONE_AT_A_TIME:
-        batches = perform(
-            wanted.loaded(hosts.get(host, 1)), tasks, min(slots, len(tasks)), length, lambda _: None
-        )
+    with _MODEL_LOCK:
+        model = spec.loaded(hosts.get(host, 1))
+        batches = run_tasks(model, tasks, min(slots, len(tasks)), length, lambda _: None)
         return [record for records in batches for record in records]
 
 
-def _outcome(future: Any) -> list[Record]:
+def _records_of(future: Any) -> list[Record]:
     try:
         return list(future.result())
     except LabError:

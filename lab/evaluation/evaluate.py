@@ -18,15 +18,15 @@ from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.store.digests import digest
 from lab.evaluation.store.resuming import remaining_tasks
 from lab.evaluation.study import Chains, Study
-from lab.evaluation.work import Record, Task, perform
+from lab.evaluation.work import Record, Task, run_tasks
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary
 
-_BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
+_BAR_FORMAT = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
 Progress = Callable[[float], object]
-"""Told the share that is done. If it returns True, the evaluation stops and gives what it has."""
+"""Called with the fraction of the work done. If it returns True, `evaluate` returns the texts so far."""
 
 
 def evaluate(
@@ -48,79 +48,97 @@ def evaluate(
 ) -> Result:
     """Generate `samples` texts for each prompt with each chain, and measure them under the raw model.
 
-    chains: by name, or a list, where each is named by its stages.
+    chains: a dict by name, or a list, in which each chain is named after its stages.
     prompts: a bundled name, a file, a list or a DataFrame; see `load_prompts`.
-    parallel: how many texts are under way at once. By default up to 64, or 128 on a GPU.
-    store: a SQLite file that keeps each text. The same call resumes from it.
-    metrics: functions of a text's row, each giving a number.
+    parallel: how many texts are generated in one batch. By default up to 64, or 128 on a GPU.
+    store: a SQLite file to which each finished text is saved. Repeating the call resumes from it.
+    metrics: functions that take a text's row of `Result.samples` and return a number.
     extract: a function or regex that finds the answer in a text, where prompts have answers.
     judge: a second model that also scores each text.
-    client, devices: a Dask client, or the GPUs on which to start a worker each.
+    client, devices: a Dask client, or a list of GPUs, to start one worker on each.
     """
     checked_vocabulary(model)
-    sizes = whole_number("max_tokens", max_tokens, 1), whole_number("samples", samples, 1)
-    own, extractor, table = scoring.named_metrics(metrics), checked_extractor(extract), load_prompts(prompts)
-    study = Study(model, chains, table, *sizes, whole_number("seed", seed))
-    judged = None if judge is None else (judge, scoring.judge_prompts(judge, table, study))
+    max_tokens = whole_number("max_tokens", max_tokens, 1)
+    samples = whole_number("samples", samples, 1)
+    user_metrics = scoring.named_metrics(metrics)
+    extractor = checked_extractor(extract)
+    prompt_table = load_prompts(prompts)
+    study = Study(model, chains, prompt_table, max_tokens, samples, whole_number("seed", seed))
+    judge_prompts = [] if judge is None else scoring.judge_prompts(judge, prompt_table, study)
     slots = model.usual_slots(study.length) if parallel is None else whole_number("parallel", parallel, 1)
     if client is not None and devices is not None:
         raise ParameterError("Give client= or devices=, not both: devices= starts a cluster of its own.")
 
-    judging = {
+    judge_settings = {
         "judge": judge and judge.name,
         "judge_sha256": judge and identity_of(judge),
         "judge_context": judge and judge.context,
     }
-    described = study.description(metrics=list(own), extract=extractor_label(extract), **judging)
-    identity = digest(*study.plan(), described["prompts"], judge_scorer(judging), own, extract)
-    with closing(Store(store, create=True)) as kept:
-        number = kept.begin(identity, described, study.plan())
-        tasks = remaining_tasks(study, kept, number)
+    description = study.description(
+        metrics=list(user_metrics), extract=extractor_label(extract), **judge_settings
+    )
+    study_digest = digest(
+        *study.plan(), description["prompts"], judge_scorer(judge_settings), user_metrics, extract
+    )
+    with closing(Store(store, create=True)) as database:
+        study_id = database.begin(study_digest, description, study.plan())
+        tasks = remaining_tasks(study, database, study_id)
         with (
-            _Tally(tasks, progress) as tally,
-            closing(_run(study, tasks, slots, tally, client, devices)) as work,
+            _ProgressTracker(tasks, progress) as tracker,
+            closing(_generate(study, tasks, slots, tracker, client, devices)) as work,
         ):
             for records in work:
                 if records:
-                    kept.add(records)
-                if tally.stopped:
+                    database.add(records)
+                if tracker.stopped:
                     break
-        scoring.score(kept, number, study, own, extractor)
-        if judged and not tally.stopped:
-            scoring.judge_texts(kept, number, *judged, progress is True)
-        result = Result.from_store(kept, number, study.chains)
+        scoring.score(database, study_id, study, user_metrics, extractor)
+        if judge is not None and not tracker.stopped:
+            scoring.judge_texts(database, study_id, judge, judge_prompts, progress is True)
+        result = Result.from_store(database, study_id, study.chains)
     _warn_of_failures(result.samples)
     return result
 
 
-def _run(
-    study: Study, tasks: list[Task], slots: int, tally: "_Tally", client: Any, devices: Sequence[int] | None
+def _generate(
+    study: Study,
+    tasks: list[Task],
+    slots: int,
+    tracker: "_ProgressTracker",
+    client: Any,
+    devices: Sequence[int] | None,
 ) -> Generator[list[Record], None, None]:
+    """Run the tasks, here or on a cluster, and yield the records of the texts as they finish."""
     if not tasks:
         return
     if client is None and devices is None:
-        yield from perform(study.model, tasks, min(slots, len(tasks)), study.length, tally.add)
+        yield from run_tasks(study.model, tasks, min(slots, len(tasks)), study.length, tracker.add)
         return
     from lab.evaluation import cluster
 
-    with cluster.workers(client, devices) as ready:
-        yield from cluster.spread(ready, study.model, tasks, slots, study.length, tally.add)
+    with cluster.workers(client, devices) as connected:
+        yield from cluster.run_on_cluster(connected, study.model, tasks, slots, study.length, tracker.add)
 
 
-class _Tally:
+class _ProgressTracker:
+    """Counts generated tokens for a progress bar, or for a callback that may ask to stop."""
+
     def __init__(self, tasks: Sequence[Task], progress: bool | Progress) -> None:
-        self._total, self._done, self._progress = sum(task.job.max_tokens for task in tasks), 0, progress
+        self._total = sum(task.job.max_tokens for task in tasks)
+        self._done = 0
+        self._progress = progress
         title = f"Sampling {counted(len(tasks), 'text')}"
         hidden = callable(progress) or not (progress and tasks)
-        self._bar = tqdm(desc=title, total=self._total, bar_format=_BAR, disable=hidden)
+        self._bar = tqdm(desc=title, total=self._total, bar_format=_BAR_FORMAT, disable=hidden)
         self.stopped = False
 
     def add(self, tokens: int) -> None:
         self._done += tokens
         self._bar.update(tokens)
-        self.stopped = callable(self._progress) and self._progress(self._done / self._total) is True
+        if callable(self._progress):
+            self.stopped = self._progress(self._done / self._total) is True
 
-    def __enter__(self) -> "_Tally":
+    def __enter__(self) -> "_ProgressTracker":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -130,7 +148,7 @@ class _Tally:
 def _warn_of_failures(table: pd.DataFrame) -> None:
     for name, errors in table.dropna(subset="error").groupby("chain", sort=False)["error"]:
         warnings.warn(
-            f"An error stopped {counted(len(errors), 'text')} of {name}, measured up to there. "
-            f"The first: {errors.iloc[0]}",
+            f"An error stopped {counted(len(errors), 'text')} of {name}. Each is measured as far as it got. "
+            f"The first error: {errors.iloc[0]}",
             stacklevel=3,
         )

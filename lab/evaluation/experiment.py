@@ -22,11 +22,11 @@ _MAX_BYTES = 2_000_000
 MODEL_KEYS = ("source", "dtype", "gpu_layers", "devices", "context", "threads")
 _PROMPT_KEYS = ("file", "prompt", "continuation", "answer", "chat")
 _CUT_KEYS = ("cut", "count", "prompt_words", "continuation_words")
-_PLAIN_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices")
+_EVALUATE_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices")
 
 
 def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
-    """Run a TOML file. The keywords are those of `evaluate`, and win over the file's."""
+    """Run the evaluation that a TOML file describes. Keywords of `evaluate` override the file's."""
     settings = read_experiment(path) | overrides
     for role in ("model", "judge"):
         if isinstance(settings.get(role), Mapping):
@@ -35,7 +35,10 @@ def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
 
 
 def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """As the arguments of `evaluate`, each model as those of `load`. Paths start at the file."""
+    """A TOML file as the arguments of `evaluate`, with each model as the arguments of `load`.
+
+    Relative paths in the file are resolved from its folder.
+    """
     file = files.find(path, {}, LabError)
     try:
         text = files.read_text(file, _MAX_BYTES, LabError).removeprefix("\ufeff")
@@ -48,23 +51,25 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
-    given = _checked(
-        document, ("version", "model", "judge", "prompts", "chains", "store", *_PLAIN_KEYS), "The file"
+    given = _checked_keys(
+        document, ("version", "model", "judge", "prompts", "chains", "store", *_EVALUATE_KEYS), "The file"
     )
     if (version := given.get("version", VERSION)) != VERSION:
         raise ParameterError(f"This release reads experiments of version {VERSION}, not {version!r}.")
     if not isinstance(given.get("chains"), dict):
         raise ParameterError('It needs a [chains] table, with lines such as nucleus = "TopP(0.9)".')
-    settings = {key: given[key] for key in _PLAIN_KEYS if key in given}
-    settings |= {role: _model(given[role], role) for role in ("model", "judge") if role in given}
-    settings |= {"store": files.expanded(str(given["store"])).absolute()} if "store" in given else {}
+    settings = {key: given[key] for key in _EVALUATE_KEYS if key in given}
+    settings |= {role: _model_options(given[role], role) for role in ("model", "judge") if role in given}
+    if "store" in given:
+        settings["store"] = files.expanded(str(given["store"])).absolute()
     chains = distinctly_named(
         pair for name, entry in given["chains"].items() for pair in _chains(name, entry)
     )
     return {"model": {}, "chains": chains, "prompts": _prompts(given.get("prompts", "stories"))} | settings
 
 
-def _checked(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict[str, Any]:
+def _checked_keys(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict[str, Any]:
+    """A TOML table with its keys in snake case. An unknown key is an error."""
     plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
     if unknown := [key for key in plain if key not in known]:
         raise ParameterError(
@@ -74,8 +79,8 @@ def _checked(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> di
     return plain
 
 
-def _model(entry: Any, role: str) -> dict[str, Any]:
-    options = _checked(entry, MODEL_KEYS, f"[{role}]") if isinstance(entry, dict) else {"source": entry}
+def _model_options(entry: Any, role: str) -> dict[str, Any]:
+    options = _checked_keys(entry, MODEL_KEYS, f"[{role}]") if isinstance(entry, dict) else {"source": entry}
     if "source" in options and (path := files.expanded(str(options["source"]))).exists():
         options["source"] = path.absolute()
     return options
@@ -84,29 +89,30 @@ def _model(entry: Any, role: str) -> dict[str, Any]:
 def _prompts(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return load_prompts(entry)
-    if "cut" in (options := _checked(entry, _PROMPT_KEYS + _CUT_KEYS, "[prompts]")):
-        options = _checked(options, _CUT_KEYS, "[prompts] with cut")
+    options = _checked_keys(entry, _PROMPT_KEYS + _CUT_KEYS, "[prompts]")
+    if "cut" in options:
+        options = _checked_keys(options, _CUT_KEYS, "[prompts] with cut")
         return cut_prompts(named_source(str(options.pop("cut"))), **options)
-    options = _checked(options, _PROMPT_KEYS, "[prompts] without cut")
+    options = _checked_keys(options, _PROMPT_KEYS, "[prompts] without cut")
     return load_prompts(options.pop("file", "stories"), **options)
 
 
 def _chains(name: str, entry: Any) -> Iterator[tuple[str, Chain]]:
+    """The named chains of one entry under [chains]: a single chain, or every setting of a sweep."""
     if not isinstance(entry, dict):
-        if name in ("store", "prompts", "model", *_PLAIN_KEYS):
-            raise ParameterError(f"{name} stands under [chains]. Move it to the top of the file.")
+        if name in ("store", "prompts", "model", *_EVALUATE_KEYS):
+            raise ParameterError(
+                f"{name} is a setting, but it is under [chains]. Move it to the top of the file."
+            )
         yield name, Chain.parse(entry)
         return
-    options = _checked(entry, ("chain", "sweep"), f"The chain {name}")
+    options = _checked_keys(entry, ("chain", "sweep"), f"The chain {name}")
     if "chain" not in options or not isinstance(grid := options.get("sweep", {}), dict):
         raise ParameterError(f'Write {name} = {{ chain = "TopP()", sweep = {{ p = [0.8, 0.9] }} }}.')
     # In TOML, TopP.p = [...] is a table inside a table.
     flat = {key: values for key, values in grid.items() if not isinstance(values, dict)}
-    flat |= {
-        f"{owner}.{key}": values
-        for owner, inner in grid.items()
-        if owner not in flat
-        for key, values in inner.items()
-    }
-    chains = sweep(Chain.parse(options["chain"]), flat)
-    yield from ((f"{name}: {label}" if flat else name, chain) for label, chain in chains.items())
+    for stage, inner in grid.items():
+        if isinstance(inner, dict):
+            flat |= {f"{stage}.{key}": values for key, values in inner.items()}
+    for label, chain in sweep(Chain.parse(options["chain"]), flat).items():
+        yield (f"{name}: {label}" if flat else name), chain

@@ -10,15 +10,17 @@ from lab.model.protocol import LanguageModel
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary, continuation
 
-_PIECE = 50_000  # characters tokenised at once
-# Between a word and the space before the next, where no tokenizer joins across.
-_SEAM = re.compile(r"(?<=\w)(?= \w)")
+_CHUNK_CHARACTERS = 50_000  # tokenised at once
+# No token spans the end of a word and the space before the next, so a text can be split there.
+_WORD_END = re.compile(r"(?<=\w)(?= \w)")
 
 
 def perplexity(
     model: LanguageModel, text: str | os.PathLike[str], window: int | None = None, stride: int | None = None
 ) -> float:
-    """Every token after the first is scored once, given at least `window − stride` tokens before it.
+    """The model's perplexity on a text, by a sliding window.
+
+    Every token after the first is scored once, with at least `window − stride` tokens of context.
 
     text: a text, a file, a folder of .txt files, "wikitext" or "python-docs".
     window: by default 1,024, or the model's context if that is less. stride: by default half of it.
@@ -30,36 +32,40 @@ def perplexity(
             f"window must be at most the model's context, {model.context:,}; got {window:,}."
         )
     stride = whole_number("stride", window // 2 if stride is None else stride, 1, window)
-    lead = [] if model.start_token is None else [model.start_token]
+    prefix = [] if model.start_token is None else [model.start_token]
     bits = count = 0.0
     with model.sequences(1, window) as sequences:
-        for tokens, first in _windows(
-            _tokens(model, "\n\n".join(documents(text))), window - len(lead), stride
-        ):
-            surprises = sequences.surprises([*lead, *tokens], max(first + len(lead), 1))
-            bits, count = bits + surprises.sum(), count + len(surprises)
+        corpus = _tokens(model, "\n\n".join(documents(text)))
+        for tokens, first in _windows(corpus, window - len(prefix), stride):
+            surprises = sequences.surprises([*prefix, *tokens], max(first + len(prefix), 1))
+            bits += surprises.sum()
+            count += len(surprises)
     if not count:
-        raise PromptError("The text is too short to score: it takes two tokens.")
+        raise PromptError("The text is too short to score: it needs at least two tokens.")
     return float(2 ** (bits / count))
 
 
 def _tokens(model: LanguageModel, text: str) -> Iterator[int]:
+    """The tokens of a long text, tokenised a chunk at a time to bound the memory used."""
     start = 0
     while start < len(text):
-        seam = _SEAM.search(text, start + _PIECE, start + 2 * _PIECE)
-        end = seam.start() if seam else start + 2 * _PIECE
+        word_end = _WORD_END.search(text, start + _CHUNK_CHARACTERS, start + 2 * _CHUNK_CHARACTERS)
+        end = word_end.start() if word_end else start + 2 * _CHUNK_CHARACTERS
         yield from continuation(model, text[start:end]) if start else model.tokenize(text[:end])
         start = end
 
 
 def _windows(tokens: Iterator[int], size: int, stride: int) -> Iterator[tuple[list[int], int]]:
-    """Each with the index of its first token that no earlier one scored. Neighbours share at least one."""
-    held: list[int] = []
+    """Sliding windows over the tokens, each with the index of its first token that is not yet scored.
+
+    Consecutive windows overlap by at least one token, so that the first new token has some context.
+    """
+    window_tokens: list[int] = []
     scored, overlap = 0, max(size - stride, min(size - 1, 1))
     for token in tokens:
-        held.append(token)
-        if len(held) == size:
-            yield held, scored
-            held, scored = held[size - overlap :], overlap
-    if len(held) > scored:
-        yield held, scored
+        window_tokens.append(token)
+        if len(window_tokens) == size:
+            yield window_tokens, scored
+            window_tokens, scored = window_tokens[size - overlap :], overlap
+    if len(window_tokens) > scored:
+        yield window_tokens, scored

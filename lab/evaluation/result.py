@@ -1,4 +1,4 @@
-"""What an evaluation found."""
+"""The result of an evaluation: its texts, their measures, and comparisons between the chains."""
 
 import math
 import os
@@ -26,23 +26,27 @@ from lab.sampling.chain import Chain
 from lab.sampling.declaration.validation import whole_number
 
 File = str | os.PathLike[str]
+_MOST_ROWS_FOR_ALL_PAIRS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
+    """The texts that `evaluate` generated, with their measures, intervals, charts and exports."""
+
     samples: pd.DataFrame
     """A row for each text: chain, prompt, sample, text and its measures."""
     chains: Mapping[str, Chain]
-    """In a loaded result, only those whose stages are declared, with the code that they had."""
+    """The chains by name. A loaded result lacks any whose stages are undeclared or have changed since."""
     settings: Mapping[str, Any]
-    """What it takes to run the evaluation again: model, device, seed, sizes and versions."""
+    """What is needed to repeat the evaluation: model, device, seed, sizes and versions."""
     descriptions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Of every chain: its `text`, `label` and `family`."""
+    """The `text`, `label` and `family` of every chain, by name."""
     surprises: Sequence[Any] = ()
     """For each row of the samples, an array of its tokens' surprises."""
     prompt_tokens: Sequence[Sequence[int]] = ()
+    """The token ids of each prompt."""
     parts: Mapping[str, "Result"] = field(default_factory=dict)
-    """Of a combined result, by name. Its samples are theirs, in this order."""
+    """In a combined result, the results that it was made from, by name and in the order of `samples`."""
 
     @classmethod
     def load(cls, path: File, study: int | None = None) -> "Result":
@@ -56,7 +60,7 @@ class Result:
 
     @staticmethod
     def studies(path: File) -> pd.DataFrame:
-        """A row for each different call that has used a store, the latest last."""
+        """A row for each study in a store, with the latest last. A study is one distinct `evaluate` call."""
         with closing(Store(path, create=False)) as store:
             found = store.studies()
         shown = ("model", "prompts", "samples", "max_tokens", "seed")
@@ -68,23 +72,17 @@ class Result:
 
     @classmethod
     def from_store(cls, store: Store, number: int, chains: Mapping[str, Chain] | None = None) -> "Result":
-        described = store.studies()[number]
-        samples, surprises = read_samples(store, number, described)
-        settings = dict(described["settings"])
-        if len(samples):  # as they were when the texts were made, which may have been on other machines
-            settings |= {
-                "device": "; ".join(samples.pop("device").unique()),
-                "parallel": int(samples.pop("parallel").max()),
-            }
-        known = _parsed(described["chains"]) if chains is None else chains
-        return cls(
-            samples,
-            known,
-            settings,
-            described["chains"],
-            surprises,
-            [one["tokens"] for one in described["prompts"]],
-        )
+        """The study with this number in an open store. Without `chains`, they are parsed from their text."""
+        description = store.studies()[number]
+        samples, surprises = read_samples(store, number, description)
+        settings = dict(description["settings"])
+        if len(samples):  # take these from the texts, which may have been generated on other machines
+            settings["device"] = "; ".join(samples.pop("device").unique())
+            settings["parallel"] = int(samples.pop("parallel").max())
+        if chains is None:
+            chains = _unchanged_chains(description["chains"])
+        prompt_tokens = [prompt["tokens"] for prompt in description["prompts"]]
+        return cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
 
     @classmethod
     def combine(cls, results: Mapping[str, "Result"] | Sequence["Result"]) -> "Result":
@@ -95,7 +93,7 @@ class Result:
 
     @cached_property
     def measures(self) -> list[str]:
-        """The names of the figures that this result has."""
+        """The names of the measures that this result has."""
         return available(self.samples, self.settings.get("metrics", ()))
 
     @cached_property
@@ -136,14 +134,20 @@ class Result:
 
     @cached_property
     def shown_differences(self) -> Differences | None:
-        """For a display. With too many pairs to read, each row is compared with the human or the first."""
-        baseline = [*self.humans, *self._by_chain][0] if len(self._by_chain) > 6 else None
-        with suppress(ParameterError):  # one chain
+        """The differences that reports show, or None if there is nothing to compare.
+
+        With many rows, each is compared only with the human text, or else with the first row.
+        """
+        baseline = None
+        if len(self._by_chain) > _MOST_ROWS_FOR_ALL_PAIRS:
+            baseline = self.humans[0] if self.humans else next(iter(self._by_chain))
+        try:
             return self.compare(baseline=baseline)
-        return None
+        except ParameterError:
+            return None
 
     def checked_measures(self, names: str | Sequence[str] | None, usual: Sequence[str]) -> list[str]:
-        """Each once. With none named, those of `usual` that this result has."""
+        """The given measure names, checked and without repeats. By default, those of `usual` it has."""
         if names is None or not len(names):
             names = [name for name in usual if name in self.measures]
         listed = list(dict.fromkeys([names] if isinstance(names, str) else names))
@@ -158,32 +162,33 @@ class Result:
     def compare(
         self, measures: str | Sequence[str] | None = None, *, baseline: str | None = None
     ) -> Differences:
-        """Paired differences between all rows, or from a baseline, corrected for their number."""
+        """Test the differences between all pairs of rows, or between each row and a baseline.
+
+        The tests are paired by prompt, with Bonferroni's correction for their number.
+        """
         names = self.checked_measures(measures, (*HEADLINE, "accuracy", *self.settings.get("metrics", ())))
         rows = list(self._by_chain)
         if baseline is not None and baseline not in rows:
             raise ParameterError(f"There is no chain {baseline!r}. There are: {', '.join(rows)}.")
-        pairs = (
-            list(combinations(rows, 2))
-            if baseline is None
-            else [(row, baseline) for row in rows if row != baseline]
-        )
+        if baseline is None:
+            pairs = list(combinations(rows, 2))
+        else:
+            pairs = [(row, baseline) for row in rows if row != baseline]
         found = differences(self.samples, pairs, names)
         if found.table.empty:
             raise ParameterError(
-                "There is nothing to compare: it takes two chains with texts for the same prompts."
+                "There is nothing to compare: that needs two chains with texts for the same prompts."
             )
         return found
 
     def by_position(self, width: int | None = None) -> pd.DataFrame:
-        """Cross-entropy and its interval in each run of `width` positions; by default about 20 such runs."""
-        usual = max(math.ceil(self.settings["max_tokens"] / 20), 1)
-        return curves.by_position(
-            self.samples, self.surprises, whole_number("width", usual if width is None else width, 1)
-        )
+        """Cross-entropy and its interval in bins of `width` positions. By default there are about 20 bins."""
+        if width is None:
+            width = max(math.ceil(self.settings["max_tokens"] / 20), 1)
+        return curves.by_position(self.samples, self.surprises, whole_number("width", width, 1))
 
     def best_of_n(self, measure: str | None = None, *, highest: bool | None = None) -> pd.DataFrame:
-        """For each family of chains, the best score to expect after trying n of its settings.
+        """For each family of chains, the expected best score among n of its settings, chosen at random.
 
         By default the score is accuracy, or else nearness to the human cross-entropy.
         highest: whether more is better. By default it is, except for perplexity, repetition and their like.
@@ -191,7 +196,8 @@ class Result:
         if measure is not None or "accuracy" in self.measures:
             name = self.checked_measures(measure, ["accuracy"])[0]
             scores = self.summary[name]
-            highest = not named(name).lower_is_better if highest is None else highest
+            if highest is None:
+                highest = not named(name).lower_is_better
         elif self.humans:
             scores, highest = self._bits_from_human(), False
         else:
@@ -200,7 +206,7 @@ class Result:
         return curves.best_of_n(scores, families, highest)
 
     def _bits_from_human(self) -> "pd.Series[float]":
-        """Each model has its own figure for the human text."""
+        """Each chain's distance from the cross-entropy of the human text under the same model."""
         if self.parts:
             return pd.concat(
                 one._bits_from_human().add_prefix(f"{name}: ") for name, one in self.parts.items()
@@ -209,7 +215,7 @@ class Result:
         return (bits - (bits[self.humans[0]] if self.humans else math.nan)).abs()
 
     def run(self, model: LanguageModel, row: int) -> Run:
-        """A row of the samples, step by step. Its logits are computed again, so last digits may differ."""
+        """A row of `samples` as a `Run`. Its logits are computed again, so the last digits may differ."""
         row = whole_number("row", row, 0, len(self.samples) - 1)
         for part in self.parts.values():
             if row < len(part.samples):
@@ -221,7 +227,7 @@ class Result:
                 f"These texts are from {self.settings['model']}. Load the same file to open one."
             )
         tokens = list(self.prompt_tokens[text["prompt_index"]])
-        # As text, which can be read and edited, wherever that gives the same tokens.
+        # Prefer the prompt's text, which can be read and edited, if it gives the same tokens.
         prompt = text["prompt"] if Run(model, text["prompt"]).prompt_tokens == tuple(tokens) else tokens
         if text["chain"] in self.humans:
             return Run(model, prompt, Chain()).force(text["tokens"])
@@ -236,14 +242,18 @@ class Result:
         return display.result_chart(self, kind, measures)
 
     def to_markdown(self, measures: str | Sequence[str] | None = None) -> str:
+        """The summary as a Markdown table, with intervals and a caption."""
         return display.result_markdown(self, measures)
 
     def to_latex(self, measures: str | Sequence[str] | None = None) -> str:
-        """A tabular that needs booktabs."""
+        """The summary as a LaTeX tabular, with intervals. It needs the booktabs package."""
         return display.result_latex(self, measures)
 
     def export(self, path: File, *, samples: bool = False) -> None:
-        """By its suffix: .csv or .parquet (the summary, or the samples), .md, .tex, or an .html report."""
+        """Write a file in the format that its suffix names: .csv, .parquet, .md, .tex or .html.
+
+        samples: write every text in place of the summary. Only for .csv and .parquet.
+        """
         display.export_result(self, path, samples)
 
     def _repr_html_(self) -> str:
@@ -259,10 +269,12 @@ class Result:
         return self.summary.iloc[:, :8].to_string(float_format=lambda value: f"{value:,.3f}")
 
 
-def _parsed(descriptions: Mapping[str, Mapping[str, Any]]) -> dict[str, Chain]:
-    found = {}
-    for name, described in descriptions.items():
+def _unchanged_chains(descriptions: Mapping[str, Mapping[str, Any]]) -> dict[str, Chain]:
+    """The stored chains whose text can be parsed now, and still gives the same digest."""
+    chains = {}
+    for name, description in descriptions.items():
         with suppress(LabError):
-            if digest(chain := Chain.parse(described["text"])) == described["digest"]:
-                found[name] = chain
-    return found
+            chain = Chain.parse(description["text"])
+            if digest(chain) == description["digest"]:
+                chains[name] = chain
+    return chains

@@ -1,4 +1,4 @@
-"""What an evaluation is to do: its prompts as tokens, and a key for each text."""
+"""The plan of one evaluation: its prompts as tokens, and a seed and a store key for each text."""
 
 import importlib.metadata
 import platform
@@ -24,22 +24,28 @@ from lab.sampling.vocabulary import continuation, text_of
 
 MAX_TEXTS = 1_000_000
 HUMAN = "human"
-_FIRST_UNSPACED = "\u0e00"  # Thai: the scripts before it put spaces between words
+_FIRST_SCRIPT_WITHOUT_SPACES = "\u0e00"  # Thai: the scripts before it put spaces between words
 Chains = Mapping[str, ChainLike] | Iterable[ChainLike] | ChainLike
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class EncodedPrompt:
+    """A prompt as the model sees it, with its human continuation and expected answer, if it has them."""
+
     text: str
     tokens: Ids
     room: int
-    """The most tokens that its texts may have."""
+    """The most tokens that can follow it: `max_tokens`, or what is left of the context."""
     human: tuple[int, ...]
+    """The tokens of the human continuation, cut to `room`. Empty if there is none."""
     answer: str | None
     digest: str
+    """Covers the model, the prompt's tokens and `room`."""
 
 
 class Study:
+    """Everything that one call of `evaluate` generates: `samples` texts for each prompt and chain."""
+
     def __init__(
         self,
         model: LanguageModel,
@@ -55,99 +61,101 @@ class Study:
             raise ParameterError(
                 f"That is {count:,} texts; the limit is {MAX_TEXTS:,}. Split the evaluation."
             )
-        self._model_identity = identity_of(model)
-        self.items = self._items(prompts)
+        self._model_digest = identity_of(model)
+        self.items = self._encode_prompts(prompts)
         given = (
             (one.messages, one.template_args) if isinstance(one, Chat) else one for one in prompts["prompt"]
         )
         self._prompts_digest = digest(*map(repr, given))
         if HUMAN in self.chains and any(item.human for item in self.items):
-            raise ChainError(f"The name {HUMAN} is for the human continuations. Give that chain another.")
+            raise ChainError(f"The name {HUMAN} is reserved for the human continuations. Rename that chain.")
         self.digests = {name: digest(chain) for name, chain in self.chains.items()}
 
     @property
     def length(self) -> int:
-        """Of the longest prompt with its text."""
+        """The most tokens that any prompt and its text can have together."""
         return max(len(item.tokens) + item.room for item in self.items)
 
     def plan(self) -> Iterator[PlanRow]:
+        """A row for each text. All chains get the same seed for a given prompt and sample number."""
         for index, item in enumerate(self.items):
             for sample in range(self.samples):
                 seed = derive_key(self.seed, index, sample) >> 11  # small enough to be exact in JSON
-                for name, chain in self.digests.items():
-                    yield name, index, sample, seed, digest(item.digest, chain, seed, self.max_tokens)
+                for name, chain_digest in self.digests.items():
+                    yield name, index, sample, seed, digest(item.digest, chain_digest, seed, self.max_tokens)
             if item.human:
                 yield HUMAN, index, 0, None, digest(item.digest, *item.human)
 
-    def description(self, **settings: Any) -> dict[str, Any]:
-        """All that it takes to read the results without the model or the user's code."""
-        sizes = {
+    def description(self, **extra_settings: Any) -> dict[str, Any]:
+        """What the store records of the study, so that it can be read without the model or user's code."""
+        human_texts = sum(bool(item.human) for item in self.items)
+        settings = {
+            "model": self.model.name,
+            "model_sha256": self._model_digest,
+            "device": self.model.device,
             "prompts": len(self.items),
             "samples": self.samples,
             "max_tokens": self.max_tokens,
             "seed": self.seed,
             "prompts_digest": self._prompts_digest,
+            **extra_settings,
+            "planned": len(self.items) * self.samples * len(self.chains) + human_texts,
+            "versions": _versions(),
         }
-        model = {"model": self.model.name, "model_sha256": self._model_identity, "device": self.model.device}
-        humans = sum(bool(item.human) for item in self.items)
-        return {
-            "settings": model
-            | sizes
-            | settings
-            | {
-                "planned": len(self.items) * self.samples * len(self.chains) + humans,
-                "versions": _versions(),
-            },
-            "chains": {
-                name: _described(chain) | {"digest": self.digests[name]}
-                for name, chain in self.chains.items()
-            },
-            "prompts": [
-                {"text": item.text, "tokens": item.tokens.tolist(), "answer": item.answer}
-                for item in self.items
-            ],
+        chains = {
+            name: _chain_description(chain) | {"digest": self.digests[name]}
+            for name, chain in self.chains.items()
         }
+        prompts = [
+            {"text": item.text, "tokens": item.tokens.tolist(), "answer": item.answer} for item in self.items
+        ]
+        return {"settings": settings, "chains": chains, "prompts": prompts}
 
-    def _items(self, prompts: pd.DataFrame) -> list[Item]:
-        items, faults = [], []
+    def _encode_prompts(self, prompts: pd.DataFrame) -> list[EncodedPrompt]:
+        """Encode every prompt. One error explains the first that can't be used, and lists the others."""
+        items, problems = [], []
         for number, (place, row) in enumerate(zip(prompts.index, prompts.to_dict("records"), strict=True), 1):
-            name = f"Prompt {number}" + f" ({place})" * isinstance(place, str)
+            name = f"{number} ({place})" if isinstance(place, str) else str(number)
             try:
                 tokens = encode(self.model, row["prompt"])
                 if len(tokens) < self.model.context:
-                    items.append(self._item(row, tokens))
+                    items.append(self._encode_prompt(row, tokens))
                 else:
-                    faults.append((name, " fills the context, leaving no room for a text. Shorten it."))
+                    problems.append((name, " fills the context, leaving no room for a text. Shorten it."))
             except LabError as error:
-                faults.append((name, f": {error}"))
-        if faults:
-            others = shorten(", ".join(name.removeprefix("Prompt ") for name, _ in faults[1:]), 300)
-            raise PromptError("".join(faults[0]) + f" These can't be used either: {others}." * bool(others))
+                problems.append((name, f": {error}"))
+        if problems:
+            name, problem = problems[0]
+            message = f"Prompt {name}{problem}"
+            if len(problems) > 1:
+                others = shorten(", ".join(other for other, _ in problems[1:]), 300)
+                message += f" These can't be used either: {others}."
+            raise PromptError(message)
         return items
 
-    def _item(self, row: Mapping[Any, Any], tokens: Ids) -> Item:
+    def _encode_prompt(self, row: Mapping[Any, Any], tokens: Ids) -> EncodedPrompt:
         prompt, human = row["prompt"], row.get("continuation") or ""
         room = min(self.max_tokens, self.model.context - len(tokens))
         if isinstance(prompt, str) and _lacks_a_space(prompt, human):
             human = f" {human}"
-        written = tuple(continuation(self.model, human[: 64 * room])[:room])
-        mark = digest(self._model_identity, np.asarray(tokens, "<i8").tobytes().hex(), room)
-        return Item(
-            prompt if isinstance(prompt, str) else text_of(self.model, tokens),
-            tokens,
-            room,
-            written,
-            row.get("answer"),
-            mark,
+        human = human[: 64 * room]  # enough characters for `room` tokens, without tokenising a whole book
+        return EncodedPrompt(
+            text=prompt if isinstance(prompt, str) else text_of(self.model, tokens),
+            tokens=tokens,
+            room=room,
+            human=tuple(continuation(self.model, human)[:room]),
+            answer=row.get("answer"),
+            digest=digest(self._model_digest, np.asarray(tokens, "<i8").tobytes().hex(), room),
         )
 
 
 def _lacks_a_space(prompt: str, human: str) -> bool:
-    """A table's cells lose the space between the two."""
-    return human[:1].isalnum() and human[0] < _FIRST_UNSPACED and not prompt[-1].isspace()
+    """Whether the space between a prompt and its continuation was lost, as it is in a table's cells."""
+    return human[:1].isalnum() and human[0] < _FIRST_SCRIPT_WITHOUT_SPACES and not prompt[-1].isspace()
 
 
 def named_chains(chains: Chains) -> dict[str, Chain]:
+    """One chain, a list or a dict of them as a dict. A chain with no name takes its label."""
     if isinstance(chains, Mapping):
         pairs = [(str(name), as_chain(chain)) for name, chain in chains.items()]
     else:
@@ -157,6 +165,7 @@ def named_chains(chains: Chains) -> dict[str, Chain]:
 
 
 def distinctly_named(pairs: Iterable[tuple[str, Chain]]) -> dict[str, Chain]:
+    """Named chains as a dict. It is an error if there are none, or if two have the same name."""
     named: dict[str, Chain] = {}
     for name, chain in pairs:
         if name in named:
@@ -169,7 +178,7 @@ def distinctly_named(pairs: Iterable[tuple[str, Chain]]) -> dict[str, Chain]:
     return named
 
 
-def _described(chain: Chain) -> dict[str, Any]:
+def _chain_description(chain: Chain) -> dict[str, Any]:
     active = [stage for stage in chain if stage.enabled]
     return {
         "text": str(chain),

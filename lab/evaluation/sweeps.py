@@ -1,4 +1,4 @@
-"""A chain at many settings, and the setting at which it reaches a cross-entropy."""
+"""Parameter sweeps, and calibrating a parameter to a target cross-entropy."""
 
 import dataclasses
 import itertools
@@ -25,30 +25,31 @@ MAX_SETTINGS = 10_000
 def sweep(
     chain: ChainLike, grid: Mapping[str, Iterable[Any]] | None = None, /, **values: Iterable[Any]
 ) -> dict[str, Chain]:
-    """The chain at every combination of the values, by name: `sweep(TopP(), p=[0.8, 0.9])`.
+    """A dict of chains, one for each combination of the values: `sweep(TopP(), p=[0.8, 0.9])`.
 
     Where two stages share a parameter's name, write {"TopP.p": [...]}, or by index {"0.p": [...]}.
     """
     base = as_chain(chain)
-    axes = {name: _axis(name, given) for name, given in {**(grid or {}), **values}.items()}
-    places = [_place(base, name) for name in axes]
-    if not 0 < (count := math.prod(map(len, axes.values()))) <= MAX_SETTINGS:
+    axes = {name: _sweep_values(name, given) for name, given in {**(grid or {}), **values}.items()}
+    targets = [_find_parameter(base, name) for name in axes]
+    count = math.prod(len(axis) for axis in axes.values())
+    if not 0 < count <= MAX_SETTINGS:
         raise ParameterError(f"A sweep has from 1 to {MAX_SETTINGS:,} settings; that makes {count:,}.")
     settings: dict[Chain, str] = {}
     for combination in itertools.product(*axes.values()):
         swept = base
-        for (index, known), value in zip(places, combination, strict=True):
-            swept = _with_value(swept, index, known, value)
+        for (index, declared), value in zip(targets, combination, strict=True):
+            swept = _with_value(swept, index, declared, value)
         settings[swept] = ", ".join(
             f"{name}={value!r}" for name, value in zip(axes, combination, strict=True)
         )
     if len({one.label for one in settings}) == len(settings):
         return {one.label: one for one in settings}
-    # A long stage's label leaves out its parameters.
+    # A long label omits its stage's parameters, so add them to tell the chains apart.
     return {f"{one.label} with {setting}": one for one, setting in settings.items()}
 
 
-def _axis(name: str, given: Any) -> list[Any]:
+def _sweep_values(name: str, given: Any) -> list[Any]:
     if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
         raise ParameterError(f"{name} must be a list of values; got {shorten(repr(given))}.")
     listed = list(itertools.islice(given, MAX_SETTINGS + 1))
@@ -56,17 +57,18 @@ def _axis(name: str, given: Any) -> list[Any]:
     return [float(f"{value:.12g}") if isinstance(value, float) else value for value in listed]
 
 
-def _place(chain: Chain, name: str) -> tuple[int, Parameter]:
+def _find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
+    """The index of the stage, and the parameter, that a name such as "p", "TopP.p" or "0.p" refers to."""
     owner, _, wanted = str(name).rpartition(".")
     every = [
-        (index, type(stage).__name__, known)
+        (index, type(stage).__name__, declared)
         for index, stage in enumerate(chain)
-        for known in stage.parameters
+        for declared in stage.parameters
     ]
     found = [
-        (index, known)
-        for index, stage, known in every
-        if known.name == wanted
+        (index, declared)
+        for index, stage, declared in every
+        if declared.name == wanted
         and owner.replace("_", "").lower() in ("", str(index), stage.replace("_", "").lower())
     ]
     if len(found) == 1:
@@ -74,27 +76,29 @@ def _place(chain: Chain, name: str) -> tuple[int, Parameter]:
     if found:
         options = " or ".join(f"'{index}.{wanted}' ({chain[index].label})" for index, _ in found)
         raise ParameterError(f"Several stages have {wanted}. Name one, by its class or its index: {options}.")
-    names = [f"{stage}.{known.name}" for _, stage, known in every if known.name != "enabled"]
+    names = [f"{stage}.{declared.name}" for _, stage, declared in every if declared.name != "enabled"]
     raise ParameterError(
         f"The chain has no parameter {name}.{did_you_mean(str(name), names)} It has "
         f"{', '.join(names) or 'none'}."
     )
 
 
-def _with_value(chain: Chain, index: int, known: Parameter, value: Any) -> Chain:
+def _with_value(chain: Chain, index: int, declared: Parameter, value: Any) -> Chain:
     stages = list(chain)
-    stages[index] = dataclasses.replace(stages[index], **{known.name: value})
+    stages[index] = dataclasses.replace(stages[index], **{declared.name: value})
     return chain.with_stages(stages)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
+    """What `calibrate` found: the best value, the chain with that value, and its cross-entropy in bits."""
+
     value: float
     chain: Chain
     cross_entropy: float
     target: float
     tried: pd.DataFrame
-    """Each value, with the cross-entropy that it gave and that figure's interval."""
+    """Each value that was tried, with its cross-entropy and that figure's 95% interval."""
 
     def __repr__(self) -> str:
         return f"<{self.chain.label}: {self.cross_entropy:.2f} bits, for a target of {self.target:.2f}>"
@@ -112,14 +116,15 @@ def calibrate(
     max_trials: int = 12,
     **settings: Any,
 ) -> Calibration:
-    """The value of a parameter that brings a chain nearest a cross-entropy, in bits, or the human one.
+    """Search for the value of a parameter at which a chain's texts have a target cross-entropy.
 
+    target: in bits, or "human" for the cross-entropy of the prompts' human continuations.
     between: the values to search; by default the ends of the parameter's slider.
-    settings: as for `evaluate`. Every trial has the same luck, so the curve is nearly smooth.
+    settings: as for `evaluate`. All trials use the same seed, so the curve is nearly smooth.
     """
     base, table = as_chain(chain), load_prompts(prompts)
-    index, known = _place(base, parameter)
-    ends = _span(base, index, known, between)
+    index, declared = _find_parameter(base, parameter)
+    low, high = _search_range(base, index, declared, between)
     tolerance = Parameter("tolerance", "float", above=0).check(tolerance)
     max_trials = whole_number("max_trials", max_trials, 2)
     if target != HUMAN:
@@ -130,43 +135,38 @@ def calibrate(
         )
     tried: dict[float, list[float]] = {}
 
-    def miss(value: float) -> float:
+    def error_at(value: float) -> float:
+        """Evaluate the chain at this value, and return its cross-entropy minus the target."""
         nonlocal target
         given = table if target == HUMAN else table[["prompt"]]  # the human text is scored once
-        found = evaluate(
-            model, {"trial": _with_value(base, index, known, value)}, given, **settings
-        ).intervals
-        figures = found.xs("cross_entropy", level="measure")
-        target = float(figures["value"][HUMAN]) if target == HUMAN else target
+        result = evaluate(model, {"trial": _with_value(base, index, declared, value)}, given, **settings)
+        figures = result.intervals.xs("cross_entropy", level="measure")
+        if target == HUMAN:
+            target = float(figures["value"][HUMAN])
         tried[value] = figures.loc["trial"].to_numpy().tolist()
         return tried[value][0] - float(target)
 
-    (low, high), (below, above) = ends, map(miss, ends)
+    low_error, high_error = error_at(low), error_at(high)
     # At 0 a stage may be off, and just above it at its strongest, as TopNSigma is.
-    missed = below * above > 0 and min(abs(below), abs(above)) > tolerance
-    starts_off = between is None and _with_value(base, index, known, low)[index].is_neutral
-    if missed and starts_off and known.slider and max_trials > 2:
-        low += known.slider[2]
-        below = miss(low)
-    if not below * above <= 0 and not min(abs(below), abs(above)) <= tolerance:
+    out_of_reach = low_error * high_error > 0 and min(abs(low_error), abs(high_error)) > tolerance
+    starts_off = between is None and _with_value(base, index, declared, low)[index].is_neutral
+    if out_of_reach and starts_off and declared.slider and max_trials > 2:
+        low += declared.slider[2]  # one step of the slider
+        low_error = error_at(low)
+    if not low_error * high_error <= 0 and not min(abs(low_error), abs(high_error)) <= tolerance:
         raise ParameterError(
-            f"No {known.name} from {low:g} to {high:g} reaches {target:.2f} bits: those two give "
+            f"No {declared.name} from {low:g} to {high:g} reaches {target:.2f} bits: those two give "
             f"{tried[low][0]:.2f} and {tried[high][0]:.2f}. Widen between=, or add a Temperature."
         )
-    while len(tried) < max_trials and min(abs(below), abs(above)) > tolerance:
-        # Along the chord, but never so near an end that a bent curve makes it crawl.
-        value = low + (high - low) * min(max(below / (below - above), 0.25), 0.75)
-        value = (
-            round(math.sqrt(low * high) if low > 0 else value)
-            if known.kind == "int"
-            else float(f"{value:.4g}")
-        )
+    while len(tried) < max_trials and min(abs(low_error), abs(high_error)) > tolerance:
+        value = _next_value(low, high, low_error, high_error, is_whole=declared.kind == "int")
         if value in tried:
             break
-        if (error := miss(value)) * below > 0:
-            low, below = value, error
+        error = error_at(value)
+        if error * low_error > 0:
+            low, low_error = value, error
         else:
-            high, above = value, error
+            high, high_error = value, error
     best = min(tried, key=lambda value: abs(tried[value][0] - float(target)))
     if abs(tried[best][0] - float(target)) > tolerance:
         warnings.warn(
@@ -177,17 +177,30 @@ def calibrate(
     trials = pd.DataFrame(
         [[value, *row] for value, row in tried.items()], columns=["value", "cross_entropy", "low", "high"]
     )
-    return Calibration(best, _with_value(base, index, known, best), tried[best][0], float(target), trials)
+    return Calibration(best, _with_value(base, index, declared, best), tried[best][0], float(target), trials)
 
 
-def _span(chain: Chain, index: int, known: Parameter, between: Any) -> tuple[float, float]:
-    if known.kind not in ("int", "float"):
-        raise ParameterError(f"Only a number can be calibrated, and {known.name} is {known.valid}.")
-    if between is None and known.slider:
-        start, stop, _ = known.slider
-        # TopK(0) is off, not the tightest cut; and a hundred tokens is far from the widest.
-        return (1, 100 * stop) if known.kind == "int" and start == 0 else (start, stop)
+def _next_value(low: float, high: float, low_error: float, high_error: float, is_whole: bool) -> float:
+    """The next value to try, by regula falsi. A range of positive integers is bisected geometrically."""
+    if is_whole and low > 0:
+        return round(math.sqrt(low * high))
+    # Stay in the middle half of the range, or the search would converge slowly on a bent curve.
+    fraction = min(max(low_error / (low_error - high_error), 0.25), 0.75)
+    value = low + (high - low) * fraction
+    return round(value) if is_whole else float(f"{value:.4g}")
+
+
+def _search_range(chain: Chain, index: int, declared: Parameter, between: Any) -> tuple[float, float]:
+    """The lowest and highest values to try: `between`, or else the ends of the parameter's slider."""
+    if declared.kind not in ("int", "float"):
+        raise ParameterError(f"Only a number can be calibrated, and {declared.name} is {declared.valid}.")
+    if between is None and declared.slider:
+        start, stop, _ = declared.slider
+        if declared.kind == "int" and start == 0:
+            # TopK(0) means off, so its tightest cut is 1; and its slider stops far short of the widest.
+            return 1, 100 * stop
+        return start, stop
     if not isinstance(between, tuple | list) or len(between) != 2:
-        raise ParameterError(f"Give the values of {known.name} to search: between=(low, high).")
-    low, high = sorted(known.check(end, type(chain[index]).__name__) for end in between)
+        raise ParameterError(f"Give the values of {declared.name} to search: between=(low, high).")
+    low, high = sorted(declared.check(end, type(chain[index]).__name__) for end in between)
     return low, high

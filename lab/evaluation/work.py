@@ -1,4 +1,4 @@
-"""The jobs of an evaluation, and doing them on one model. What comes back is small and plain."""
+"""Running an evaluation's tasks on one model. The records are plain data, so a worker can send them back."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,14 +14,16 @@ from lab.model.protocol import LanguageModel
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A text to generate, or a human text to score, with its key in the store."""
+
     key: str
-    """A digest of all that its text depends on."""
+    """A digest of everything that the text depends on."""
     job: Job
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """A finished text."""
+    """A finished text with its measures, as the store saves it."""
 
     key: str
     text: str
@@ -30,13 +32,16 @@ class Record:
     """Little-endian float32, for each token."""
     figures: dict[str, Any]
     scores: Mapping[str, dict[str, float]] = field(default_factory=dict)
-    """What each watching chain made of a human text, by its digest."""
+    """For a human text, each chain's `coverage` and `kept_on_human`, by the chain's digest."""
 
 
-def perform(
+def run_tasks(
     model: LanguageModel, tasks: Iterable[Task], slots: int, length: int, on_tokens: Callable[[int], object]
 ) -> Iterator[list[Record]]:
-    """After each decode, the texts that it finished. `on_tokens` hears how much of the budget went."""
+    """Run the tasks in batches of `slots`. After each decode, yield the records of the texts that finished.
+
+    `on_tokens` is called with the progress in tokens. A text that ends early counts as its full `max_tokens`.
+    """
     under_way: dict[int, Task] = {}
 
     def jobs() -> Iterator[Job]:
@@ -47,8 +52,8 @@ def perform(
     with model.sequences(slots, length) as sequences:
         for advanced in generate_many(model, sequences, jobs()):
             finished = [(under_way.pop(sample.number), sample) for sample in advanced if sample.stop_reason]
-            unneeded = sum(task.job.max_tokens - len(sample.text) for task, sample in finished)
-            on_tokens(sum(not sample.error for sample in advanced) + unneeded)
+            unused_tokens = sum(task.job.max_tokens - len(sample.text) for task, sample in finished)
+            on_tokens(sum(not sample.error for sample in advanced) + unused_tokens)
             yield [_record(task.key, sample, model.device, sequences.slots) for task, sample in finished]
 
 

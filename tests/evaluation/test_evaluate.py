@@ -66,7 +66,7 @@ def test_the_batch_is_sized_to_the_free_memory(model, monkeypatch):
         assert model.usual_slots(1000) == slots
 
 
-def test_chains_share_their_luck_and_samples_do_not(toy):
+def test_chains_share_their_seeds_and_samples_do_not(toy):
     samples = lab.evaluate(
         toy, {"one": TopP(0.9), "two": "top_p(0.9)"}, PROMPTS, max_tokens=10, samples=3
     ).samples

@@ -1,4 +1,4 @@
-"""Each measure against a hand-worked example, or against somebody else's."""
+"""Each measure against an example worked by hand, or against another implementation."""
 
 import json
 import math
@@ -11,8 +11,8 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
 import lab
 from lab import Chain, Grammar, Greedy, TopK
-from lab.evaluation.metrics.answers import checked_extractor, mark
-from lab.evaluation.metrics.diversity import Pool, distinct, self_bleu, zipf_slope
+from lab.evaluation.metrics.answers import checked_extractor, grade
+from lab.evaluation.metrics.diversity import NgramPool, distinct, self_bleu, zipf_slope
 from lab.evaluation.metrics.per_text import ends_in_loop, measure, repetition
 from lab.evaluation.statistics.curves import best_of_n
 from tests.support.toy import ToyModel
@@ -50,7 +50,7 @@ def test_loops(text, loops):
 
 
 def test_distinct_and_zipf():
-    pool = Pool([[1, 2, 1, 2], [2, 1, 3], [9]], 2)
+    pool = NgramPool([[1, 2, 1, 2], [2, 1, 3], [9]], 2)
     assert distinct(pool.counts(np.ones(3))) == 3 / 5  # 12 21 12, and 21 13
     assert distinct(pool.counts(np.array([1, 0, 1]))) == 2 / 3
     assert zipf_slope(np.array([4, 36, 9])) == pytest.approx(2)
@@ -126,7 +126,7 @@ def test_signed_typicality_is_zero_under_pure_sampling(toy):
     ],
 )
 def test_answers(text, expected, ended, outcome):
-    assert mark(text, expected, ended, None)[1] == outcome
+    assert grade(text, expected, ended, None)[1] == outcome
 
 
 def test_accuracy_and_the_users_metrics(toy):
@@ -175,7 +175,7 @@ def test_perplexity_is_transformers():
 @pytest.mark.parametrize(("window", "stride"), [(200, 100), (8, 1), (8, 5), (9, 4)])
 def test_a_sliding_window_scores_each_token_once(window, stride, monkeypatch):
     """The toy looks back three tokens, so a window that keeps three loses nothing."""
-    monkeypatch.setattr("lab.evaluation.perplexity._PIECE", 20)
+    monkeypatch.setattr("lab.evaluation.perplexity._CHUNK_CHARACTERS", 20)
     toy, text = ToyModel(), "x 01 yes no 2 x, y " * 9
     steps = lab.replay(toy, toy.tokenize(text)[:1], toy.tokenize(text)[1:], Chain()).steps
     assert lab.perplexity(toy, text, window, stride) == pytest.approx(

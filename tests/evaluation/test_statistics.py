@@ -22,7 +22,9 @@ def simulated(random, difficulty, samples=3):
     bits = 3 + difficulty[:, None] + random.gamma(4, 0.2, shape) - 0.8
     loops = random.random(shape) < 0.3 + 0.2 * np.sign(difficulty)[:, None]
     totals = np.column_stack([(bits * lengths).sum(1), loops.sum(1)])
-    return list(bootstrap.ratios(totals, np.column_stack([lengths.sum(1), np.full(shape[0], samples)])))
+    return list(
+        bootstrap.ratio_estimates(totals, np.column_stack([lengths.sum(1), np.full(shape[0], samples)]))
+    )
 
 
 @pytest.mark.parametrize("prompts", [5, 12, 50])

@@ -1,4 +1,4 @@
-"""Nothing is lost, done twice or mixed."""
+"""Resuming from a store: no text is lost, generated twice, or reused for other settings."""
 
 import shutil
 import signal

@@ -11,35 +11,38 @@ from lab.sampling.arrays import Floats, Ids
 
 REFERENCES = 49
 _ORDERS = (1, 2, 3, 4)
-_SMOOTHING = 0.1  # matches given to an order that has none: Chen and Cherry's first method
+_SMOOTHING = 0.1  # the count for an n-gram order with no matches: Chen and Cherry's first method
 _ZIPF_RANKS = 5000
 
 _Counts = tuple[int, Counter[tuple[int, ...]]]
 
 
 def self_bleu(texts: Sequence[Sequence[int]], references: int) -> Iterator[float]:
-    """The BLEU-4 of each text against the ones that follow it, round the end. Only those are held at once."""
+    """Each text's BLEU-4 against the next `references` texts, wrapping round at the end of the list.
+
+    Only the n-gram counts of those texts are in memory at once.
+    """
     if references < 1:
         yield from [math.nan] * len(texts)
         return
-    window = deque(map(_counted, texts[:references]))
+    window = deque(map(_ngram_counts, texts[:references]))
     for index in range(len(texts)):
-        window.append(_counted(texts[(index + references) % len(texts)]))
+        window.append(_ngram_counts(texts[(index + references) % len(texts)]))
         yield _bleu(window.popleft(), window)
 
 
-def _counted(tokens: Sequence[int]) -> _Counts:
+def _ngram_counts(tokens: Sequence[int]) -> _Counts:
     return len(tokens), Counter(gram for n in _ORDERS for gram in ngrams(tokens, n))
 
 
 def _bleu(text: _Counts, references: Sequence[_Counts]) -> float:
     length, counts = text
-    most: dict[tuple[int, ...], int] = {}
+    most_in_a_reference: dict[tuple[int, ...], int] = {}
     for _, other in references:
         for gram in counts.keys() & other.keys():
-            most[gram] = max(most.get(gram, 0), other[gram])
+            most_in_a_reference[gram] = max(most_in_a_reference.get(gram, 0), other[gram])
     matches = Counter[int]()
-    for gram, count in most.items():
+    for gram, count in most_in_a_reference.items():
         matches[len(gram)] += min(count, counts[gram])
     if not matches[1]:
         return 0.0 if length else math.nan
@@ -48,22 +51,23 @@ def _bleu(text: _Counts, references: Sequence[_Counts]) -> float:
     return math.exp(min(1 - nearest / length, 0) + math.fsum(map(math.log, precisions)) / len(_ORDERS))
 
 
-class Pool:
+class NgramPool:
     """The n-grams of one text for each prompt, so that any subset of the prompts can be counted quickly."""
 
     def __init__(self, texts: Sequence[Sequence[int]], n: int) -> None:
         rows = [np.lib.stride_tricks.sliding_window_view(text, n) for text in texts if len(text) >= n]
         grams = np.concatenate(rows) if rows else np.zeros((0, n), dtype=int)
-        self._kinds = np.unique(grams, axis=0, return_inverse=True)[1].reshape(-1)
-        self._owners = np.repeat(np.arange(len(texts)), [max(len(text) - n + 1, 0) for text in texts])
+        self._ngram_ids = np.unique(grams, axis=0, return_inverse=True)[1].reshape(-1)
+        self._text_indices = np.repeat(np.arange(len(texts)), [max(len(text) - n + 1, 0) for text in texts])
 
     def counts(self, chosen: Floats) -> Ids:
-        """How often each n-gram occurs in the texts marked 1."""
-        counts = np.bincount(self._kinds[chosen[self._owners] > 0])
+        """How often each n-gram occurs in the texts whose entry in `chosen` is 1."""
+        counts = np.bincount(self._ngram_ids[chosen[self._text_indices] > 0])
         return counts[counts > 0]
 
 
 def distinct(counts: Ids) -> float:
+    """distinct-n: the number of different n-grams over the number of all n-grams."""
     return len(counts) / counts.sum() if len(counts) else math.nan
 
 

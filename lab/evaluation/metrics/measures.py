@@ -1,4 +1,4 @@
-"""Each figure of the summary: what it is called, and how it pools over a chain's texts."""
+"""The measures of the summary table: their titles, and how each is pooled over a chain's texts."""
 
 import math
 from collections.abc import Callable, Collection
@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from lab.evaluation.metrics.diversity import Pool, distinct, zipf_slope
+from lab.evaluation.metrics.diversity import NgramPool, distinct, zipf_slope
 from lab.evaluation.statistics import bootstrap
 from lab.evaluation.statistics.bootstrap import Estimate
 from lab.sampling.arrays import Floats, Ids
@@ -16,16 +16,19 @@ from lab.sampling.arrays import Floats, Ids
 
 @dataclass(frozen=True)
 class Measure:
+    """A column of the summary. Most are a weighted mean of one column of the samples."""
+
     name: str
     title: str
     format: str = ",.3f"
     of: str = ""
-    """The column of the samples, if it has another name."""
+    """The column of the samples that it is computed from, if that has another name."""
     weight: str = ""
-    """The column that weighs each text. With none, texts count alike."""
+    """The column that weights each text. With none, all texts have equal weight."""
     equals: str = ""
-    """The value of that column whose share this is."""
+    """If set, the measure is the share of texts whose column has this value."""
     scale: Literal["plain", "exponent", "inverse"] = "plain"
+    """What is reported: the mean itself, 2 to its power, or its reciprocal."""
 
     @property
     def column(self) -> str:
@@ -33,26 +36,24 @@ class Measure:
 
     @property
     def lower_is_better(self) -> bool:
-        return self.name.startswith("repetition") or self.name in _FAULTS
+        return self.name.startswith("repetition") or self.name in _LOWER_IS_BETTER
 
     def show(self, value: float) -> str:
         return "–" if math.isnan(value) else format(value, self.format)
 
     def per_text(self, samples: pd.DataFrame) -> "pd.Series[float]":
         values = samples[self.column]
-        return (
-            (values == self.equals).astype(float).where(values.notna())
-            if self.equals
-            else values.astype(float)
-        )
+        if self.equals:
+            return (values == self.equals).astype(float).where(values.notna())
+        return values.astype(float)
 
 
 _SHARE = ".1%"
-_FAULTS = (
+_LOWER_IS_BETTER = (
     *("perplexity", "cross_entropy", "judge_perplexity", "typicality"),
     *("loops", "self_bleu", "unparsed", "cut_off"),
 )
-_BY_TEXT = (
+_TEXT_LEVEL = (
     Measure("perplexity", "Perplexity", ",.2f", "cross_entropy", "length", scale="exponent"),
     Measure("repetition", "Repetition", _SHARE),
     Measure("typicality", "Typicality", ".2f", weight="length"),
@@ -82,14 +83,14 @@ _BY_TEXT = (
     Measure("unparsed", "Unparsed", _SHARE, "outcome", equals="unparsed"),
     Measure("cut_off", "Cut off", _SHARE, "outcome", equals="cut_off"),
 )
-_POOLED: dict[str, tuple[int, Callable[[Ids], float]]] = {
+_CORPUS_LEVEL: dict[str, tuple[int, Callable[[Ids], float]]] = {
     **{f"distinct_{n}": (n, distinct) for n in (1, 2, 3)},
     "zipf": (1, zipf_slope),
 }
 MEASURES = {
     measure.name: measure
     for measure in (
-        *_BY_TEXT,
+        *_TEXT_LEVEL,
         *(Measure(f"distinct_{n}", f"Distinct {n}-grams", _SHARE, "tokens") for n in (1, 2, 3)),
         Measure("zipf", "Zipf slope", ".2f", "tokens"),
     )
@@ -98,24 +99,25 @@ HEADLINE = ("perplexity", "repetition", "typicality")
 
 
 def named(name: str) -> Measure:
-    """A user's metric is averaged over texts."""
+    """The measure with this name. Any other name is a user's metric, which is averaged over texts."""
     return MEASURES.get(name) or Measure(name, name, ",.4g")
 
 
-def available(samples: pd.DataFrame, own: Collection[str]) -> list[str]:
+def available(samples: pd.DataFrame, user_metrics: Collection[str]) -> list[str]:
+    """The names of the measures that can be computed from these samples."""
     present = [name for name, measure in MEASURES.items() if measure.column in samples]
-    return present + [name for name in own if name in samples]
+    return present + [name for name in user_metrics if name in samples]
 
 
 def values(texts: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
-    """For one chain's texts, without the work of resampling."""
+    """Each measure's value over one chain's texts, without the cost of bootstrapping."""
     found = {}
     for measure in map(named, names):
-        if measure.name in _POOLED:
-            statistic, prompts = _pooled(texts, measure.name)
+        if measure.name in _CORPUS_LEVEL:
+            statistic, prompts = _corpus_statistic(texts, measure.name)
             found[measure.name] = statistic(np.ones(prompts))
         else:
-            total, count = (part.sum() for part in _parts(texts, measure))
+            total, count = (part.sum() for part in _weighted(texts, measure))
             found[measure.name] = (
                 float(_SCALES[measure.scale](np.array(total / count))) if count else math.nan
             )
@@ -123,33 +125,47 @@ def values(texts: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
 
 
 def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate]:
-    """For one chain's texts. Those of two chains can be paired if they have the same prompts."""
-    found = {name: bootstrap.pooled(*_pooled(texts, name)) for name in names if name in _POOLED}
-    if measures := [named(name) for name in names if name not in _POOLED]:
-        parts = [_parts(texts, measure) for measure in measures]
-        totals, counts = (
-            pd.concat(side, axis=1).groupby(texts["prompt_index"]).sum().to_numpy()
-            for side in zip(*parts, strict=True)
-        )
-        for measure, estimate in zip(measures, bootstrap.ratios(totals, counts), strict=True):
+    """Each measure's bootstrap estimate over one chain's texts.
+
+    The estimates of two chains can be paired if both have the same prompts.
+    """
+    found = {
+        name: bootstrap.half_sample_estimate(*_corpus_statistic(texts, name))
+        for name in names
+        if name in _CORPUS_LEVEL
+    }
+    if measures := [named(name) for name in names if name not in _CORPUS_LEVEL]:
+        weighted_values, weights = zip(*(_weighted(texts, measure) for measure in measures), strict=True)
+        totals = pd.concat(weighted_values, axis=1).groupby(texts["prompt_index"]).sum().to_numpy()
+        counts = pd.concat(weights, axis=1).groupby(texts["prompt_index"]).sum().to_numpy()
+        for measure, estimate in zip(measures, bootstrap.ratio_estimates(totals, counts), strict=True):
             found[measure.name] = estimate.transformed(_SCALES[measure.scale])
     return {
-        one.name: replace(found[one.name], is_share=one.format == _SHARE, is_power=one.scale == "exponent")
+        one.name: replace(
+            found[one.name], is_share=one.format == _SHARE, is_exponential=one.scale == "exponent"
+        )
         for one in map(named, names)
     }
 
 
-def _parts(texts: pd.DataFrame, measure: Measure) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+def _weighted(texts: pd.DataFrame, measure: Measure) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    """Each text's value times its weight, and the weight. A text with no value has a weight of 0."""
     per_text = measure.per_text(texts)
-    weights = per_text.notna() * (texts[measure.weight].astype(float).fillna(0) if measure.weight else 1.0)
+    weights = per_text.notna().astype(float)
+    if measure.weight:
+        weights *= texts[measure.weight].astype(float).fillna(0)
     return per_text.fillna(0) * weights, weights
 
 
-def _pooled(texts: pd.DataFrame, name: str) -> tuple[Callable[[Floats], float], int]:
-    """One text for each prompt, so that every row, the human one too, has a corpus of the same size."""
+def _corpus_statistic(texts: pd.DataFrame, name: str) -> tuple[Callable[[Floats], float], int]:
+    """A corpus-level measure as a function of which prompts are included, and the number of prompts.
+
+    The corpus is each prompt's first text, so that it has the same size for every chain and for the human
+    text.
+    """
     firsts = texts.sort_values(["prompt_index", "sample"]).drop_duplicates("prompt_index")["tokens"]
-    n, statistic = _POOLED[name]
-    pool = Pool(firsts.tolist(), n)
+    n, statistic = _CORPUS_LEVEL[name]
+    pool = NgramPool(firsts.tolist(), n)
     return lambda chosen: statistic(pool.counts(chosen)), len(firsts)
 
 

@@ -17,7 +17,7 @@ def ngrams(tokens: Sequence[int], n: int) -> list[tuple[int, ...]]:
 
 
 def ends_in_loop(tokens: Sequence[int]) -> bool:
-    """Whether it ends in a phrase of two or more tokens, three times over."""
+    """Whether a text ends in three consecutive copies of a phrase of two or more tokens."""
     sizes = range(2, min(len(tokens) // 3, _LONGEST_PHRASE) + 1)
     return any(tokens[-3 * size : -size] == tokens[-2 * size :] for size in sizes)
 
@@ -25,8 +25,9 @@ def ends_in_loop(tokens: Sequence[int]) -> bool:
 def measure(
     tokens: Sequence[int], surprise: Sequence[float], entropy: Sequence[float], kept: Sequence[int]
 ) -> dict[str, float]:
+    """A text's measures, from the surprise, the entropy and the number of candidates kept at each step."""
     cross_entropy = _mean(surprise)
-    excess = [own - usual for own, usual in zip(surprise, entropy, strict=True)]
+    excess = [actual - expected for actual, expected in zip(surprise, entropy, strict=True)]
     return {
         "perplexity": 2 ** min(cross_entropy, 1000),
         "repetition": repetition(tokens),

@@ -1,4 +1,4 @@
-"""What is worked out from finished texts: a judge's perplexity, answers, and the user's metrics."""
+"""Scoring finished texts: their answers, the user's metrics, and their perplexity under a judge model."""
 
 import math
 import numbers
@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from lab.errors import LabError, ParameterError, shorten
-from lab.evaluation.metrics.answers import mark
+from lab.evaluation.metrics.answers import grade
 from lab.evaluation.metrics.measures import MEASURES
 from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.study import Study
@@ -23,7 +23,7 @@ from lab.sampling.vocabulary import checked_vocabulary, continuation
 
 Metric = Callable[[Any], float]
 Metrics = Mapping[str, Metric] | Iterable[Metric] | Metric
-_COLUMNS = (
+_RESERVED_NAMES = (
     *("chain", "prompt", "sample", "text", "error", "tokens", "prompt_index", "seed", "row", "key", "model"),
     *("surprise", "answer", "extracted", "device", "parallel", "texts", "failed"),
     *("human_length", "judge_length"),
@@ -31,13 +31,14 @@ _COLUMNS = (
 
 
 def named_metrics(metrics: Metrics) -> dict[str, Metric]:
+    """The user's metrics as a dict by name. No name may be that of an existing column."""
     listed = [metrics] if callable(metrics) or not isinstance(metrics, Iterable) else metrics
-    pairs = (
-        listed.items()
-        if isinstance(listed, Mapping)
-        else [(getattr(one, "__name__", ""), one) for one in listed]
-    )
-    taken, named = {*_COLUMNS, *MEASURES, *(measure.column for measure in MEASURES.values())}, {}
+    if isinstance(listed, Mapping):
+        pairs = list(listed.items())
+    else:
+        pairs = [(getattr(metric, "__name__", ""), metric) for metric in listed]
+    taken = {*_RESERVED_NAMES, *MEASURES, *(measure.column for measure in MEASURES.values())}
+    named = {}
     for name, metric in pairs:
         if not callable(metric):
             raise ParameterError(f"A metric is a function of one text's row; got {shorten(repr(metric))}.")
@@ -47,69 +48,84 @@ def named_metrics(metrics: Metrics) -> dict[str, Metric]:
     return named
 
 
-def score(store: Store, number: int, study: Study, metrics: Mapping[str, Metric], extract: Any) -> None:
-    """A function that fails costs its own figures, and no text."""
+def score(store: Store, study_id: int, study: Study, metrics: Mapping[str, Metric], extract: Any) -> None:
+    """Grade each text's answer, compute the user's metrics, and store the results.
+
+    If a function fails on a text, that value is unscored empty and there is a warning. The text is kept.
+    """
     if not metrics and all(item.answer is None for item in study.items):
         return
     figures: dict[int, dict[str, Any]] = {}
     failures: dict[str, str] = {}
-    for row in store.rows(number):
-        item, found = study.items[row["prompt_index"]], figures.setdefault(row["row"], {})
+    for row in store.rows(study_id):
+        item = study.items[row["prompt_index"]]
+        found = figures.setdefault(row["row"], {})
         if item.answer is not None and row["seed"] is not None:
             try:
-                found["extracted"], found["outcome"] = mark(
+                found["extracted"], found["outcome"] = grade(
                     row["text"], item.answer, row["stop_reason"] == "end", extract
                 )
             except LabError as error:
                 failures.setdefault("extract", str(error))
-        known = (
-            row
-            | found
-            | {"prompt": item.text, "answer": item.answer, "surprise": np.frombuffer(row["surprise"], "<f4")}
-        )
+        surprise = np.frombuffer(row["surprise"], "<f4")
+        fields = row | found | {"prompt": item.text, "answer": item.answer, "surprise": surprise}
         for name, metric in metrics.items():
             try:
-                found[name] = _number(metric(SimpleNamespace(**known)))
+                found[name] = _checked_value(metric(SimpleNamespace(**fields)))
             except Exception as error:
                 found[name] = None
-                hint = " It gets a row: read row.text." if "SimpleNamespace" in str(error) else ""
+                hint = (
+                    " A metric is given a row, not a string: use row.text."
+                    if "SimpleNamespace" in str(error)
+                    else ""
+                )
                 failures.setdefault(
                     name, f"The metric {name} failed: {error} ({type(error).__name__}).{hint}"
                 )
-    store.set_figures(number, figures)
+    store.set_figures(study_id, figures)
     for message in failures.values():
-        warnings.warn(f"{message} Such texts are left out of its figure.", stacklevel=3)
+        warnings.warn(f"{message} Those texts are left out of that measure.", stacklevel=3)
 
 
-def _number(value: Any) -> float | None:
+def _checked_value(value: Any) -> float | None:
     if value is not None and (not isinstance(value, numbers.Real | np.bool_) or math.isinf(value)):
         raise TypeError(f"it must return a finite number or None, not {shorten(repr(value))}")
     return None if value is None else float(value)
 
 
 def judge_prompts(judge: LanguageModel, prompts: pd.DataFrame, study: Study) -> list[Ids]:
-    """A judge with no chat template, or another vocabulary, gets the text that the writer saw."""
+    """Each prompt in the judge's tokens.
+
+    A chat goes through the judge's own template. A judge without one gets the text that the generating model
+    saw.
+    """
     checked_vocabulary(judge)
     found = []
     for number, (prompt, item) in enumerate(zip(prompts["prompt"], study.items, strict=True), 1):
+        use_template = judge.chat_template and hasattr(prompt, "messages")
         try:
-            found.append(
-                encode(judge, prompt if judge.chat_template and hasattr(prompt, "messages") else item.text)
-            )
+            found.append(encode(judge, prompt if use_template else item.text))
         except LabError as error:
             raise ParameterError(f"The judge can't take prompt {number}: {error}") from None
     return found
 
 
-def judge_texts(store: Store, number: int, judge: LanguageModel, prompts: list[Ids], progress: bool) -> None:
-    """In the judge's own tokens, with no end token. What doesn't fit its context is not scored."""
-    scorer = judge_scorer(store.studies()[number]["settings"])
+def judge_texts(
+    store: Store, study_id: int, judge: LanguageModel, prompts: list[Ids], progress: bool
+) -> None:
+    """Store the judge's cross-entropy for each text that it has not yet scored.
+
+    The judge uses its own tokenizer and no end token. Tokens beyond its context are not scored.
+    """
+    scorer = judge_scorer(store.studies()[study_id]["settings"])
     done = store.scores(scorer)
-    left = {
-        row["key"]: (row["prompt_index"], row["text"]) for row in store.rows(number) if row["key"] not in done
+    unscored = {
+        row["key"]: (row["prompt_index"], row["text"])
+        for row in store.rows(study_id)
+        if row["key"] not in done
     }
     with judge.sequences(1, judge.context) as sequences:
-        for key, (index, text) in tqdm(left.items(), desc="Judging", disable=not (progress and left)):
+        for key, (index, text) in tqdm(unscored.items(), desc="Judging", disable=not (progress and unscored)):
             tokens = [*prompts[index].tolist(), *continuation(judge, text)][: judge.context]
             bits = sequences.surprises(tokens, len(prompts[index]))
             figures = {

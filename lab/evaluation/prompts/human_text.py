@@ -25,10 +25,13 @@ def cut_prompts(
     text: a text, a file, a folder of .txt files, "wikitext" or "python-docs".
     Each prompt starts a sentence. Hard line wraps are undone, and paragraph breaks kept.
     """
-    count, lead = whole_number("count", count, 1), whole_number("prompt_words", prompt_words, 1)
-    size = lead + whole_number("continuation_words", continuation_words, 1)
+    count = whole_number("count", count, 1)
+    prompt_words = whole_number("prompt_words", prompt_words, 1)
+    size = prompt_words + whole_number("continuation_words", continuation_words, 1)
     passages = [
-        passage for document in documents(text) for passage in _passages(_unwrapped(document), lead, size)
+        passage
+        for document in documents(text)
+        for passage in _passages(_unwrapped(document), prompt_words, size)
     ]
     if not passages:
         raise PromptError(f"The text is too short: one prompt and its continuation take {size:,} words.")
@@ -37,11 +40,12 @@ def cut_prompts(
 
 
 def named_source(name: str) -> str | Path:
-    """Where only a name can stand, as in a command, a misspelt one must not pass for the text itself."""
+    """A built-in corpus's name, or else a path. A misspelt name is then an error, not a text to cut."""
     return name if name.lower() in SOURCES else Path(name)
 
 
 def documents(text: str | os.PathLike[str]) -> list[str]:
+    """The documents of a built-in corpus, a folder of .txt files, a file, or the given text itself."""
     if isinstance(text, str) and text.lower() in SOURCES:
         return SOURCES[text.lower()]()
     if not isinstance(text, str | os.PathLike):
@@ -57,27 +61,31 @@ def documents(text: str | os.PathLike[str]) -> list[str]:
 
 
 def _unwrapped(text: str) -> str:
-    """A line break within a paragraph is a wrap. A text with no empty line has a paragraph on each line."""
+    """A text with its hard line wraps removed, and one empty line between paragraphs."""
     text = re.sub(r"(?<=[a-z]-)\n(?=[a-z])", "", text)  # a wrap inside "built-in"
     paragraphs = re.split(r"\n\s*\n", text.strip())
-    paragraphs = (
-        paragraphs if len(paragraphs) > 1 or max(map(len, text.split("\n"))) <= 100 else text.split("\n")
-    )
+    lines = text.split("\n")
+    if len(paragraphs) == 1 and max(map(len, lines)) > 100:  # not wrapped, so each line is a paragraph
+        paragraphs = lines
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs if paragraph.strip())
 
 
-def _passages(text: str, lead: int, size: int) -> Iterator[tuple[str, str]]:
+def _passages(text: str, prompt_words: int, size: int) -> Iterator[tuple[str, str]]:
+    """Passages of `size` words that each start a sentence, split into a prompt and its continuation."""
     words, at = re.findall(r"\s*\S+", text), 0
     while at + size <= len(words):
         if not at or _SENTENCE_END.search(words[at - 1]):
-            yield "".join(words[at : at + lead]).lstrip(), "".join(words[at + lead : at + size])
+            yield (
+                "".join(words[at : at + prompt_words]).lstrip(),
+                "".join(words[at + prompt_words : at + size]),
+            )
             at += size
         else:
             at += 1
 
 
 def _python_docs() -> list[str]:
-    """Only the paragraphs of prose: no headings, code or tables."""
+    """The prose of the manual that ships with Python, without headings, code or tables."""
     from pydoc_data.topics import topics
 
     blocks = (block for topic in topics.values() for block in re.split(r"\n\s*\n", topic))
@@ -90,7 +98,7 @@ def _python_docs() -> list[str]:
 
 
 def _wikitext() -> list[str]:
-    """An article each, with the spaces that its makers put around punctuation taken out again."""
+    """The articles of WikiText-2's test split, without the spaces that it has around punctuation."""
     from lab.model.sources.hub import download_data
 
     text = "".join(pd.read_parquet(download_data(*_WIKITEXT))["text"])

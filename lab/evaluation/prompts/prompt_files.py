@@ -1,4 +1,4 @@
-"""Tables of prompts as people save them."""
+"""Reading a table of prompts from a TXT, CSV, TSV, JSON, JSON Lines or Parquet file."""
 
 import csv
 import io
@@ -18,6 +18,7 @@ _HEADER_WITHIN = 30  # rows
 
 
 def plain_name(name: object) -> str:
+    """A column's name in lower case, with its whitespace normalised."""
     return " ".join(str(name).split()).lower()
 
 
@@ -26,13 +27,16 @@ def text_of_file(path: Path) -> str:
 
 
 def read_table(path: Path, headings: Collection[str]) -> pd.DataFrame:
-    """Its index says where each row is in the file. The header is the first row with such a heading."""
+    """A file as a table whose index says where each row came from, such as "line 3".
+
+    In a delimited file, the header is the first line that has one of `headings`.
+    """
     match path.suffix.lower():
         case ".txt" | "":  # spaces around a prompt are dropped: a trailing one would change its tokens
             lines = enumerate(text_of_file(path).split("\n"), 1)
             return _table({f"line {number}": line.strip() for number, line in lines if line.strip()})
         case ".csv" | ".tsv" | ".tab":
-            return _delimited(text_of_file(path), path, headings)
+            return _from_delimited(text_of_file(path), path, headings)
         case ".json" | ".jsonl" | ".ndjson":
             return _from_json(text_of_file(path), path, headings)
         case ".parquet":
@@ -59,16 +63,16 @@ def _table(items: dict[str, Any]) -> pd.DataFrame:
     )
 
 
-def _delimited(text: str, path: Path, headings: Collection[str]) -> pd.DataFrame:
+def _from_delimited(text: str, path: Path, headings: Collection[str]) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
-    separator, start = _header(text, path, headings)
+    separator, start = _find_header(text, path, headings)
     reader = csv.reader(
         io.StringIO(text.split("\n", start)[-1]), delimiter=separator, skipinitialspace=True, strict=True
     )
     names, records = [plain_name(cell) for cell in next(reader)], {}
     if twice := [name for name in headings if names.count(name) > 1]:
         raise PromptError(f"{path} has two columns named {twice[0]}. Rename one.")
-    for line, row in _checked(reader, path, start):
+    for line, row in _numbered_rows(reader, path, start):
         cells = [cell.strip() for cell in row]
         if any(cells[len(names) :]):
             raise PromptError(
@@ -82,8 +86,8 @@ def _delimited(text: str, path: Path, headings: Collection[str]) -> pd.DataFrame
     return _table(records)
 
 
-def _checked(reader: Any, path: Path, start: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its first line. Unchecked, an unclosed quote would swallow the rows after it."""
+def _numbered_rows(reader: Any, path: Path, start: int) -> Iterator[tuple[int, list[str]]]:
+    """Each CSV row with the number of its first line. An unclosed quote is reported at that line."""
     line = start + reader.line_num + 1
     try:
         for row in reader:
@@ -96,7 +100,7 @@ def _checked(reader: Any, path: Path, start: int) -> Iterator[tuple[int, list[st
         ) from None
 
 
-def _header(text: str, path: Path, headings: Collection[str]) -> tuple[str, int]:
+def _find_header(text: str, path: Path, headings: Collection[str]) -> tuple[str, int]:
     """The separator, and the index of the header's line."""
     lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
     separators = "\t,;|" if path.suffix.lower() != ".csv" else ",;\t|"
@@ -119,14 +123,14 @@ def _from_json(text: str, path: Path, headings: Collection[str]) -> pd.DataFrame
         if path.suffix.lower() == ".json" and "Extra data" not in str(error):
             raise PromptError(f"{path} is not JSON: {error}.") from None
         return _table(dict(_json_lines(text, path)))
-    items = _items(document, set(headings)) if isinstance(document, dict) else document
+    items = _rows_of_object(document, set(headings)) if isinstance(document, dict) else document
     if not isinstance(items, list | str):
         raise PromptError(f"{path} must hold a list of prompts, or of objects that each have one.")
     listed = [items] if isinstance(items, str) else items
     return _table({f"item {number}": item for number, item in enumerate(listed, 1)})
 
 
-def _items(document: dict[str, Any], headings: set[str]) -> list[Any] | None:
+def _rows_of_object(document: dict[str, Any], headings: set[str]) -> list[Any] | None:
     """The rows of a file that is one JSON object."""
     names = set(map(plain_name, document))
     if names & headings and all(isinstance(column, dict) for column in document.values()):

@@ -91,6 +91,10 @@ def _as_table(source: PromptSet, headings: tuple[str, ...]) -> pd.DataFrame:
 
 
 def _column(table: pd.DataFrame, headings: tuple[str, ...], role: str, asked: bool) -> list[Any] | None:
+    """The cells of the column that has this role, or None if it is optional and missing.
+
+    `asked` says that the user named the column, which makes it required.
+    """
     names = [plain_name(column) for column in table.columns]
     heading = next((heading for heading in headings if heading in names), None)
     if heading and names.count(heading) == 1:
@@ -114,11 +118,14 @@ def _column(table: pd.DataFrame, headings: tuple[str, ...], role: str, asked: bo
 
 
 def _text(cell: Any) -> str | None:
-    return None if np.ndim(cell) == 0 and pd.isna(cell) else str(cell) or None
+    """A cell as text, or None if it is missing or empty."""
+    if np.ndim(cell) == 0 and pd.isna(cell):
+        return None
+    return str(cell) or None
 
 
 def _one_text(cell: Any, role: str, number: int) -> str | None:
-    """A list, taken as it prints, would be an answer that no text ever matches."""
+    """A cell as text. A list is refused: turned into a string, it would match no generated answer."""
     if isinstance(cell, list | tuple | np.ndarray | Mapping):
         raise PromptError(f"Prompt {number}: its {role} must be one text; got {shorten(repr(cell))}.")
     return _text(cell)
@@ -128,7 +135,8 @@ def _prompt(given: Any, system: Any, chat: bool, number: int) -> Any:
     try:
         if isinstance(given, str) and given and (chat or _text(system)):
             return Chat(given, system=_text(system))
-        missing = given is None or (isinstance(given, float) and np.isnan(given))
-        return "" if missing else as_prompt(given.tolist() if isinstance(given, np.ndarray) else given)
+        if given is None or (isinstance(given, float) and np.isnan(given)):
+            return ""
+        return as_prompt(given.tolist() if isinstance(given, np.ndarray) else given)
     except LabError as error:
         raise PromptError(f"Prompt {number}: {error}") from None

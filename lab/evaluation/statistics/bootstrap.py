@@ -1,4 +1,7 @@
-"""Intervals and paired tests, by resampling prompts. Samples of one prompt are not independent."""
+"""Bootstrap intervals and paired tests.
+
+Prompts are resampled, not texts, because the samples of one prompt are not independent.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,84 +15,99 @@ from lab.sampling.arrays import Floats
 
 LEVEL = 0.05
 _RESAMPLES, _HALVINGS = 2000, 200
-_FEW = 10
-_CELLS = 2_000_000  # of weights in memory at once
+_MIN_PROMPTS_FOR_PERCENTILES = 10
+_MAX_WEIGHTS = 2_000_000  # in memory at once
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A measure's value with its bootstrap replicates."""
+
     value: float
     replicates: Floats
-    """Under the same resamplings for every chain with as many prompts, so that they can be paired."""
+    """Chains with the same number of prompts get the same resamples, so their replicates can be paired."""
     prompts: int
     is_share: bool = False
-    is_power: bool = False
-    """Of 2, as perplexity is. Its errors are symmetric in the exponent."""
+    is_exponential: bool = False
+    """Whether it is 2 to the power of a mean, as perplexity is. Its errors are symmetric in the exponent."""
 
     @property
     def is_all_or_none(self) -> bool:
-        """Then no resample would differ, and only the exact binomial bound shows the doubt."""
+        """Whether it is a share of 0 or 1. Every resample is then alike, so a binomial bound is used."""
         return self.is_share and self.value in (0, 1)
 
     def transformed(self, function: Callable[[Floats], Floats]) -> "Estimate":
         return Estimate(float(function(np.array(self.value))), function(self.replicates), self.prompts)
 
     def interval(self) -> tuple[float, float]:
-        """Percentiles, widened as a t interval is for few prompts (Hesterberg, arXiv 1411.5279)."""
+        """The 95% expanded percentile interval (Hesterberg, arXiv 1411.5279), or else a t interval."""
         replicates = self.replicates[np.isfinite(self.replicates)]
         if self.prompts < 2 or not len(replicates) or math.isnan(self.value):
             return math.nan, math.nan
         if self.is_all_or_none:
-            doubt = _binomial_bound(self.prompts, LEVEL)
-            return (0, doubt) if self.value == 0 else (1 - doubt, 1)
-        reach = _critical(self.prompts, LEVEL) * _small_sample(self.prompts)
-        if self.prompts < _FEW or len(self.replicates) <= _HALVINGS:  # too few differ to trust their tails
-            return self._by_spread(replicates, reach)
-        low, high = np.quantile(replicates, special.ndtr([-reach, reach]))
+            bound = _binomial_bound(self.prompts, LEVEL)
+            return (0, bound) if self.value == 0 else (1 - bound, 1)
+        deviations = _t_critical(self.prompts, LEVEL) * _small_sample_factor(self.prompts)
+        # With few distinct replicates, their tail percentiles are unreliable.
+        if self.prompts < _MIN_PROMPTS_FOR_PERCENTILES or len(self.replicates) <= _HALVINGS:
+            return self._t_interval(replicates, deviations)
+        low, high = np.quantile(replicates, special.ndtr([-deviations, deviations]))
         return float(low), float(high)
 
-    def _by_spread(self, replicates: Floats, reach: float) -> tuple[float, float]:
-        if self.is_power:
-            factor = 2 ** min(reach * float(np.log2(replicates).std()), 1000)
+    def _t_interval(self, replicates: Floats, deviations: float) -> tuple[float, float]:
+        """The value ± so many standard deviations of the replicates, clipped to the possible values."""
+        if self.is_exponential:
+            factor = 2 ** min(deviations * float(np.log2(replicates).std()), 1000)
             return max(self.value / factor, 1), self.value * factor
-        low, high = self.value - reach * replicates.std(), self.value + reach * replicates.std()
-        low = max(low, 0) if replicates.min() >= 0 else low
-        return float(low), float(min(high, 1) if self.is_share else high)
+        margin = deviations * replicates.std()
+        low, high = self.value - margin, self.value + margin
+        if replicates.min() >= 0:
+            low = max(low, 0)
+        if self.is_share:
+            high = min(high, 1)
+        return float(low), float(high)
 
 
-def _critical(prompts: int, level: float) -> float:
+def _t_critical(prompts: int, level: float) -> float:
     return float(special.stdtrit(prompts - 1, 1 - level / 2))
 
 
 def _binomial_bound(prompts: int, level: float) -> float:
+    """The Clopper–Pearson upper bound for a share, when none of the prompts showed the event."""
     return float(1 - (level / 2) ** (1 / prompts))
 
 
-def _small_sample(prompts: int) -> float:
+def _small_sample_factor(prompts: int) -> float:
+    """Corrects the bootstrap's standard error, which is too small when there are few prompts."""
     return math.sqrt(prompts / (prompts - 1))
 
 
-def _resamplings(prompts: int) -> Iterator[Floats]:
-    random, rows = np.random.default_rng(0), max(_CELLS // prompts, 1)
+def _resample_weights(prompts: int) -> Iterator[Floats]:
+    """Blocks of resamples. Each row counts how many times each prompt was drawn."""
+    random, rows = np.random.default_rng(0), max(_MAX_WEIGHTS // prompts, 1)
     for done in range(0, _RESAMPLES, rows):
         drawn = random.integers(prompts, size=(min(rows, _RESAMPLES - done), prompts))
         places = (drawn + prompts * np.arange(len(drawn))[:, None]).reshape(-1)
         yield np.bincount(places, minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
 
 
-def ratios(totals: Floats, counts: Floats) -> Iterator[Estimate]:
-    """For each column, the sum of its totals over the sum of its counts. A row is a prompt."""
+def ratio_estimates(totals: Floats, counts: Floats) -> Iterator[Estimate]:
+    """An estimate of sum(totals) / sum(counts) for each column. Both arrays have a row for each prompt."""
     with np.errstate(invalid="ignore", divide="ignore"):
         values = totals.sum(axis=0) / counts.sum(axis=0)
         replicates = np.vstack(
-            [(weights @ totals) / (weights @ counts) for weights in _resamplings(len(totals))]
+            [(weights @ totals) / (weights @ counts) for weights in _resample_weights(len(totals))]
         )
     for column, value in enumerate(values):
         yield Estimate(float(value), replicates[:, column], int(np.count_nonzero(counts[:, column])))
 
 
-def pooled(statistic: Callable[[Floats], float], prompts: int) -> Estimate:
-    """For one that a repeated prompt would bias, such as distinct-n. Random halves vary as much."""
+def half_sample_estimate(statistic: Callable[[Floats], float], prompts: int) -> Estimate:
+    """An estimate from random halves of the prompts, for a statistic such as distinct-n.
+
+    A bootstrap resample repeats prompts, which would bias such a statistic. Halves repeat none, and vary
+    about as much. `statistic` takes a 0 or a 1 for each prompt.
+    """
     value, random = statistic(np.ones(prompts)), np.random.default_rng(0)
     if prompts < 2 or math.isnan(value):
         return Estimate(value, np.zeros(0), prompts)
@@ -108,32 +126,38 @@ class Difference:
 
 
 def fewest_prompts(comparisons: int) -> int:
-    """With fewer, nothing is significant even if every prompt agrees."""
-    return next(prompts for prompts in count(2) if _least_p(prompts) * comparisons < LEVEL)
+    """The fewest prompts with which any of this many comparisons can be significant."""
+    return next(prompts for prompts in count(2) if _smallest_p(prompts) * comparisons < LEVEL)
 
 
-def _least_p(prompts: int) -> float:
-    """How often every prompt agrees by chance."""
+def _smallest_p(prompts: int) -> float:
+    """The two-sided sign test's p value when the difference has the same sign on every prompt."""
     return 0.5 ** (prompts - 1)
 
 
 def paired(first: Estimate, second: Estimate, comparisons: int) -> Difference:
-    """With Bonferroni's correction, so that the intervals and the p values tell one story."""
+    """A paired t test with the bootstrap's standard error.
+
+    Both the interval and the p value get Bonferroni's correction for `comparisons` tests, so that they agree.
+    """
     difference, prompts = first.value - second.value, min(first.prompts, second.prompts)
     if prompts < 2 or math.isnan(difference):
         return Difference(difference, math.nan, math.nan, math.nan)
     replicates = first.replicates - second.replicates
-    error = float(replicates[np.isfinite(replicates)].std()) * _small_sample(prompts)
+    standard_error = float(replicates[np.isfinite(replicates)].std()) * _small_sample_factor(prompts)
     if abs(difference) <= 1e-12 * abs(first.value):
         difference, p = 0.0, 1.0
+    elif standard_error:
+        p = 2 * float(special.stdtr(prompts - 1, -abs(difference) / standard_error))
     else:
-        p = 2 * float(special.stdtr(prompts - 1, -abs(difference) / error)) if error else 0.0
+        p = 0.0
     if prompts < fewest_prompts(comparisons):
-        reach = math.nan
+        margin = math.nan
     elif first.is_all_or_none and second.is_all_or_none:
-        reach = _binomial_bound(prompts, LEVEL / comparisons)
+        margin = _binomial_bound(prompts, LEVEL / comparisons)
     else:
-        reach = error * _critical(prompts, LEVEL / comparisons)
+        margin = standard_error * _t_critical(prompts, LEVEL / comparisons)
     limit = 1 if first.is_share else math.inf
-    low, high = np.clip([difference - reach, difference + reach], -limit, limit).tolist()
-    return Difference(difference, low, high, min(max(p, _least_p(prompts)) * comparisons, 1))
+    low, high = np.clip([difference - margin, difference + margin], -limit, limit).tolist()
+    p = max(p, _smallest_p(prompts))
+    return Difference(difference, low, high, min(p * comparisons, 1))

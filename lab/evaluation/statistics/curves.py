@@ -1,7 +1,7 @@
 """Curves through a result: cross-entropy by position, and the best of N settings."""
 
 from collections.abc import Mapping, Sequence
-from math import comb
+from math import ceil, comb
 
 import numpy as np
 import pandas as pd
@@ -11,30 +11,39 @@ from lab.sampling.arrays import Floats
 
 
 def by_position(samples: pd.DataFrame, surprises: Sequence[Floats], width: int) -> pd.DataFrame:
+    """Each chain's cross-entropy and its interval, in bins of `width` token positions."""
     rows = []
     for chain, texts in samples.reset_index(drop=True).groupby("chain", sort=False):
-        prompts, bins = pd.factorize(texts["prompt_index"])[0], -(-int(texts["length"].max()) // width)
+        prompts = pd.factorize(texts["prompt_index"])[0]
+        bins = ceil(texts["length"].max() / width)
         totals, counts = np.zeros((2, prompts.max() + 1, bins))
         for prompt, row in zip(prompts, texts.index, strict=True):
-            places = np.arange(len(surprises[row])) // width
-            totals[prompt] += np.bincount(places, surprises[row], bins)
-            counts[prompt] += np.bincount(places, minlength=bins)
-        for place, estimate in enumerate(bootstrap.ratios(totals, counts)):
+            token_bins = np.arange(len(surprises[row])) // width
+            totals[prompt] += np.bincount(token_bins, surprises[row], bins)
+            counts[prompt] += np.bincount(token_bins, minlength=bins)
+        for bin_index, estimate in enumerate(bootstrap.ratio_estimates(totals, counts)):
             rows.append(
-                [chain, place * width + 1, estimate.value, *estimate.interval(), int(counts[:, place].sum())]
+                [
+                    chain,
+                    bin_index * width + 1,
+                    estimate.value,
+                    *estimate.interval(),
+                    int(counts[:, bin_index].sum()),
+                ]
             )
     return pd.DataFrame(rows, columns=["chain", "position", "cross_entropy", "low", "high", "tokens"])
 
 
 def best_of_n(scores: "pd.Series[float]", families: Mapping[str, str], highest: bool) -> pd.DataFrame:
-    """The mean, over every choice of n of a family's settings, of the best among them."""
+    """For each family and each n, the expected best score among n of its settings, chosen at random."""
     rows = []
     known = scores[list(families)].dropna()
     for family, values in known.groupby(known.index.map(families.get), sort=False):
         worst_first, count = sorted(values, reverse=not highest), len(values)
         for n in range(1, count + 1):
-            chances = (comb(beaten, n - 1) / comb(count, n) for beaten in range(count))
-            rows.append(
-                [family, n, sum(chance * value for chance, value in zip(chances, worst_first, strict=True))]
+            # A score is the best of n if the other n − 1 all come from the `worse` scores below it.
+            expected = sum(
+                comb(worse, n - 1) / comb(count, n) * score for worse, score in enumerate(worst_first)
             )
+            rows.append([family, n, expected])
     return pd.DataFrame(rows, columns=["family", "n", "best"])

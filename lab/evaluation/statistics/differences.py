@@ -1,4 +1,4 @@
-"""Which chains differ, prompt by prompt."""
+"""Paired tests of the differences between chains, as a table and in sentences."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -17,37 +17,41 @@ _COLUMNS = ["first", "second", "measure", "difference", "low", "high", "p", "pro
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Differences:
+    """What `Result.compare` returns."""
+
     table: pd.DataFrame
     """For each pair and measure: first minus second, its corrected interval and p, and the verdict."""
 
     @property
     def sentences(self) -> list[str]:
-        """One for each pair."""
-        found = []
-        for _, rows in self.table.groupby(["first", "second"], sort=False):
-            first, second = rows["first"].iloc[0], rows["second"].iloc[0]
-            told = rows[rows["verdict"] != NO_VERDICT]
-            untold = _listed([_title(name) for name in rows["measure"][rows["verdict"] == NO_VERDICT]], "or")
-            clauses = [
-                f"{verdict} {_title(name)}"
-                for name, verdict in zip(told["measure"], told["verdict"], strict=True)
-            ]
-            if clauses:
-                rest = f" The data can't tell them apart on {untold}." if untold else ""
-                found.append(f"{first} has {_listed(clauses, 'and')} than {second}.{rest}")
+        """A sentence or two for each pair of chains, saying on which measures they differ."""
+        sentences = []
+        for (first, second), rows in self.table.groupby(["first", "second"], sort=False):
+            significant, undecided = [], []
+            for name, verdict in zip(rows["measure"], rows["verdict"], strict=True):
+                if verdict == NO_VERDICT:
+                    undecided.append(_title(name))
+                else:
+                    significant.append(f"{verdict} {_title(name)}")
+            if significant:
+                sentence = f"{first} has {_listed(significant, 'and')} than {second}."
+                if undecided:
+                    sentence += f" The data can't tell them apart on {_listed(undecided, 'or')}."
             else:
-                found.append(f"The data can't tell {first} from {second} on {untold}.")
-        return found
+                sentence = f"The data can't tell {first} from {second} on {_listed(undecided, 'or')}."
+            sentences.append(sentence)
+        return sentences
 
     @property
     def method(self) -> str:
+        """The caption that says how the differences were tested."""
         prompts, comparisons = int(self.table["prompts"].max()), len(self.table)
         sentences = [
             f"Paired over {counted(prompts, 'prompt')}, at the 5% level, with Bonferroni's correction for "
             f"{counted(comparisons, 'comparison')}. “Can't tell” does not mean equal."
         ]
         if prompts < (needed := bootstrap.fewest_prompts(comparisons)):
-            sentences.append(f"It takes at least {needed} prompts to tell any difference.")
+            sentences.append(f"No difference can be significant without at least {needed} prompts.")
         if "typicality" in set(self.table["measure"]):
             sentences.append("Lower typicality is more typical.")
         return " ".join(sentences)
@@ -59,36 +63,46 @@ class Differences:
         return "\n".join([*self.sentences, self.method])
 
 
-def _listed(items: list[str], word: str) -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def _listed(items: list[str], conjunction: str) -> str:
+    """Such as "a, b and c"."""
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
 def _title(name: str) -> str:
+    """A measure's title for the middle of a sentence. Zipf and a user's metric keep their capitals."""
     title = measures.named(name).title
-    return title if name in ("zipf", title) else title[0].lower() + title[1:]
+    if name in ("zipf", title):
+        return title
+    return title[0].lower() + title[1:]
 
 
 def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: Sequence[str]) -> Differences:
+    """Test each pair of chains on each named measure, over the prompts that both have."""
     by_chain = dict(list(samples.groupby("chain", sort=False)))
     prompts = {name: frozenset(texts["prompt_index"]) for name, texts in by_chain.items()}
 
     @cache
-    def estimated(chain: str, shared: frozenset[int]) -> dict[str, bootstrap.Estimate]:
-        return measures.estimates(by_chain[chain][by_chain[chain]["prompt_index"].isin(shared)], names)
+    def estimates(chain: str, shared: frozenset[int]) -> dict[str, bootstrap.Estimate]:
+        texts = by_chain[chain]
+        return measures.estimates(texts[texts["prompt_index"].isin(shared)], names)
 
-    # A measure that one side lacks, such as the human row's accuracy, is no comparison.
-    tests = [
-        (first, second, name, estimated(first, shared)[name], estimated(second, shared)[name])
-        for first, second in pairs
-        if (shared := prompts[first] & prompts[second])
-        for name in names
-        if pd.notna(estimated(first, shared)[name].value - estimated(second, shared)[name].value)
-    ]
+    tests = []
+    for first, second in pairs:
+        shared = prompts[first] & prompts[second]
+        if not shared:
+            continue
+        for name in names:
+            a, b = estimates(first, shared)[name], estimates(second, shared)[name]
+            if pd.notna(a.value - b.value):  # one side may lack a measure, as human text lacks accuracy
+                tests.append((first, second, name, a, b))
+
     rows = []
-    for first, second, name, ours, theirs in tests:
-        found = bootstrap.paired(ours, theirs, len(tests))
-        verdict = ("higher" if found.difference > 0 else "lower") if found.p < bootstrap.LEVEL else NO_VERDICT
-        rows.append(
-            [first, second, name, *asdict(found).values(), min(ours.prompts, theirs.prompts), verdict]
-        )
+    for first, second, name, a, b in tests:
+        test = bootstrap.paired(a, b, len(tests))
+        verdict = NO_VERDICT
+        if test.p < bootstrap.LEVEL:
+            verdict = "higher" if test.difference > 0 else "lower"
+        rows.append([first, second, name, *asdict(test).values(), min(a.prompts, b.prompts), verdict])
     return Differences(pd.DataFrame(rows, columns=_COLUMNS))

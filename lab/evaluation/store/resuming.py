@@ -7,12 +7,12 @@ from lab.generation.batch.jobs import Job
 from lab.sampling.chain import Chain
 
 
-def remaining_tasks(study: Study, store: Store, number: int) -> list[Task]:
+def remaining_tasks(study: Study, store: Store, study_id: int) -> list[Task]:
     """The texts that the store lacks, and the human texts that a chain has not yet been measured on.
 
-    `number` is the study's in the store. A text that two chains have in common is made once.
+    `study_id` is the study's number in the store. A text that two chains have in common is made once.
     """
-    finished = store.finished(number)
+    finished = store.finished(study_id)
     chains = {study.digests[name]: chain for name, chain in study.chains.items()}
     measured = {digest: store.scores(digest) for digest in chains}
     jobs = {}
