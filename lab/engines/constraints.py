@@ -1,4 +1,4 @@
-"""The settings that hold an engine's output to a language."""
+"""Reading and writing the settings that constrain an engine's output: grammars, schemas and regexes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,17 +18,17 @@ class _Trigger:
 
 
 def grammar_stages(settings: Settings) -> list[Stage]:
-    """From a grammar, a schema, OpenAI's response_format, or vLLM's regex and choice."""
+    """The `Grammar`, if any, for a grammar, a schema, a response_format, or vLLM's regex or choice."""
     given = settings.given
     grammar = given.get("grammar")
     if isinstance(grammar, Grammar):
-        return [_lazy(grammar, settings)]
+        return [_with_triggers(grammar, settings)]
     if not isinstance(source := getattr(grammar, "_grammar", grammar), str | None):  # as in a LlamaGrammar
         raise ChainError(f"grammar must be GBNF; got {shorten(repr(grammar))}.")
     if source:
         if _schema(given) is not None:
-            settings.lose("The JSON Schema", "a grammar is given too")
-        return [_lazy(Grammar(source), settings)]
+            settings.leave_out("The JSON Schema", "a grammar is given too")
+        return [_with_triggers(Grammar(source), settings)]
     if options := given.get("choice"):
         return [Grammar(f"root ::= {choice(*(literal(str(option)) for option in options))}")]
     schema = _schema(given)
@@ -48,29 +48,32 @@ def grammar_stages(settings: Settings) -> list[Stage]:
 
 
 def _schema(given: Mapping[str, Any]) -> Any:
-    """An empty one stands for any object."""
-    wanted = given.get("response_format")
-    if isinstance(wanted, Mapping) and wanted.get("type") in ("json_object", "json_schema"):
-        inner = wanted.get("json_schema")
-        return (inner if isinstance(inner, Mapping) else wanted).get("schema") or given.get("json_schema", {})
+    """The JSON Schema that the settings ask for, or None. An empty one stands for any object."""
+    response_format = given.get("response_format")
+    if isinstance(response_format, Mapping) and response_format.get("type") in ("json_object", "json_schema"):
+        inner = response_format.get("json_schema")
+        return (inner if isinstance(inner, Mapping) else response_format).get("schema") or given.get(
+            "json_schema", {}
+        )
     if given.get("json_object") or given.get("format") == "json":
         return {}
     return given.get("json_schema", given.get("format") or None)
 
 
-def _lazy(grammar: Grammar, settings: Settings) -> Grammar:
+def _with_triggers(grammar: Grammar, settings: Settings) -> Grammar:
+    """The grammar with the request's triggers, if grammar_lazy is set."""
     if not settings.given.get("grammar_lazy"):
         return grammar
-    starters: list[int | str] = []
+    words_and_tokens: list[int | str] = []
     patterns = []
     if not isinstance(triggers := settings["grammar_triggers"], list | tuple):
         raise ChainError(f"grammar_triggers must be a list; got {shorten(repr(triggers))}.")
     for trigger in triggers or [None]:
         match trigger:
             case {"type": _Trigger.TOKEN, "token": int(token)}:
-                starters.append(token)
+                words_and_tokens.append(token)
             case {"type": _Trigger.WORD, "value": str(word)}:
-                starters.append(word)
+                words_and_tokens.append(word)
             case {"type": _Trigger.PATTERN, "value": str(pattern)}:
                 patterns.append(pattern)
             case {"type": _Trigger.WHOLE_PATTERN, "value": str(pattern)}:
@@ -80,17 +83,20 @@ def _lazy(grammar: Grammar, settings: Settings) -> Grammar:
                     "grammar_lazy needs grammar_triggers, each with a type from 0 to 3 and a value; got "
                     f"{shorten(repr(trigger))}."
                 )
-    return replace(grammar, triggers=starters, trigger_patterns=patterns)
+    return replace(grammar, triggers=words_and_tokens, trigger_patterns=patterns)
 
 
 def trigger_settings(grammar: Grammar) -> dict[str, Any]:
-    triggers = [
-        {"type": _Trigger.TOKEN, "value": "", "token": one}
-        if isinstance(one, int)
-        else {"type": _Trigger.WORD, "value": one}
-        for one in grammar.triggers
-    ]
+    """A lazy grammar's triggers as the fields of a llama-server request."""
+    triggers: list[dict[str, Any]] = []
+    for trigger in grammar.triggers:
+        if isinstance(trigger, int):
+            triggers.append({"type": _Trigger.TOKEN, "value": "", "token": trigger})
+        else:
+            triggers.append({"type": _Trigger.WORD, "value": trigger})
     triggers += [{"type": _Trigger.PATTERN, "value": pattern} for pattern in grammar.trigger_patterns]
+    if not triggers:
+        return {}
     # The server refuses a word of one token unless preserved_tokens lists it.
-    words = [one for one in grammar.triggers if isinstance(one, str)]
-    return {"grammar_lazy": True, "grammar_triggers": triggers, "preserved_tokens": words} if triggers else {}
+    words = [trigger for trigger in grammar.triggers if isinstance(trigger, str)]
+    return {"grammar_lazy": True, "grammar_triggers": triggers, "preserved_tokens": words}

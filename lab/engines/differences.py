@@ -1,5 +1,6 @@
-"""What an engine would do otherwise than a chain, in sentences."""
+"""Sentences that say how an engine's stages would differ from a chain's."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -15,16 +16,20 @@ from lab.sampling.stage import Stage
 
 
 def differences(ours: Sequence[Stage], theirs: Sequence[Stage], engine: Engine) -> Iterator[str]:
-    """Both are canonical."""
-    places = _paired(ours, theirs)
+    """A sentence for each stage that is missing, added, changed or reordered in `theirs`.
+
+    `ours` is the chain, and `theirs` is what the engine would run. Both must be in `canonical` form.
+    """
+    places = _match_stages(ours, theirs)
     for index, stage in enumerate(ours):
         if index not in places:
             why = "can't run it beside the other stages" if engine.can_run(stage) else "can't express it"
             replaceable = isinstance(stage, FormatEnforcer) and Grammar in engine.extras
-            cure = " Try Grammar(schema=...)." if replaceable else ""
-            yield f"{_shown(stage)} is left out: {engine.name} {why}.{cure}"
-        elif (twin := theirs[places[index]]) != stage:
-            yield f"{engine.name} would run {type(stage).__name__} with {_changes(stage, twin)}."
+            advice = " Try Grammar(schema=...)." if replaceable else ""
+            yield f"{_shown(stage)} is left out: {engine.name} {why}.{advice}"
+        elif (counterpart := theirs[places[index]]) != stage:
+            changes = _changed_parameters(stage, counterpart)
+            yield f"{engine.name} would run {type(stage).__name__} with {changes}."
     for place in sorted(set(range(len(theirs))) - set(places.values())):
         yield f"{engine.name} would also run {_shown(theirs[place])}."
     swapped = [
@@ -34,13 +39,16 @@ def differences(ours: Sequence[Stage], theirs: Sequence[Stage], engine: Engine) 
     ]
     if swapped:
         yield (
-            f"{engine.name} would run {', and '.join(dict.fromkeys(swapped))}, which gives another "
+            f"{engine.name} would run {', and '.join(dict.fromkeys(swapped))}, which gives a different "
             f"distribution. Its order is {' | '.join(dict.fromkeys(stage.label for stage in theirs))}."
         )
 
 
 def masking_difference(resampled: bool, theirs: Sequence[Stage], engine: Engine) -> Iterator[str]:
-    """Masking first and resampling agree unless some stage looks at the distribution."""
+    """A sentence if only one of the chain and the engine draws before it applies the grammar's mask.
+
+    The order matters only if some other stage depends on the distribution.
+    """
     grammar = next((stage for stage in theirs if isinstance(stage, Grammar)), None)
     if not grammar or resampled == engine.resamples:
         return
@@ -48,38 +56,42 @@ def masking_difference(resampled: bool, theirs: Sequence[Stage], engine: Engine)
         return
     if engine.resamples:
         yield (
-            f"{engine.name} draws first, and masks only after a forbidden token, which gives another "
+            f"{engine.name} draws first, and masks only after a forbidden token, which gives a different "
             "distribution. Resample(grammar, chain) does the same."
         )
     else:
-        yield f"{engine.name} masks before it draws, which gives another distribution than Resample."
+        yield f"{engine.name} masks before it draws, which gives a different distribution from Resample's."
 
 
-def _paired(ours: Sequence[Stage], theirs: Sequence[Stage]) -> dict[int, int]:
-    """For each of our stages, the place of an equal one among theirs, or else of one of its kind."""
+def _match_stages(ours: Sequence[Stage], theirs: Sequence[Stage]) -> dict[int, int]:
+    """By the index of each of our stages, the index of an equal one of theirs, or else one of its kind."""
     places: dict[int, int] = {}
-    for key in (lambda stage: stage, _kind):
+    for matches in (operator.eq, _same_kind):
         for index, stage in enumerate(ours):
-            free = (place for place in range(len(theirs)) if place not in places.values())
-            place = next((place for place in free if key(theirs[place]) == key(stage)), None)
-            if index not in places and place is not None:
-                places[index] = place
+            for place, other in enumerate(theirs):
+                if index not in places and place not in places.values() and matches(other, stage):
+                    places[index] = place
     return places
 
 
-def _kind(stage: Stage) -> object:
-    return type(stage), isinstance(stage, Penalties) and stage.repeat == 1
+def _same_kind(one: Stage, other: Stage) -> bool:
+    """Whether they have the same class. The scaling and the subtracting `Penalties` count as two kinds."""
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, Penalties) and isinstance(other, Penalties):
+        return (one.repeat == 1) == (other.repeat == 1)
+    return True
 
 
-def _changes(ours: Stage, theirs: Stage) -> str:
-    values = (
-        (known.name, getattr(ours, known.name), getattr(theirs, known.name)) for known in ours.parameters
-    )
-    return ", and ".join(
-        f"{name}={shorten(written(other), 100)}, not {shorten(written(own), 100)}"
-        for name, own, other in values
-        if own != other
-    )
+def _changed_parameters(ours: Stage, theirs: Stage) -> str:
+    changes = []
+    for parameter in ours.parameters:
+        wanted, actual = getattr(ours, parameter.name), getattr(theirs, parameter.name)
+        if wanted != actual:
+            changes.append(
+                f"{parameter.name}={shorten(written(actual), 100)}, not {shorten(written(wanted), 100)}"
+            )
+    return ", and ".join(changes)
 
 
 def _shown(stage: Stage) -> str:

@@ -1,4 +1,4 @@
-"""What every engine has: settings with defaults, and a fixed order of the stages that they set."""
+"""The base class of engines. Each has settings with defaults, and a fixed order for the stages they set."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +16,10 @@ _KINDS: dict[type, Kind] = {bool: "bool", int: "int", float: "float"}
 
 
 class Settings:
-    """What was given, over an engine's defaults, and the notes on what a chain can't carry of it."""
+    """The user's settings for an engine, over its defaults.
+
+    `notes` collects a warning for each setting that a chain can't represent.
+    """
 
     def __init__(self, engine: "Engine", given: Mapping[str, Any]) -> None:
         self._engine = engine
@@ -24,7 +27,7 @@ class Settings:
         self.given = {key: value for key, value in given.items() if value is not None}
         for key, value in list(self.given.items()):
             if key not in engine.defaults:
-                self._note_unread(key, self.given.pop(key))
+                self._note_unsupported(key, self.given.pop(key))
             elif isinstance(value, pasted.Code):
                 self.notes.append(
                     f"{key} is left at its default: {shorten(repr(value))} is not a plain value."
@@ -36,43 +39,48 @@ class Settings:
     def __getitem__(self, key: str) -> Any:
         return self.given.get(key, self._engine.defaults[key])
 
-    def lose(self, what: str, because: str, suggestion: str = "") -> None:
+    def leave_out(self, what: str, because: str, suggestion: str = "") -> None:
+        """Note that a setting is left out of the chain, and why."""
         self.notes.append(f"{shorten(what, 100)} is left out: {because}.{suggestion}")
 
     def _clamped(self, key: str, value: Any) -> Any:
-        if (acts_as := _within(value, self._engine.clamps.get(key))) != value:
+        if (acts_as := _clamp(value, self._engine.clamps.get(key))) != value:
             self.notes.append(
                 f"{key}={value:g} is out of range, and acts as {acts_as:g} in {self._engine.name}."
             )
         return acts_as
 
-    def _note_unread(self, key: str, value: Any) -> None:
+    def _note_unsupported(self, key: str, value: Any) -> None:
         engine = self._engine
         if key in engine.unmodelled:
             if value not in (engine.unmodelled[key], [], (), {}, ""):
-                self.lose(f"{key}={value!r}", "the lab has no stage for it")
-        elif key not in engine.passed_over and not key.startswith(engine.passed_over_prefixes):
+                self.leave_out(f"{key}={value!r}", "the lab has no stage for it")
+        elif key not in engine.ignored and not key.startswith(engine.ignored_prefixes):
             meant = did_you_mean(shorten(key), engine.defaults)
-            self.lose(key, f"the lab knows no such setting of {engine.name}", meant)
+            self.leave_out(key, f"the lab knows no such setting of {engine.name}", meant)
 
 
-def _within(value: Any, limits: tuple[float, float] | None) -> Any:
-    return type(value)(min(max(value, limits[0]), limits[1])) if limits else value
+def _clamp(value: Any, limits: tuple[float, float] | None) -> Any:
+    if not limits:
+        return value
+    low, high = limits
+    return type(value)(min(max(value, low), high))
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """One stage of an engine, and the settings that carry its parameters."""
+    """Links one of the lab's stages to the engine's settings for it, such as TopP's `p` to `top_p`."""
 
     stage: type[Stage]
     keys: Mapping[str, str]
-    """The setting for each parameter."""
+    """The name of the engine's setting for each of the stage's parameters."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """The parameters that the engine doesn't let you set."""
     off: float | None = None
-    """What to write to the first setting when a chain lacks this stage, if a default could add it."""
+    """The value of the first setting that disables the stage. Given where a default could enable it."""
 
     def read(self, settings: Settings) -> Stage:
+        """The stage that these settings describe."""
         try:
             return self.stage(**{name: settings[key] for name, key in self.keys.items()}, **self.fixed)
         except ParameterError as error:
@@ -80,46 +88,51 @@ class Link:
             raise ParameterError(f"{given}: {error}") from None
 
     def switched_off(self) -> Stage:
-        """With the lab's defaults, so that switching it on does something."""
+        """The stage, disabled. It has the lab's defaults, so that enabling it has an effect."""
         return dataclasses.replace(self.stage(**self.fixed), enabled=False)
 
     def write(self, stages: Sequence[Stage]) -> dict[str, Any]:
-        """Of several such stages, each parameter comes from the first that sets it."""
-        own = [stage for stage in stages if type(stage) is self.stage]
-        if not own:
-            return {} if self.off is None else {next(iter(self.keys.values())): self.off}
-        usual = self.stage()
-        values = {name: [getattr(stage, name) for stage in own] for name in self.keys}
-        return {
-            key: next((value for value in values[name] if value != getattr(usual, name)), values[name][0])
-            for name, key in self.keys.items()
-        }
+        """The settings for this stage in a chain. If it occurs twice, each first non-default value wins."""
+        matching = [stage for stage in stages if type(stage) is self.stage]
+        if not matching:
+            first_key = next(iter(self.keys.values()))
+            return {} if self.off is None else {first_key: self.off}
+        default = self.stage()
+        settings = {}
+        for name, key in self.keys.items():
+            values = [getattr(stage, name) for stage in matching]
+            changed = [value for value in values if value != getattr(default, name)]
+            settings[key] = (changed or values)[0]
+        return settings
 
 
 class Engine:
+    """An inference engine's sampling settings, and how they translate to and from the lab's stages."""
+
     name: ClassVar[str]
     file: ClassVar[str] = ""
     """The file that holds its settings in a model's folder."""
     defaults: ClassVar[Mapping[str, Any]]
     links: ClassVar[Sequence[Link]]
-    """In its order."""
+    """Its stages, in the order in which it runs them."""
     extras: ClassVar[tuple[type[Stage], ...]] = ()
     """The other stages that it can run."""
     clamps: ClassVar[Limits] = {}
-    """It takes a value beyond these as the nearest one within."""
+    """The ranges to which the engine clamps its settings."""
     limits: ClassVar[Limits] = {}
-    """It refuses a value beyond these."""
+    """The ranges outside which the engine refuses a setting."""
     unmodelled: ClassVar[Mapping[str, Any]] = {}
-    """Settings that change the choice of token and have no stage, each with the value that is off."""
-    passed_over: ClassVar[Sequence[str]] = ()
-    """Settings that are not about the choice of token."""
-    passed_over_prefixes: ClassVar[tuple[str, ...]] = ("_",)
+    """Settings that affect sampling but have no stage in the lab, each with the value that disables it."""
+    ignored: ClassVar[Sequence[str]] = ()
+    """Settings that don't affect the distribution, and are ignored without a warning."""
+    ignored_prefixes: ClassVar[tuple[str, ...]] = ("_",)
     takes_text: ClassVar[bool] = False
     """Whether a bias can name its tokens by text."""
     resamples: ClassVar[bool] = False
     """Whether it draws first, and masks only after a token that its grammar forbids."""
 
     def parse(self, text: str) -> Mapping[str, Any]:
+        """The settings in a pasted text, by name."""
         return pasted.mapping(text, self.defaults)
 
     def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -127,14 +140,15 @@ class Engine:
         return {}
 
     def stages(self, settings: Settings) -> list[Stage]:
-        """What it would run, neutral stages included."""
+        """The stages that the engine would run with these settings, including those with no effect."""
         raise NotImplementedError
 
     def settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
-        """The nearest that it can come to these stages."""
+        """The settings that come closest to these stages."""
         raise NotImplementedError
 
     def format(self, settings: dict[str, Any]) -> Any:
+        """The settings in the form that the engine takes, such as a command line."""
         return settings
 
     def can_run(self, stage: Stage) -> bool:
@@ -142,17 +156,18 @@ class Engine:
 
     def write_links(self, links: Iterable[Link], stages: Sequence[Stage]) -> dict[str, Any]:
         written = {key: value for link in links for key, value in link.write(stages).items()}
-        return {key: _within(value, self.limits.get(key)) for key, value in written.items()}
+        return {key: _clamp(value, self.limits.get(key)) for key, value in written.items()}
 
-    def skip(self, links: Iterable[Link], settings: Settings, because: str) -> None:
-        """Note each of these stages that was asked for, and that the engine would not run."""
+    def note_skipped(self, links: Iterable[Link], settings: Settings, because: str) -> None:
+        """Add a note for each of these stages that the settings ask for, but the engine would not run."""
         for link in links:
             asked = [key for key in link.keys.values() if key in settings.given]
             if asked and not link.read(settings).is_neutral:
-                settings.lose(asked[0], f"{self.name} ignores it {because}")
+                settings.leave_out(asked[0], f"{self.name} ignores it {because}")
 
 
 def first(stages: Sequence[Stage], kind: type[Stage]) -> Any:
+    """The first stage of exactly this class, or None."""
     return next((stage for stage in stages if type(stage) is kind), None)
 
 
@@ -162,7 +177,7 @@ def biases_by_id(stages: Sequence[Stage]) -> dict[int, float]:
 
 
 def bias_stage(pairs: Iterable[tuple[Any, Any]], key: str) -> LogitBias:
-    """An id that is given twice gets both biases."""
+    """A `LogitBias` from (token, bias) pairs, summing a repeated token's. `key` is for the error message."""
     totals: dict[int | str, float] = {}
     try:
         for token, bias in pairs:
@@ -174,6 +189,6 @@ def bias_stage(pairs: Iterable[tuple[Any, Any]], key: str) -> LogitBias:
 
 
 def id_pairs(biases: Any) -> Iterable[tuple[Any, Any]]:
-    """JSON can write an id only as text."""
+    """The (token, bias) pairs of a dict. Keys made of digits are ids, since JSON's keys must be strings."""
     for token, bias in biases.items():
         yield int(token) if isinstance(token, str) and token.isdecimal() else token, bias

@@ -1,4 +1,4 @@
-"""When two chains give the same distributions, so that a warning is given only for a real difference."""
+"""Deciding whether two chains give the same distributions, so that only a real difference gets a warning."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -17,24 +17,40 @@ from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.stage import Stage
 
 _GREEDY = Temperature(0)
-_KEEP_THE_FAVOURITE = (
+_KEEP_THE_ARGMAX = (
     *(TopK, TopP, TopH, TailFree, TopNSigma, Threshold, Mirostat1, Mirostat2),
     *(Temperature, DynamicTemperature),
 )
-# The pairs of families that may change places. A set of one is a family with itself.
-_COMMUTING = [
-    *({"mask"}, {"mask", "add"}, {"mask", "scale"}, {"mask", "heat"}, {"add"}, {"scale"}, {"scale", "heat"}),
-    *({"heat"}, {"heat", "rank"}, {"heat", "sigma"}, {"rank"}, {"rank", "ratio"}, {"ratio"}),
-]
+# The pairs of effects, as `_effect` names them, whose order makes no difference.
+_COMMUTING = {
+    ("mask", "mask"),
+    ("mask", "add"),
+    ("mask", "scale"),
+    ("mask", "temperature"),
+    ("add", "add"),
+    ("scale", "scale"),
+    ("scale", "temperature"),
+    ("temperature", "temperature"),
+    ("temperature", "top-k"),
+    ("temperature", "top-n-sigma"),
+    ("top-k", "top-k"),
+    ("top-k", "min-p"),
+    ("min-p", "min-p"),
+}
 
 
 def canonical(stages: Iterable[Stage]) -> list[Stage]:
-    """One spelling for each effect, and nothing that has none."""
+    """The stages in a normal form: one spelling for each effect, and no stage that has no effect."""
     result: list[Stage] = []
-    for stage in (part for whole in stages for part in _parts(whole) if part.enabled and not part.is_neutral):
+    parts = [part for stage in stages for part in _canonical_parts(stage)]
+    for stage in parts:
+        if not stage.enabled or stage.is_neutral:
+            continue
+        # Greedy leaves one token, so a later stage matters only if it can ban that token.
         if _GREEDY in result and is_bundled(type(stage)) and not _may_ban(stage):
             continue
-        while stage == _GREEDY and result and _keeps_the_favourite(result[-1]):
+        # Just before greedy, a stage matters only if it can change which token is the most probable.
+        while stage == _GREEDY and result and _keeps_the_argmax(result[-1]):
             result.pop()
         earlier = result[-1] if result else None
         if type(stage) is LogitBias and type(earlier) is LogitBias and earlier.each_piece == stage.each_piece:
@@ -52,7 +68,8 @@ def _may_ban(stage: Stage) -> bool:
     return isinstance(stage, Processor | AllowedTokens | Constraint | IgnoreEos)
 
 
-def _parts(stage: Stage) -> Iterator[Stage]:
+def _canonical_parts(stage: Stage) -> Iterator[Stage]:
+    """A stage in its normal spelling, which may take two stages."""
     if type(stage) is Greedy:
         yield Temperature(0, enabled=stage.enabled)
     elif type(stage) is DynamicTemperature and stage.range == 0:
@@ -68,17 +85,19 @@ def _parts(stage: Stage) -> Iterator[Stage]:
         yield stage
 
 
-def _keeps_the_favourite(stage: Stage) -> bool:
+def _keeps_the_argmax(stage: Stage) -> bool:
     smooth = isinstance(stage, Smoothing) and stage.curve <= 3
-    return is_bundled(type(stage)) and (smooth or isinstance(stage, _KEEP_THE_FAVOURITE))
+    return is_bundled(type(stage)) and (smooth or isinstance(stage, _KEEP_THE_ARGMAX))
 
 
 def commute(one: Stage, other: Stage) -> bool:
-    """Whether their order makes no difference."""
-    return {_family(one), _family(other)} in _COMMUTING
+    """Whether the order of two stages makes no difference to the distribution."""
+    first, second = _effect(one), _effect(other)
+    return (first, second) in _COMMUTING or (second, first) in _COMMUTING
 
 
-def _family(stage: Stage) -> str:
+def _effect(stage: Stage) -> str:
+    """What a stage does to the logits, as far as that decides which stages it commutes with."""
     if not is_bundled(type(stage)):
         return "other"
     match stage:
@@ -91,11 +110,11 @@ def _family(stage: Stage) -> str:
         case Penalties():
             return "scale"
         case Temperature() if stage.t:
-            return "heat"
+            return "temperature"
         case TopK():
-            return "rank"
+            return "top-k"
         case MinP(min_keep=1):
-            return "ratio"
+            return "min-p"
         case TopNSigma():
-            return "sigma"
+            return "top-n-sigma"
     return "other"

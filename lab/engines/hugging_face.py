@@ -53,14 +53,14 @@ class Transformers(Engine):
         **dict.fromkeys(["exponential_decay_length_penalty", "watermarking_config", "logits_processor"]),
         **dict.fromkeys(["constraints", "force_words_ids", "forced_decoder_ids"]),
     }
-    passed_over = (
+    ignored = (
         *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id", "transformers_version"),
         *("early_stopping", "length_penalty", "diversity_penalty", "num_beam_groups", "num_return_sequences"),
         *("stop_strings", "stopping_criteria", "renormalize_logits", "remove_invalid_values", "low_memory"),
         *("inputs", "input_ids", "attention_mask", "streamer", "tokenizer", "chat_format"),
         *("is_assistant", "target_lookbehind", "disable_compile", "speculation_type"),
     )
-    passed_over_prefixes = (
+    ignored_prefixes = (
         *("_", "max_", "use_", "cache_", "output_", "return_", "assistant_", "num_assistant_", "compile_"),
         *("prompt_lookup_", "prefill_", "continuous_"),
     )
@@ -68,8 +68,9 @@ class Transformers(Engine):
     def parse(self, text: str) -> Mapping[str, Any]:
         given = super().parse(text)
         # In a file None stands for the default. Passed to generate, it turns top-k off.
-        turned_off = "generate(" in text and given.get("top_k", 0) is None
-        return {**given, "top_k": 0} if turned_off else given
+        if "generate(" in text and given.get("top_k", 0) is None:
+            return {**given, "top_k": 0}
+        return given
 
     def stages(self, settings: Settings) -> list[Stage]:
         head: list[Stage] = [
@@ -80,7 +81,7 @@ class Transformers(Engine):
             head.append(AllowedTokens(allowed))
         links = [link for link in _WHEN_SAMPLING if link is not _TOP_H or "top_h" in settings.given]
         if not settings["do_sample"]:
-            self.skip(links, settings, "unless do_sample is true")
+            self.note_skipped(links, settings, "unless do_sample is true")
             return [*head, Greedy()]
         return [*head, *(link.read(settings) for link in links)]
 
@@ -101,6 +102,7 @@ class Transformers(Engine):
 
 
 def _bias_pairs(settings: Settings) -> Iterator[tuple[int, float]]:
+    """The (token, bias) pairs of sequence_bias, bad_words_ids and suppress_tokens."""
     given = settings["sequence_bias"]
     sequences: list[Any] = [
         *(("sequence_bias", *pair) for pair in (given.items() if isinstance(given, Mapping) else given)),
@@ -111,4 +113,4 @@ def _bias_pairs(settings: Settings) -> Iterator[tuple[int, float]]:
         if len(tokens) == 1:
             yield tokens[0], bias
         else:
-            settings.lose(f"{list(tokens)} in {key}", "LogitBias acts on single tokens")
+            settings.leave_out(f"{list(tokens)} in {key}", "LogitBias acts on single tokens")

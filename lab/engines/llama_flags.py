@@ -68,19 +68,20 @@ class LlamaFlags(LlamaServer):
             raise ChainError(f"{shorten(text)!r} holds no flag, such as --top-k 20, and names no file.")
         found = [given for command in filter(_may_be_llama, commands) if (given := _read_flags(command))]
         if len(found) > 1:
-            raise ChainError("Several commands set samplers. Give one, with a \\ where it runs over lines.")
+            raise ChainError("Several commands set samplers. Give one, with a \\ at each line break.")
         return found[0] if found else {}
 
     def format(self, settings: dict[str, Any]) -> str:
-        return shlex.join(word for key, value in settings.items() for word in _words(key, value))
+        return shlex.join(word for key, value in settings.items() for word in _flag_words(key, value))
 
 
 def _may_be_llama(command: Sequence[str]) -> bool:
-    """Other programs have a -l and a -j too."""
+    """Whether a command could be one of llama.cpp's. Other programs also have -l and -j flags."""
     return command[0].startswith("-") or bool(re.search("(?i)llama|gguf|(?:^| )--", " ".join(command)))
 
 
 def _read_flags(words: Sequence[str]) -> dict[str, Any]:
+    """One command's sampling settings, under the names that a llama-server request has for them."""
     given: dict[str, Any] = {}
     remaining = iter(words)
     for word in remaining:
@@ -93,15 +94,15 @@ def _read_flags(words: Sequence[str]) -> dict[str, Any]:
         elif flag in _KEYS:
             if (argument := value if joined else next(remaining, None)) is None:
                 raise ChainError(f"{flag} needs a value.")
-            _take(given, flag, argument)
+            _set_flag(given, flag, argument)
         elif flag in _FREE_TEXT and not joined:
             next(remaining, None)
         elif _OTHER_SAMPLERS.fullmatch(flag) or _is_misspelt(flag):
-            given[flag] = True  # for a warning
+            given[flag] = True  # `Settings` warns of an unknown key
         elif inner := next((found for found in re.findall(r"--[\w-]+", word) if found in _KEYS), None):
             raise ChainError(f"{inner} is inside {shorten(word)!r}. Paste the command itself, or its flags.")
         elif re.fullmatch(r"(?i)\$\{?\w*(ARGS|FLAGS|OPTS|PARAMS|@)\S*", word):
-            given[word] = True
+            given[word] = True  # a shell variable may hide sampling flags, so warn of it too
     return given
 
 
@@ -109,7 +110,7 @@ def _is_misspelt(flag: str) -> bool:
     return flag.startswith("-") and bool(difflib.get_close_matches(flag[:40], _KEYS, cutoff=0.88))
 
 
-def _take(given: dict[str, Any], flag: str, value: str) -> None:
+def _set_flag(given: dict[str, Any], flag: str, value: str) -> None:
     match key := _KEYS[flag]:
         case "samplers":
             given[key] = re.split(r"[;,\s]+", value)
@@ -120,7 +121,7 @@ def _take(given: dict[str, Any], flag: str, value: str) -> None:
         case "dry_sequence_breakers":
             given[key] = [] if value == "none" else [*given.get(key, []), pasted.unescaped(value)]
         case "grammar" | "json_schema" if value.startswith(("$", "`")):
-            raise ChainError(f"Only a shell can work out {shorten(value)!r}. Give {flag}-file and a path.")
+            raise ChainError(f"Only a shell can expand {shorten(value)!r}. Give {flag}-file and a path.")
         case "grammar" | "json_schema":
             given[key] = value
         case "grammar_file":
@@ -138,7 +139,8 @@ def _number(flag: str, text: str) -> float:
         raise ChainError(f"{flag} takes a number, such as 0.5; got {shorten(text)!r}.") from None
 
 
-def _words(key: str, value: Any) -> Iterator[str]:
+def _flag_words(key: str, value: Any) -> Iterator[str]:
+    """The words of a command line for one setting. A list may repeat its flag."""
     values: list[str] = []
     match key:
         case _ if key in _WITHOUT_FLAG:

@@ -18,18 +18,18 @@ from lab.samplers.truncation import TopK, TopP, Typical
 from lab.sampling.stage import Stage
 
 _PENALTIES = Link(Penalties, PENALTY_KEYS, {"include_prompt": False})
-_CUTS = (
+_TRUNCATIONS = (
     Link(TopK, {"k": "top_k"}, off=0),
     Link(Typical, {"p": "typical_p"}),
     Link(TopP, {"p": "top_p"}, off=1.0),
     Link(MinP, {"p": "min_p"}, off=0.0),
 )
-_HEAT = Link(Temperature, {"t": "temperature"}, off=1.0)
+_TEMPERATURE = Link(Temperature, {"t": "temperature"}, off=1.0)
 
 
 class LlamaPython(Engine):
     name = "llama-cpp-python"
-    links = (_PENALTIES, *_CUTS, _HEAT)
+    links = (_PENALTIES, *_TRUNCATIONS, _TEMPERATURE)
     extras = (Processor, LogitBias, Grammar, Mirostat1, Mirostat2)
     defaults = {
         **{"logits_processor": None, "logit_bias": None, "grammar": None, "response_format": None},
@@ -39,35 +39,39 @@ class LlamaPython(Engine):
     }
     clamps = dict.fromkeys(["top_p", "min_p", "typical_p"], (0, 1))
     unmodelled = {"tools": None, "functions": None}
-    passed_over = (
+    ignored = (
         *("prompt", "messages", "suffix", "max_tokens", "logprobs", "top_logprobs", "echo", "stop", "stream"),
         *("seed", "model", "stopping_criteria", "tool_choice", "function_call"),
     )
 
     def parse(self, text: str) -> Mapping[str, Any]:
-        is_chat = re.search(r"\bcreate_chat_completion\w*\(", text)
-        return ({"messages": ()} if is_chat else {}) | dict(super().parse(text))
+        given = super().parse(text)
+        if re.search(r"\bcreate_chat_completion\w*\(", text):
+            return {"messages": (), **given}  # marks it as a chat, which has another default temperature
+        return given
 
     def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"temperature": 0.2} if "messages" in given else {}  # create_chat_completion's default
 
     def stages(self, settings: Settings) -> list[Stage]:
         if settings["tfs_z"] != 1:
-            settings.lose("tfs_z", f"{self.name} takes it and ignores it")
+            settings.leave_out("tfs_z", f"{self.name} accepts it but ignores it")
         head = [*self._processors(settings), _PENALTIES.read(settings), *grammar_stages(settings)]
         mirostat, temperature = mirostat_link(settings, "mirostat_mode"), settings["temperature"]
         if temperature <= 0:
-            self.skip([*_CUTS, *filter(None, [mirostat])], settings, "at a temperature of 0 or less")
+            self.note_skipped(
+                [*_TRUNCATIONS, *filter(None, [mirostat])], settings, "at a temperature of 0 or less"
+            )
             return [*head, Greedy()] if temperature == 0 else head
         if mirostat:
-            self.skip([*_CUTS, _HEAT], settings, "under Mirostat")
+            self.note_skipped([*_TRUNCATIONS, _TEMPERATURE], settings, "under Mirostat")
             return [*head, mirostat.read(settings)]
-        return [*head, *(link.read(settings) for link in (*_CUTS, _HEAT))]
+        return [*head, *(link.read(settings) for link in (*_TRUNCATIONS, _TEMPERATURE))]
 
     def _processors(self, settings: Settings) -> list[Stage]:
         processors, biases = settings["logits_processor"], settings["logit_bias"]
         if processors is not None and biases is not None:
-            settings.lose("logit_bias, with logits_processor,", f"given both, {self.name} runs neither")
+            settings.leave_out("logit_bias, with logits_processor,", f"given both, {self.name} runs neither")
             return []
         if processors:
             alone = isinstance(processors, list) and len(processors) == 1

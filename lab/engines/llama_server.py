@@ -1,4 +1,4 @@
-"""llama.cpp's sampler chain, in the words of a llama-server request."""
+"""llama.cpp's sampler chain, as the fields of a llama-server request."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from lab.samplers.truncation import TailFree, TopK, TopP, Typical
 from lab.samplers.xtc import Xtc
 from lab.sampling.stage import Stage
 
-_LONGEST_WINDOW = 131_072  # it refuses -1 for the whole context, and sets aside room for the window
+_LONGEST_WINDOW = 131_072  # the server refuses -1 (the whole context), and allocates the window
 PENALTY_KEYS = {"repeat": "repeat_penalty", "frequency": "frequency_penalty", "presence": "presence_penalty"}
 _MIROSTAT_KEYS = {"tau": "mirostat_tau", "eta": "mirostat_eta"}
 MIROSTATS = {1: Link(Mirostat1, _MIROSTAT_KEYS), 2: Link(Mirostat2, _MIROSTAT_KEYS)}
@@ -47,8 +47,8 @@ _ADAPTIVE = Link(AdaptiveP, {"target": "adaptive_target", "decay": "adaptive_dec
 _DYNAMIC = Link(
     DynamicTemperature, {"t": "temperature", "range": "dynatemp_range", "exponent": "dynatemp_exponent"}
 )
-_NAMED = _SAMPLERS | {"adaptive_p": _ADAPTIVE, "tfs_z": Link(TailFree, {"z": "tfs_z"})}
-_LETTERS = dict(zip("edskypmxtafi", [*_NAMED, "infill"], strict=True))
+_LINKS_BY_NAME = _SAMPLERS | {"adaptive_p": _ADAPTIVE, "tfs_z": Link(TailFree, {"z": "tfs_z"})}
+_LETTERS = dict(zip("edskypmxtafi", [*_LINKS_BY_NAME, "infill"], strict=True))
 _SPELLINGS = {name.replace("_", ""): name for name in _LETTERS.values()} | {
     "nucleus": "top_p",
     "temp": "temperature",
@@ -57,7 +57,7 @@ _SPELLINGS = {name.replace("_", ""): name for name in _LETTERS.values()} | {
     "typicalp": "typ_p",
     "tfs": "tfs_z",
 }
-_NAMES = {link.stage: name for name, link in _NAMED.items() if name != "tfs_z"} | {
+_NAMES_BY_STAGE = {link.stage: name for name, link in _LINKS_BY_NAME.items() if name != "tfs_z"} | {
     DynamicTemperature: "temperature"
 }
 _WITH_MIN_KEEP = (Typical, TopP, MinP, Xtc, TailFree)
@@ -88,14 +88,14 @@ class LlamaServer(Engine):
         **{"adaptive_target": (-math.inf, 1), "adaptive_decay": (0, 0.99)},
     }
     unmodelled = {"tools": None, "reasoning_budget_tokens": -1, "cfg_scale": 1}
-    passed_over = (
+    ignored = (
         *("model", "prompt", "messages", "system_prompt", "seed", "stop", "stream", "echo", "user"),
         *("max_tokens", "max_completion_tokens", "n", "logprobs", "top_logprobs", "post_sampling_probs"),
         *("cache_prompt", "id_slot", "lora", "image_data", "preserved_tokens", "generation_prompt"),
         *("backend_sampling", "tool_choice", "parallel_tool_calls", "continue_final_message"),
         *("add_generation_prompt", "response_fields", "verbose"),
     )
-    passed_over_prefixes = (
+    ignored_prefixes = (
         *("_", "n_", "t_max_", "return_", "stream_", "timings_", "speculative", "chat_", "reasoning_"),
         *("input_", "sse_"),
     )
@@ -104,33 +104,37 @@ class LlamaServer(Engine):
         head: list[Stage] = [bias_stage(_bias_pairs(settings["logit_bias"]), "logit_bias")]
         if settings["ignore_eos"]:
             head.append(IgnoreEos())
-        samplers = (self._adjusted(stage, settings) for stage in self._samplers(settings))
+        samplers = (self._with_shared_settings(stage, settings) for stage in self._samplers(settings))
         return [*grammar_stages(settings), *head, *samplers]
 
     def _samplers(self, settings: Settings) -> list[Stage]:
         if settings["dry_base"] < 1:
-            settings.lose(
+            settings.leave_out(
                 f"dry_base={settings.given.pop('dry_base'):g}", f"{self.name} ignores a base below 1"
             )
         if isinstance(breakers := settings["dry_sequence_breakers"], list | tuple):
             settings.given["dry_sequence_breakers"] = [text for text in breakers if text != ""]
-        heat = _SAMPLERS["temperature"]
+        temperature = _SAMPLERS["temperature"]
         if mirostat := mirostat_link(settings, "mirostat"):
-            ignored = [link for link in _NAMED.values() if link is not heat]
-            self.skip(ignored, settings, "under Mirostat")
+            ignored = [link for link in _LINKS_BY_NAME.values() if link is not temperature]
+            self.note_skipped(ignored, settings, "under Mirostat")
             if settings["dynatemp_range"]:
-                settings.lose("dynatemp_range", f"{self.name} ignores it under Mirostat")
-            return [heat.read(settings), mirostat.read(settings)]
-        links = [_NAMED[name] for name in _order(settings)]
-        self.skip(
-            [link for link in _NAMED.values() if link not in links], settings, "unless samplers lists it"
+                settings.leave_out("dynatemp_range", f"{self.name} ignores it under Mirostat")
+            return [temperature.read(settings), mirostat.read(settings)]
+        links = [_LINKS_BY_NAME[name] for name in _sampler_order(settings)]
+        self.note_skipped(
+            [link for link in _LINKS_BY_NAME.values() if link not in links],
+            settings,
+            "unless samplers lists it",
         )
         if _ADAPTIVE in links:  # it draws the token itself, so it runs last and once, wherever it is listed
             links = [*(link for link in links if link is not _ADAPTIVE), _ADAPTIVE]
-        dynamic = settings["dynatemp_range"] > 0
-        return [(_DYNAMIC if dynamic and link is heat else link).read(settings) for link in links]
+        if settings["dynatemp_range"] > 0:
+            links = [_DYNAMIC if link is temperature else link for link in links]
+        return [link.read(settings) for link in links]
 
-    def _adjusted(self, stage: Stage, settings: Settings) -> Stage:
+    def _with_shared_settings(self, stage: Stage, settings: Settings) -> Stage:
+        """The stage with min_keep or penalize_nl, which belong to no single `Link`."""
         if isinstance(stage, _WITH_MIN_KEEP):
             return replace(stage, min_keep=max(settings["min_keep"], 1))
         if isinstance(stage, Penalties):
@@ -142,7 +146,7 @@ class LlamaServer(Engine):
         if written:
             written |= {"temperature": 1.0} | _SAMPLERS["temperature"].write(stages)
         else:
-            written = self._listed(stages)
+            written = self._sampler_settings(stages)
         if bias := first(stages, LogitBias):
             written["logit_bias"] = [
                 [token, False if amount == -math.inf else amount] for token, amount in bias.biases.items()
@@ -153,23 +157,27 @@ class LlamaServer(Engine):
             written |= {"grammar": grammar.source, **trigger_settings(grammar)}
         return written
 
-    def _listed(self, stages: Sequence[Stage]) -> dict[str, Any]:
-        """One set of settings serves each name, so only a stage that recurs unchanged is listed twice."""
-        named = [(_NAMES[type(stage)], stage) for stage in stages if type(stage) in _NAMES]
-        firsts = dict(reversed(named))
+    def _sampler_settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
+        """The `samplers` list, and the settings of each sampler in it.
+
+        The server has one set of settings for each sampler, so a repeated stage is listed again only if it is
+        identical to the first.
+        """
+        named = [(_NAMES_BY_STAGE[type(stage)], stage) for stage in stages if type(stage) in _NAMES_BY_STAGE]
+        firsts = dict(reversed(named))  # the first stage with each name
         listed = [(name, stage) for name, stage in named if stage == firsts[name]]
         if not listed:
             return {"samplers": ["temperature"], "temperature": 1.0}
         written: dict[str, Any] = {"samplers": [name for name, _ in listed]}
         for name, stage in listed:
-            link = _DYNAMIC if isinstance(stage, DynamicTemperature) else _NAMED[name]
+            link = _DYNAMIC if isinstance(stage, DynamicTemperature) else _LINKS_BY_NAME[name]
             written |= link.write(stages if name == "penalties" else [stage])
             if isinstance(stage, _WITH_MIN_KEEP) and stage.min_keep > 1:
                 written.setdefault("min_keep", stage.min_keep)
         for key in ("repeat_last_n", "dry_penalty_last_n"):
             if written.get(key) == -1:
                 written[key] = _LONGEST_WINDOW
-        if "dry" in firsts:  # it refuses an empty list, and passes over an empty text
+        if "dry" in firsts:  # the server refuses an empty list, but ignores an empty string
             texts = [text for text in written["dry_sequence_breakers"] if isinstance(text, str)]
             written["dry_sequence_breakers"] = texts or [""]
         return written
@@ -188,25 +196,26 @@ def mirostat_settings(stages: Sequence[Stage], key: str) -> dict[str, Any]:
     return {}
 
 
-def _order(settings: Settings) -> Iterator[str]:
+def _sampler_order(settings: Settings) -> Iterator[str]:
+    """The samplers' names, in order, from a list, a string of letters, or the default."""
     listed = settings["samplers"]
     if listed is None:
         listed = [*_SAMPLERS]
         if settings["tfs_z"] < 1:
-            listed.insert(listed.index("top_k") + 1, "tfs_z")  # where it stood
+            listed.insert(listed.index("top_k") + 1, "tfs_z")  # its place before it was retired
     elif isinstance(listed, str):
         listed = [_LETTERS.get(letter, letter) for letter in listed]
     elif not isinstance(listed, list | tuple):
         raise ChainError(f"samplers must be a list of names; got {shorten(repr(listed))}.")
     for given in listed:
         name = _SPELLINGS.get(str(given).strip().lower().replace("_", "").replace("-", ""))
-        if name in _NAMED:
+        if name in _LINKS_BY_NAME:
             yield name
         elif name:
-            settings.lose(name, "the lab has no stage for it")
+            settings.leave_out(name, "the lab has no stage for it")
         elif given:
-            meant = did_you_mean(shorten(str(given)), _NAMED)
-            settings.lose(repr(given), "llama.cpp has no such sampler", meant)
+            meant = did_you_mean(shorten(str(given)), _LINKS_BY_NAME)
+            settings.leave_out(repr(given), "llama.cpp has no such sampler", meant)
 
 
 def _bias_pairs(biases: Any) -> Iterator[tuple[Any, Any]]:

@@ -21,15 +21,16 @@ _ENDINGS = {
 class Response(NamedTuple):
     output: str | list[int]
     ended: bool
-    """Whether it says that the text ended, and was not cut off."""
+    """Whether the response says that the text ended, as opposed to being cut off."""
 
 
 def prompt_of(request: Mapping[str, Any]) -> Prompt:
+    """The prompt of a logged request: a chat, a text or token ids."""
     if messages := _field(request, "messages", list, "request"):
         arguments = dict(_field(request, "chat_template_kwargs", dict, "request"))
         if tools := _field(request, "tools", list, "request"):
             arguments["tools"] = tools
-        return Chat([_plain(message) for message in messages], template_args=arguments or None)
+        return Chat([_template_message(message) for message in messages], template_args=arguments or None)
     match request.get("prompt"):
         case str(text) | [str(text)]:
             return text
@@ -38,16 +39,19 @@ def prompt_of(request: Mapping[str, Any]) -> Prompt:
     raise PromptError("The request has neither messages nor a prompt, as text or token ids.")
 
 
-def _field(holder: Mapping[str, Any], key: str, kind: type, whose: str = "response") -> Any:
-    """A list or an object. One that is null or missing is empty."""
+def _field(holder: Mapping[str, Any], key: str, kind: type, where: str = "response") -> Any:
+    """A field that must be a list or an object, as `kind` says. A null or missing one is empty."""
     if not isinstance(value := holder.get(key), kind | None):
         wanted = "a list" if kind is list else "an object"
-        raise PromptError(f"In the {whose}, {key} must be {wanted}; got {shorten(repr(value))}.")
+        raise PromptError(f"In the {where}, {key} must be {wanted}; got {shorten(repr(value))}.")
     return value or kind()
 
 
-def _plain(message: Any) -> Any:
-    """As chat templates take it. OpenAI's format may give the content in parts, or as null beside a call."""
+def _template_message(message: Any) -> Any:
+    """A message as chat templates expect it, with its content as one string.
+
+    OpenAI's format may give the content in parts, or as null beside a tool call.
+    """
     if not isinstance(message, Mapping):
         return message
     if calls := _field(message, "tool_calls", list, "request"):
@@ -78,22 +82,24 @@ def _with_parsed_arguments(call: Any) -> Any:
 
 
 def read_response(response: str) -> Response:
-    """From one JSON body, or from the lines of a stream."""
+    """The output in a logged response, which is one JSON body or the lines of a stream."""
     chunks = [chunk for chunk in _chunks(response.removeprefix("\ufeff")) if isinstance(chunk, Mapping)]
     parts = [_first_choice(chunk) for chunk in chunks]
     if (output := _output(parts)) is None:
         raise PromptError(
             f"The response has no tokens, content, text or response: {shorten(response.strip())!r}."
         )
-    return Response(output, any(part.get(key) in said for part in parts for key, said in _ENDINGS.items()))
+    return Response(
+        output, any(part.get(key) in values for part in parts for key, values in _ENDINGS.items())
+    )
 
 
 def _output(parts: list[Mapping[str, Any]]) -> str | list[int] | None:
-    """Token ids are exact, so they win over text."""
+    """The response's token ids, which are exact, or else its text. None if it has neither."""
     ids = (_field(part, "tokens", list) or _field(part, "token_ids", list) for part in parts)
     if tokens := [token for listed in ids for token in listed]:
-        if strays := [token for token in tokens if type(token) is not int]:
-            raise PromptError(f"In the response, tokens must be token ids; got {shorten(repr(strays[0]))}.")
+        if not_ids := [token for token in tokens if type(token) is not int]:
+            raise PromptError(f"In the response, tokens must be token ids; got {shorten(repr(not_ids[0]))}.")
         return tokens
     bodies = [_field(part, "message", dict) or _field(part, "delta", dict) or part for part in parts]
     if any(body.get("tool_calls") or body.get("function_call") for body in bodies):

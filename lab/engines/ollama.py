@@ -48,12 +48,12 @@ class Ollama(Engine):
     }
     clamps = dict.fromkeys(["top_p", "min_p", "typical_p"], (0, 1))
     unmodelled = {"tools": None}
-    passed_over = (
+    ignored = (
         *("model", "prompt", "messages", "system", "template", "suffix", "images", "context", "raw", "think"),
         *("stream", "keep_alive", "logprobs", "top_logprobs", "seed", "stop", "main_gpu", "numa", "low_vram"),
         *("f16_kv", "logits_all", "vocab_only", "prompt_cache", "mirostat_tau", "mirostat_eta"),
     )
-    passed_over_prefixes = ("_", "num_", "use_", "draft_")
+    ignored_prefixes = ("_", "num_", "use_", "draft_")
 
     def parse(self, text: str) -> Mapping[str, Any]:
         if re.match(r"\s*(\{|(\$ )?curl\s|import |from \w+ import |(\w+ *= *)?[\w.]+\()", text):
@@ -66,7 +66,7 @@ class Ollama(Engine):
         return given
 
     def _parameter(self, text: str, found: re.Match[str]) -> dict[str, Any]:
-        """`ollama show --parameters` prints them without the word PARAMETER."""
+        """One line's setting. It may lack the word PARAMETER, as in `ollama show --parameters`."""
         if re.match(r"(?i)stop\s", text):
             return {}
         if pair := _PARAMETER.fullmatch(text.strip()):
@@ -76,14 +76,14 @@ class Ollama(Engine):
                 return {pair[1]: float(pair[2])}
         line = found.string.count("\n", 0, found.start()) + 1
         raise ChainError(
-            f"Line {line} is no instruction of a Modelfile: {shorten(found[0].strip())!r}. "
+            f"Line {line} is not a Modelfile instruction: {shorten(found[0].strip())!r}. "
             "A setting looks like PARAMETER top_p 0.9."
         )
 
     def stages(self, settings: Settings) -> list[Stage]:
         for key, off in _RETIRED.items():
             if settings[key] != off:
-                settings.lose(key, "Ollama has retired it, and ignores it")
+                settings.leave_out(key, "Ollama has retired it, and ignores it")
         return [*grammar_stages(settings), *(link.read(settings) for link in self.links)]
 
     def can_run(self, stage: Stage) -> bool:

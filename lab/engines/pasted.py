@@ -18,6 +18,7 @@ from lab.errors import ChainError, shorten
 from lab.sampling.declaration.literals import MAX_CHARACTERS, plain_value
 
 MAX_COMMAND = 300_000  # room for the largest grammar; shlex takes quadratic time
+# The parts of a pasted command that shlex can't read as they are, and quoted strings, which must be skipped.
 _SHELL = re.compile(
     r"""\$'(?P<escaped>(?:\\.|[^'\\])*+)'
       | (?P<quoted>'[^']*+'|"(?:\\.|[^"\\])*+")
@@ -29,8 +30,8 @@ _SHELL = re.compile(
       | \\.""",
     re.VERBOSE | re.DOTALL,
 )
-_BETWEEN = "\0"  # no command can hold it
-_IN_PLACE_OF = {"gap": " ", "end": f" {_BETWEEN} ", "dash": "--", "folder": "\\\\"}
+_SEPARATOR = "\0"  # marks where one command ends; no real command can contain it
+_REPLACEMENTS = {"gap": " ", "end": f" {_SEPARATOR} ", "dash": "--", "folder": "\\\\"}
 WRAPPERS = ("params", "options", "extra_body", "sampling_params", "generation_config")
 """The names under which a request or a call holds more settings."""
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "'": "'", '"': '"', "\\": "\\"}
@@ -38,7 +39,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "'": "'", '"': '"', "\\": "\\"}
 
 @dataclass(frozen=True, repr=False)
 class Code:
-    """An expression that only running it would give a value."""
+    """A Python expression whose value can't be known without running it."""
 
     source: str
 
@@ -47,7 +48,7 @@ class Code:
 
 
 def text_of(given: str | os.PathLike[str], in_folder: str) -> str:
-    """The text itself, or that of the file that it names."""
+    """The given text, or that of the file that it names. For a folder, the file `in_folder` is read."""
     if not isinstance(given, str) or os.path.exists(os.path.expanduser(given)):  # noqa: PTH110, PTH111
         path = files.expanded(given)
         given = files.read_text(path / in_folder if path.is_dir() else path, MAX_CHARACTERS, ChainError)
@@ -70,7 +71,10 @@ def unescaped(text: str) -> str:
 
 
 def shell_commands(command: str) -> list[list[str]]:
-    """The words of each. They may hold Windows paths, or a web page's dashes and quotes."""
+    """Split a pasted shell text into commands, and each command into words.
+
+    It tolerates Windows paths, and the typographic dashes and quotes of web pages.
+    """
 
     def plain(found: re.Match[str]) -> str:
         match found.lastgroup:
@@ -79,7 +83,7 @@ def shell_commands(command: str) -> list[list[str]]:
             case "curly":
                 return shlex.quote(found[0][1:-1])
             case kind:
-                return _IN_PLACE_OF.get(kind or "", found[0])
+                return _REPLACEMENTS.get(kind or "", found[0])
 
     if len(command) > MAX_COMMAND:
         raise ChainError(f"The command has {len(command):,} characters; the limit is {MAX_COMMAND:,}.")
@@ -87,11 +91,15 @@ def shell_commands(command: str) -> list[list[str]]:
         words = shlex.split(_SHELL.sub(plain, command.rstrip().removesuffix("\\")))
     except ValueError as error:
         raise ChainError(f"Can't read the command: {str(error).lower()}.") from None
-    return [list(group) for between, group in groupby(words, _BETWEEN.__eq__) if not between]
+    groups = groupby(words, lambda word: word == _SEPARATOR)
+    return [list(group) for is_separator, group in groups if not is_separator]
 
 
 def mapping(text: str, known: Container[str]) -> dict[str, Any]:
-    """From JSON, a curl command that sends JSON, or Python's keywords, bare or in a call."""
+    """Settings by name, from JSON, a curl command that sends JSON, or Python keywords, bare or in a call.
+
+    `known` holds the names of the engine's settings.
+    """
     text = re.sub(r"^GenerationConfig (?=\{)", "", textwrap.dedent(text).strip())  # as it is printed
     if re.match(r"(\$ )?curl\s", text):
         words = (re.sub(r"^(-d|--[\w-]+=)", "", word) for word in shell_commands(text)[0])
@@ -117,13 +125,13 @@ def _from_python(text: str, known: Container[str], as_json: Exception) -> Any:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
         with suppress(RecursionError):
-            return _Program(tree, known).settings()
+            return _PythonSource(tree, known).settings()
     cause = f"it is not valid JSON: {as_json}" if text.startswith("{") else "it is neither JSON nor Python"
     raise ChainError(f"Can't read {shorten(text)!r}: {shorten(cause, 200)}.")
 
 
-class _Program:
-    """The settings in every call, dict and assignment that has one, taken together."""
+class _PythonSource:
+    """Finds the settings in Python source, by merging every call, dict and assignment that has one."""
 
     def __init__(self, tree: ast.Module, known: Container[str]) -> None:
         self._tree, self._known = tree, known
@@ -134,25 +142,31 @@ class _Program:
 
     def settings(self) -> dict[Any, Any] | None:
         groups = [{name: value} for name, value in self._variables.items() if name.lower() in self._known]
-        others, waiting = [], list[ast.AST]([self._tree])
-        while waiting:
-            node = waiting.pop()
+        others = []  # calls and dicts with no known setting; the last is used if there is nothing better
+        stack: list[ast.AST] = [self._tree]
+        while stack:
+            node = stack.pop()
             found = self._named_values(node)
             if any(str(key).lower() in self._known or key in WRAPPERS for key in found):
                 groups.append(found)
             else:
                 if found:
                     others.append(found)
-                waiting += ast.iter_child_nodes(node)
+                stack += ast.iter_child_nodes(node)
         merged: dict[Any, Any] = {}
-        for key, value in (pair for group in groups or others[-1:] for pair in group.items()):
-            if merged.setdefault(key, value) != value and str(key).lower() in self._known:
-                raise ChainError(
-                    f"The text gives {key} more than once, with different values. Keep one call."
-                )
-        return merged if groups or others or ast.unparse(self._tree).endswith("())") else None
+        for group in groups or others[-1:]:
+            for key, value in group.items():
+                if merged.setdefault(key, value) != value and str(key).lower() in self._known:
+                    raise ChainError(
+                        f"The text gives {key} more than once, with different values. Keep one call."
+                    )
+        if groups or others:
+            return merged
+        is_call_without_arguments = ast.unparse(self._tree).endswith("())")
+        return {} if is_call_without_arguments else None
 
     def _named_values(self, node: ast.AST) -> dict[Any, Any]:
+        """The keywords of a call, or the items of a dict. Empty for any other node."""
         match node:
             case ast.Call(keywords=keywords):
                 pairs: list[Any] = [(keyword.arg, keyword.value) for keyword in keywords]

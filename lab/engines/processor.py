@@ -16,26 +16,30 @@ from lab.sampling.declaration.validation import whole_number
 from lab.sampling.trace import State, Trace
 from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
 
-_FLOAT32_ROOM = 1e30
+_LARGEST_SAFE_LOGIT = 1e30
 
 
 class ChainProcessor:
-    """It follows one text at a time. Ids that don't continue that text by one token start another."""
+    """A chain as a logits processor. It keeps the chain's state for one text at a time.
+
+    Ids that don't extend that text by one token start a new text.
+    """
 
     def __init__(self, chain: ChainLike, vocabulary: Vocabulary, seed: int | None) -> None:
         self.chain = as_chain(chain)
         self.error: BaseException | None = None
-        """What stopped the latest text, if anything did."""
+        """The error that stopped the latest text, if any."""
         self._vocabulary = checked_vocabulary(vocabulary)
         self._seed = seed if seed is None else whole_number("seed", seed)
-        self._seen: list[int] | None = None
+        self._last_ids: list[int] | None = None
         self._trace: Trace | None = None
         self._state: State | None = None
-        self._prompt_length = self._luck = 0
+        self._prompt_length = 0
+        self._text_seed = 0
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """For `llm(prompt, **processor.arguments)`: this alone shapes the draw, and its errors are raised."""
+        """Keywords for `llm(prompt, ...)` that disable `Llama`'s samplers and raise the chain's errors."""
         return {**self.chat_arguments, "stopping_criteria": self._raise_error}
 
     @property
@@ -45,10 +49,10 @@ class ChainProcessor:
 
     def reset(self) -> None:
         """Take the next ids as a new prompt, even if they continue the last text."""
-        self._begin(None)
+        self._start_text(None)
 
     def __iter__(self) -> Iterator["ChainProcessor"]:
-        """`Llama` expects a list of processors, and this can stand for one."""
+        """`Llama` expects a list of processors, so this can pass for a list of one."""
         yield self
 
     def __call__(self, input_ids: ArrayLike, scores: ArrayLike) -> Scores:
@@ -56,7 +60,7 @@ class ChainProcessor:
             return self._process(np.asarray(input_ids).tolist(), scores)
         except BaseException as error:
             # `Llama` would swallow it, and go on drawing from the raw model.
-            self._begin(None)
+            self._start_text(None)
             self.error = error
             with warnings.catch_warnings(action="always"):
                 warnings.warn(
@@ -69,34 +73,36 @@ class ChainProcessor:
     def _process(self, ids: list[int], scores: ArrayLike) -> Scores:
         if self._trace and self._continues(ids, self._trace):
             self._state = self._trace.state_after(ids[-1], forced=False)
-        elif ids != self._seen or len(ids) == self._prompt_length:
-            self._begin(ids)
-        self._seen, self.error = ids, None
+        elif ids != self._last_ids or len(ids) == self._prompt_length:
+            self._start_text(ids)
+        self._last_ids, self.error = ids, None
         step = self.chain.apply(
             scores,
             prompt=ids[: self._prompt_length],
             generated=ids[self._prompt_length :],
             state=self._state,
             vocabulary=self._vocabulary,
-            seed=self._luck,
+            seed=self._text_seed,
         )
         self._trace = step.trace()
         final = self._trace.final
         offered = final if self._seed is None else final.keep(final.ids == step.token)
         logits, highest = offered.logits_by_id(len(step.logits)), offered.logits.max()
-        if abs(highest) > _FLOAT32_ROOM:
+        if abs(highest) > _LARGEST_SAFE_LOGIT:  # it could overflow float32
             logits -= highest
-        return np.where(logits < -2 * _FLOAT32_ROOM, -np.inf, logits).astype(np.float32)
+        return np.where(logits < -2 * _LARGEST_SAFE_LOGIT, -np.inf, logits).astype(np.float32)
 
     def _continues(self, ids: list[int], trace: Trace) -> bool:
         return (
-            ids[:-1] == self._seen and ids[-1] in trace.final and ids[-1] not in self._vocabulary.end_tokens
+            ids[:-1] == self._last_ids
+            and ids[-1] in trace.final
+            and ids[-1] not in self._vocabulary.end_tokens
         )
 
-    def _begin(self, prompt: list[int] | None) -> None:
-        self._seen, self._prompt_length = prompt, len(prompt or ())
+    def _start_text(self, prompt: list[int] | None) -> None:
+        self._last_ids, self._prompt_length = prompt, len(prompt or ())
         self._trace = self._state = None
-        self._luck = secrets.randbits(53) if self._seed is None else self._seed
+        self._text_seed = secrets.randbits(53) if self._seed is None else self._seed
 
     def _raise_error(self, _input_ids: object, _scores: object) -> bool:
         if self.error:

@@ -1,7 +1,7 @@
-"""Chains from an engine's settings, and back.
+"""Translating an engine's settings to a chain, and back.
 
-To find what a translation loses, it is read back and compared with the chain. So no writer has to
-remember to warn.
+To find what a translation loses, its settings are read back and compared with the chain. So the code that
+writes an engine's settings needs no warnings of its own.
 """
 
 import math
@@ -45,7 +45,7 @@ _ALIASES = {
     "modelfile": "ollama",
 }
 
-# Python shows a warning once for each line of code, and a loss must be told every time.
+# By default Python shows a warning once for each line of code, but every loss must be reported.
 warnings.simplefilter("always", EngineWarning, append=True)
 
 
@@ -54,7 +54,7 @@ def from_engine(engine: str, settings: Any = "") -> Chain:
 
     engine: "llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm" or "ollama".
     settings: pasted text, a file, a dict, or the engine's own settings object.
-    An `EngineWarning` names each setting that the chain doesn't carry.
+    An `EngineWarning` names each setting that the chain can't represent.
     """
     chosen = _engine(engine)
     stages, notes = _read(chosen, settings)
@@ -66,13 +66,13 @@ def from_engine(engine: str, settings: Any = "") -> Chain:
 
 
 def preset(engine: str, *, full: bool = False) -> Chain:
-    """What an engine runs by default. With `full`, its other stages stand in their places, switched off."""
+    """The chain that an engine runs by default. `full` adds its other stages, in order but disabled."""
     chosen = _engine(engine)
     if not full:
         return from_engine(engine)
     running = {type(stage): stage for stage in from_engine(engine)}
     stages = [running.pop(link.stage, link.switched_off()) for link in chosen.links]
-    if running:  # greedy, in place of all that follows the penalties
+    if running:  # only Greedy is left, and it replaces all the sampling stages
         stages = [replace(stage, enabled=False) for stage in stages]
     return Chain(*stages, *running.values())
 
@@ -114,6 +114,7 @@ def _engine(name: str) -> Engine:
 
 
 def _read(engine: Engine, source: Any) -> tuple[list[Stage], list[str]]:
+    """The stages that an engine would run with these settings, and the warnings about them."""
     given = _flattened(_as_mapping(engine, source))
     implied = {key: value for key, value in engine.implied(given).items() if given.get(key) is None}
     settings = Settings(engine, given | implied)
@@ -137,7 +138,7 @@ def _as_mapping(engine: Engine, source: Any) -> Mapping[Any, Any]:
 
 
 def _flattened(given: Mapping[Any, Any]) -> dict[str, Any]:
-    """A request, or a response, may hold its settings one level down."""
+    """The settings in one dict with lower-case keys. A request or response may nest them."""
     flat = {str(key).lower(): value for key, value in given.items()}
     if isinstance(recorded := flat.get("generation_settings"), Mapping):
         return _flattened(recorded)
@@ -148,7 +149,7 @@ def _flattened(given: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _needs_ids(stage: Stage, engine: Engine) -> bool:
-    """Whether the engine could run it, but only as a bias on token ids."""
+    """Whether the engine can run a stage only as a bias on token ids, which takes a vocabulary."""
     if not engine.can_run(LogitBias()):
         return False
     if type(stage) is LogitBias:
@@ -158,6 +159,7 @@ def _needs_ids(stage: Stage, engine: Engine) -> bool:
 
 
 def _by_id(stages: Sequence[Stage], engine: Engine, model: Vocabulary) -> Iterable[Stage]:
+    """The stages with each bias on token ids, and `IgnoreEos` as a bias if the engine lacks it."""
     situation = Situation(np.zeros(0, dtype=np.int64), 0, model.vocabulary_size, model, 0)
     for stage in stages:
         if type(stage) is LogitBias:

@@ -23,8 +23,8 @@ _PENALTIES = (
         {"last_n": -1, "include_prompt": False},
     ),
 )
-_HEAT = Link(Temperature, {"t": "temperature"}, off=1.0)
-_CUTS = (
+_TEMPERATURE = Link(Temperature, {"t": "temperature"}, off=1.0)
+_TRUNCATIONS = (
     Link(MinP, {"p": "min_p"}, off=0.0),
     Link(TopK, {"k": "top_k"}, off=0),
     Link(TopP, {"p": "top_p"}, off=1.0),
@@ -35,7 +35,7 @@ _STRUCTURES = {"grammar": "grammar", "json": "json_schema"}
 
 class Vllm(Engine):
     name = "vLLM"
-    links = (*_PENALTIES, _HEAT, *_CUTS)
+    links = (*_PENALTIES, _TEMPERATURE, *_TRUNCATIONS)
     extras = (Grammar, LogitBias)
     defaults = {
         **{"grammar": None, "json_schema": None, "response_format": None},
@@ -55,19 +55,19 @@ class Vllm(Engine):
         **dict.fromkeys(["bad_words", "logits_processors", "watermarking", "thinking_token_budget", "tools"]),
         **dict.fromkeys(["structural_tag", "trace_decode_token_ids", "extra_args"]),
     }
-    passed_over = (
+    ignored = (
         *("model", "prompt", "messages", "n", "seed", "stop", "stop_token_ids", "echo", "user", "suffix"),
         *("logprobs", "top_logprobs", "flat_logprobs", "logprob_token_ids", "detokenize", "length_penalty"),
         *("spaces_between_special_tokens", "include_stop_str_in_output", "repetition_detection"),
         *("tool_choice", "whitespace_pattern", "backend", "priority", "request_id"),
     )
-    passed_over_prefixes = (
+    ignored_prefixes = (
         *("_", "max_", "skip_", "stream", "prompt_", "output_", "routed_", "disable_", "chat_", "add_"),
         *("truncate_", "return_", "guided_", "structured_outputs"),
     )
 
     def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A constraint has had three spellings."""
+        """The constraint, from any of vLLM's spellings: guided_*, guided_decoding or structured_outputs."""
         found = {
             key.removeprefix("guided_"): value for key, value in given.items() if key.startswith("guided_")
         }
@@ -79,7 +79,9 @@ class Vllm(Engine):
 
     def stages(self, settings: Settings) -> list[Stage]:
         if settings["ignore_eos"]:
-            settings.lose("ignore_eos", "vLLM draws the end token and goes on, where IgnoreEos would ban it")
+            settings.leave_out(
+                "ignore_eos", "vLLM draws the end token and goes on, where IgnoreEos would ban it"
+            )
         head = grammar_stages(settings)
         if (allowed := settings["allowed_token_ids"]) is not None:
             head.append(AllowedTokens(allowed))
@@ -92,8 +94,10 @@ class Vllm(Engine):
             return [*head, Greedy()]
         if 0 < settings["temperature"] < _LOWEST_TEMPERATURE:
             settings.given["temperature"] = _LOWEST_TEMPERATURE
-            settings.notes.append(f"vLLM takes a temperature below {_LOWEST_TEMPERATURE} as that.")
-        return [*head, *(link.read(settings) for link in (_HEAT, *_CUTS))]
+            settings.notes.append(
+                f"vLLM takes a temperature below {_LOWEST_TEMPERATURE} as {_LOWEST_TEMPERATURE}."
+            )
+        return [*head, *(link.read(settings) for link in (_TEMPERATURE, *_TRUNCATIONS))]
 
     def settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
         written = self.write_links(self.links, stages)
