@@ -1,4 +1,4 @@
-"""The group of commands, and those that are too short for a file of their own."""
+"""The `sampling-lab` command, and the subcommands that are too short for a file of their own."""
 
 import io
 import json
@@ -26,6 +26,8 @@ from lab.model.sources.resolve import DEFAULT_MODEL, obtain
 
 
 class _Group(click.Group):
+    """Prints the lab's errors and warnings as plain messages. An error exits with status 2."""
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't encode every token
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -65,7 +67,7 @@ def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
 @main.command(context_settings={"ignore_unknown_options": True})
 @click.option("--prompt", default="Once upon a time, there was a", help="The prompt to start with.")
 @click.option("--chain", default=str(DEFAULT_CHAIN), help="The chain to start with.")
-@click.option("--run", metavar="FILE", help="A saved run to start with, in place of those.")
+@click.option("--run", metavar="FILE", help="A saved run to start with, in place of --prompt and --chain.")
 @click.option(
     "--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file that declares stages."
 )
@@ -80,16 +82,16 @@ def present(
     voila_options: tuple[str, ...],
     **model: Any,
 ) -> None:
-    """Serve the workbench alone, already running. Other options, such as --theme=dark, go to Voilà."""
+    """Serve the workbench as a page of its own. Other options, such as --theme=dark, go to Voilà."""
     load_plugins(plugins)
-    # Here a mistake gets its message, and a download its progress bar. In the page they would get neither.
+    # Try the settings here first: the page would show neither an error message nor a download's progress.
     on_cpu: dict[str, Any] = model | {"gpu_layers": 0}
-    tried = lab.load(**on_cpu)
+    trial_model = lab.load(**on_cpu)
     if run:
         lab.Run.load(run)
     else:
-        lab.Run(tried, prompt, chain)
-    del tried  # the page's kernel loads its own
+        lab.Run(trial_model, prompt, chain)
+    del trial_model  # the page's kernel loads its own
     start = {"prompt": prompt, "chain": chain, "seed": seed, "run": run, "model": model}
     start |= {"folder": str(Path.cwd()), "plugins": list(plugins)}
     raise SystemExit(launch.present(start, voila_options))
@@ -97,7 +99,7 @@ def present(
 
 @main.command()
 @click.argument("prompt")
-@click.option("--chain", default=str(DEFAULT_CHAIN), help="The chain, as Python writes it.")
+@click.option("--chain", default=str(DEFAULT_CHAIN), help="The chain, such as 'TopK(40) | Temperature(0.8)'.")
 @click.option("--chat", is_flag=True, help="Send the prompt through the model's chat template.")
 @click.option("--system", help="A system message. Implies --chat.")
 @click.option("--max-tokens", default=64, type=click.IntRange(0), help="The most tokens to draw.")
@@ -147,10 +149,10 @@ def generate(
     "--from", "source", metavar="ENGINE", help="The engine that SETTINGS are for.  [default: a chain]"
 )
 @click.option("--to", "target", metavar="ENGINE", help="The engine to write for.  [default: a chain]")
-@click.option("--model", help="For the ids of tokens that the chain names by text.")
+@click.option("--model", help="The model in which to look up tokens that the chain names by text.")
 @plugin_option
 def convert(settings: str, source: str | None, target: str | None, model: str | None) -> None:
-    """Translate SETTINGS between a chain and an engine. An engine's may be quoted text or a file.
+    """Translate SETTINGS between a chain and an engine. For an engine, give quoted text or a file.
 
     The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama.
     """

@@ -1,4 +1,4 @@
-"""`eval` and `report`."""
+"""The subcommands `eval` and `report`."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _texts_option = click.option(
 )
 
 
-def _gpus(_: object, __: object, given: str | None) -> list[int] | None:
+def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
     if given is not None and not re.fullmatch(r" *\d+( *, *\d+)* *", given):
         raise click.BadParameter("write it as 0,1,2,3")
     return None if given is None else [int(number) for number in given.split(",")]
@@ -55,15 +55,15 @@ def _gpus(_: object, __: object, given: str | None) -> list[int] | None:
 @click.option("--chat", is_flag=True, help="Send the prompts through the model's chat template.")
 @click.option("--max-tokens", default=100, help="The most tokens in a text.")
 @click.option("--samples", default=1, help="Texts for each prompt and chain.")
-@click.option("--parallel", type=int, help="Texts under way at once.  [default: up to 64; 128 on a GPU]")
+@click.option("--parallel", type=int, help="Texts in one batch.  [default: up to 64; 128 on a GPU]")
 @click.option(
-    "--store", type=_FILE, help="A SQLite file that keeps each text. The same command resumes from it."
+    "--store", type=_FILE, help="A SQLite file to save each text in. Repeating the command resumes from it."
 )
 @click.option("--judge", help="A second model that also scores each text.")
 @click.option("--extract", metavar="REGEX", help="Finds the answer in a text, where prompts have answers.")
 @click.option("--scheduler", "client", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option(
-    "--worker-devices", callback=_gpus, metavar="0,1,...", help="Start a worker on each of these GPUs."
+    "--worker-devices", callback=_parse_gpus, metavar="0,1,...", help="Start a worker on each of these GPUs."
 )
 @click.option("--chart", type=_FILE, help="Also write the Plotly chart to this HTML file.")
 @_export_option
@@ -73,20 +73,22 @@ def _gpus(_: object, __: object, given: str | None) -> list[int] | None:
 def evaluate(
     ctx: click.Context, /, experiment: str | None, chains: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Compare chains: those of --chain, and of an EXPERIMENT in TOML, whose settings the options override."""
+    """Compare the chains given with --chain or in EXPERIMENT, a TOML file. Options override the file."""
     from lab.evaluation.experiment import MODEL_KEYS, read_experiment
     from lab.evaluation.prompts.human_text import named_source
     from lab.evaluation.study import distinctly_named
 
     if not (experiment or chains):
         raise click.UsageError("Give some --chain NAME=TEXT, or an experiment file.")
-    targets, chart = _targets(options.pop("exports"), options.pop("export_texts")), options.pop("chart")
+    targets = _export_targets(options.pop("exports"), options.pop("export_texts"))
+    chart = options.pop("chart")
     if chart and not chart.parent.is_dir():
         raise lab.LabError(f"There is no folder {chart.parent} for the chart.")
-    settings: dict[str, Any] = (
-        read_experiment(experiment) if experiment else {"model": {}, "chains": {}, "prompts": "stories"}
-    )
-    settings["chains"] = distinctly_named([*settings["chains"].items(), *_named(chains)])
+    settings: dict[str, Any] = {"model": {}, "chains": {}, "prompts": "stories"}
+    if experiment:
+        settings = read_experiment(experiment)
+    settings["chains"] = distinctly_named([*settings["chains"].items(), *_named_chains(chains)])
+    # Only the options that the user typed override the file.
     given = {
         name: value
         for name, value in options.items()
@@ -94,18 +96,22 @@ def evaluate(
     }
     model = settings["model"] | {key: given.pop(key) for key in MODEL_KEYS if key in given}
     cut, chat, devices, judge = (given.pop(key, None) for key in ("cut", "chat", "worker_devices", "judge"))
-    settings |= (
-        given | ({"devices": devices} if devices else {}) | ({"judge": {"source": judge}} if judge else {})
-    )
+    settings |= given
+    if devices:
+        settings["devices"] = devices
+    if judge:
+        settings["judge"] = {"source": judge}
     if cut and "prompts" not in given:
         raise click.UsageError("--cut needs --prompts: the long text, or the folder, to cut.")
     prompts = lab.cut_prompts(named_source(given["prompts"]), cut) if cut else settings["prompts"]
     settings["prompts"] = lab.load_prompts(prompts, chat=bool(chat))
-    if settings.get("client") or settings.get("devices"):  # here the model only splits text into tokens
+    if settings.get("client") or settings.get("devices"):  # the workers generate, so this copy only tokenises
         model["gpu_layers"] = 0
-    settings |= {"model": lab.load(**model), "judge": settings.get("judge") and lab.load(**settings["judge"])}
+    settings["model"] = lab.load(**model)
+    if settings.get("judge"):
+        settings["judge"] = lab.load(**settings["judge"])
     result = lab.evaluate(**settings)
-    _present(result, as_json, targets)
+    _print_and_export(result, as_json, targets)
     if chart:
         files.write_whole(chart, result.plot().to_html().encode())
 
@@ -120,19 +126,23 @@ def report(
     store: str, study: int | None, as_json: bool, exports: tuple[Path, ...], export_texts: Path | None
 ) -> None:
     """Print or export what a STORE holds. It needs no model and no plugin."""
-    _present(lab.Result.load(store, study), as_json, _targets(exports, export_texts))
+    _print_and_export(lab.Result.load(store, study), as_json, _export_targets(exports, export_texts))
 
 
-def _named(chains: tuple[str, ...]) -> Iterator[tuple[str, lab.Chain]]:
+def _named_chains(chains: tuple[str, ...]) -> Iterator[tuple[str, lab.Chain]]:
     for given in chains:
-        match = _NAMED_CHAIN.fullmatch(given)
-        chain = lab.Chain.parse(match[2] if match else given)
-        yield match[1].strip() if match else chain.label, chain
+        if match := _NAMED_CHAIN.fullmatch(given):
+            yield match[1].strip(), lab.Chain.parse(match[2])
+        else:
+            chain = lab.Chain.parse(given)
+            yield chain.label, chain
 
 
-def _targets(exports: tuple[Path, ...], texts: Path | None) -> list[tuple[Path, bool]]:
-    """Checked before the work starts."""
-    wanted = [(path, False) for path in exports] + ([(texts, True)] if texts else [])
+def _export_targets(exports: tuple[Path, ...], texts: Path | None) -> list[tuple[Path, bool]]:
+    """Each file to export to, and whether it gets the texts. Bad paths fail before any work starts."""
+    wanted = [(path, False) for path in exports]
+    if texts:
+        wanted.append((texts, True))
     if not wanted:
         return []
     from lab.plots.exporting import checked_target
@@ -140,7 +150,7 @@ def _targets(exports: tuple[Path, ...], texts: Path | None) -> list[tuple[Path, 
     return [(checked_target(path, samples), samples) for path, samples in wanted]
 
 
-def _present(result: "Result", as_json: bool, targets: list[tuple[Path, bool]]) -> None:
+def _print_and_export(result: "Result", as_json: bool, targets: list[tuple[Path, bool]]) -> None:
     from lab.plots.comparison import comparison_text
 
     differences = result.shown_differences

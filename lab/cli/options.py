@@ -19,6 +19,8 @@ _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several click options as one decorator."""
+
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -28,7 +30,9 @@ def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 dtype_option = click.option(
-    "--dtype", type=click.Choice(DTYPES, case_sensitive=False), help="What a conversion writes."
+    "--dtype",
+    type=click.Choice(DTYPES, case_sensitive=False),
+    help="The weights' type, if the model is converted to GGUF.",
 )
 plugin_option = click.option(
     "--plugin",
@@ -36,7 +40,7 @@ plugin_option = click.option(
     metavar="FILE",
     expose_value=False,
     callback=lambda _, __, given: load_plugins(given),
-    help="A Python file that declares stages. It is run. Repeat for several.",
+    help="A Python file to run, which declares stages; repeat for several.",
 )
 model_options = _options(
     click.option(
@@ -58,7 +62,7 @@ model_options = _options(
     ),
     click.option("--context", type=int, help="The most tokens of prompt and text together."),
     click.option("--threads", type=int, help="CPU threads."),
-    click.option("--seed", default=0, help="The same seed gives the same luck."),
+    click.option("--seed", default=0, help="The seed of the random numbers."),
 )
 with_model = _options(
     plugin_option, model_options, click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -66,12 +70,13 @@ with_model = _options(
 
 
 def records(frame: "pd.DataFrame") -> Any:
+    """A DataFrame as a list of dicts that JSON can hold, with None for NaN and infinity."""
     frame = frame.replace([math.inf, -math.inf], math.nan)  # JSON has no infinity
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def echo_safely(text: str, err: bool = False) -> None:
-    """A model's text, or a file's, must not be able to drive the terminal."""
+    """Print with control characters escaped, so that untrusted text can't control the terminal."""
     click.echo(_TERMINAL_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text), err=err)
 
 

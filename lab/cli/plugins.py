@@ -18,14 +18,15 @@ def load_plugins(files: Iterable[str]) -> None:
 
 
 def _load(file: str) -> None:
-    """Run it as a module that can import its neighbours. Its `if __name__ == "__main__"` part is not run."""
+    """Run a file as a module that can import from its own folder. Its `__main__` block is not run."""
     path = expanded(file).absolute()
     if not path.is_file():
         raise LabError(f"There is no plugin file {file!r}.")
     name = f"sampling_lab_plugin_{path.stem}"
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader))
-    module.__file__, sys.modules[name] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[name] = module
     sys.path.append(str(path.parent))
     before = dict(STAGES)
     try:

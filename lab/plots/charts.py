@@ -1,6 +1,6 @@
 """Charts of a step and of a run, as Plotly's JSON.
 
-They are plain dicts because validating a `Figure` takes longer than a slider may wait.
+They are plain dicts because validating a `Figure` is too slow to follow a slider.
 """
 
 import html
@@ -17,7 +17,7 @@ from lab.sampling.vocabulary import token_label
 
 Chart = dict[str, Any]
 
-# After Okabe and Ito: they stay apart with any colour vision, on light and dark.
+# After Okabe and Ito's palette: distinguishable with colour blindness, on light and dark backgrounds.
 GREY, BLUE, ORANGE, RED, GREEN = "#9aa3ad", "#2b83c6", "#e69f00", "#d55e00", "#009e73"
 _BARS, _MOST_DOTS = 12, 300
 
@@ -29,7 +29,7 @@ def as_figure(chart: Chart) -> Any:
 
 
 def plain(text: str) -> str:
-    """Text that Plotly will not read as its HTML subset, or as LaTeX."""
+    """Escape a text, so that Plotly reads it as neither HTML nor LaTeX."""
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
@@ -51,7 +51,7 @@ def layout(title: str, **parts: Any) -> dict[str, Any]:
 
 
 def token_axis(labels: Sequence[str], first: int = 0) -> dict[str, Any]:
-    """By rank, not by label: equal or number-like labels would merge."""
+    """An axis with a tick for each token. It goes by rank, as Plotly would merge equal or numeric labels."""
     return {
         "tickvals": list(range(first, first + len(labels))),
         "ticktext": [plain(shorten(label, 12)) for label in labels],
@@ -62,14 +62,15 @@ def token_axis(labels: Sequence[str], first: int = 0) -> dict[str, Any]:
 
 
 def before_after(step: Step, trace: Trace, stage: int | None, scale: str = "probability") -> Chart:
-    """The leading tokens on both sides of one stage, or of the whole chain."""
-    done = None if stage is None else trace.passes[stage]
-    before, after = (done.before, done.after) if done else (trace.raw, trace.final)
+    """Bars for the leading tokens before and after one stage, or the whole chain if `stage` is None."""
+    stage_pass = None if stage is None else trace.passes[stage]
+    before, after = (stage_pass.before, stage_pass.after) if stage_pass else (trace.raw, trace.final)
     tokens = leading_tokens(before, after, _BARS)
     labels = [token_label(step.situation.vocabulary, token) for token in tokens.tolist()]
     ranks = list(range(len(tokens)))
-    probs_after, form = values_of(after, tokens, scale), ".3~%" if scale == "probability" else ".3~f"
-    removed = [rank for rank in ranks if probs_after[rank] is None]
+    values_after = values_of(after, tokens, scale)
+    number_format = ".3~%" if scale == "probability" else ".3~f"
+    removed = [rank for rank in ranks if values_after[rank] is None]
 
     def bars(name: str, probs: list[float | None], colour: str) -> dict[str, Any]:
         return {
@@ -78,7 +79,7 @@ def before_after(step: Step, trace: Trace, stage: int | None, scale: str = "prob
             "x": ranks,
             "y": probs,
             "customdata": [plain(label) for label in labels],
-            "hovertemplate": f"%{{customdata}}: %{{y:{form}}}",
+            "hovertemplate": f"%{{customdata}}: %{{y:{number_format}}}",
             "marker": {"color": colour},
         }
 
@@ -92,24 +93,31 @@ def before_after(step: Step, trace: Trace, stage: int | None, scale: str = "prob
         "hoverinfo": "skip",
         "cliponaxis": False,
     }
+    yaxis: dict[str, Any] = {"tickformat": number_format, "automargin": True}
+    if scale == "probability":
+        yaxis["rangemode"] = "nonnegative"
+    else:
+        yaxis["title"] = {"text": scale}
     return {
         "data": [
             bars("before", values_of(before, tokens, scale), GREY),
-            bars("after", probs_after, BLUE),
+            bars("after", values_after, BLUE),
             crosses,
         ],
         "layout": layout(
-            f"Before and after {done.stage.label if done else 'the whole chain'}",
+            f"Before and after {stage_pass.stage.label if stage_pass else 'the whole chain'}",
             barmode="group",
             xaxis=token_axis(labels),
-            yaxis={"tickformat": form, "automargin": True}
-            | ({"rangemode": "nonnegative"} if scale == "probability" else {"title": {"text": scale}}),
+            yaxis=yaxis,
         ),
     }
 
 
 def surprise_trace(steps: Sequence[Step]) -> Chart:
-    """By position. Where Mirostat ran, also tau, mu, the surprise after the cut and the count kept."""
+    """Each token's surprise, and the running mean.
+
+    Where Mirostat ran, it adds tau, mu, the surprise after truncation and the number of tokens kept.
+    """
 
     def line(name: str, values: Iterable[float | None], colour: str, dash: str = "solid") -> dict[str, Any]:
         return {
@@ -125,18 +133,16 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
         }
 
     def dots(name: str, values: Iterable[float | None], colour: str, symbol: str) -> dict[str, Any]:
-        marks = {"mode": "markers", "marker": {"color": colour, "size": 5, "symbol": symbol}}
-        thread = {
-            "line": {"color": colour, "width": 0.5},
-            "opacity": 0.5,
-        }  # each marker is an element to draw
-        return line(name, values, colour) | (marks if len(steps) <= _MOST_DOTS else thread)
+        if len(steps) > _MOST_DOTS:  # so many markers are slow to draw, so use a thin line
+            return line(name, values, colour) | {"line": {"color": colour, "width": 0.5}, "opacity": 0.5}
+        marker = {"color": colour, "size": 5, "symbol": symbol}
+        return line(name, values, colour) | {"mode": "markers", "marker": marker}
 
     positions, surprises = list(range(1, len(steps) + 1)), [step.surprise for step in steps]
     data = [dots("surprise", surprises, ORANGE, "circle"), line("mean", _running_mean(surprises), RED)]
-    bits = {"title": {"text": "bits", "standoff": 4}, "rangemode": "tozero"} | (
-        {} if steps else {"range": [0, 8]}
-    )
+    bits: dict[str, Any] = {"title": {"text": "bits", "standoff": 4}, "rangemode": "tozero"}
+    if not steps:
+        bits["range"] = [0, 8]
     axes: dict[str, Any] = {"yaxis": bits}
     figures = [step.figures for step in steps]
     if any("mu" in reported for reported in figures):
@@ -151,7 +157,7 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
         ]
         kept = {"title": {"text": "kept", "standoff": 4}, "type": "log", "dtick": 1, "tickformat": "~s"}
         axes = {"yaxis": bits | {"domain": [0.32, 1]}, "yaxis2": kept | {"domain": [0, 0.24]}}
-    across = {"title": {"text": "token", "standoff": 4}, "range": [0.5, max(len(steps), 8) + 0.5]}
+    xaxis = {"title": {"text": "token", "standoff": 4}, "range": [0.5, max(len(steps), 8) + 0.5]}
     return {
         "data": data,
         "layout": layout(
@@ -159,7 +165,7 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
             hovermode="x unified",
             legend={"font": {"size": 11}},  # at the side: seven entries would wrap onto the title
             margin={"l": 44, "r": 8, "t": 36, "b": 36},
-            xaxis=across | {"showgrid": False, "anchor": "y2" if "yaxis2" in axes else "y"},
+            xaxis=xaxis | {"showgrid": False, "anchor": "y2" if "yaxis2" in axes else "y"},
             **axes,
         ),
     }

@@ -1,4 +1,4 @@
-"""Chains side by side as a table: in a page, a terminal, Markdown and LaTeX."""
+"""An evaluation's summary table as HTML, terminal text, Markdown and LaTeX."""
 
 import math
 import re
@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
 
 Names = str | Sequence[str] | None
-CAUTION = "Read them together: a text that loops has the lowest perplexity, and can look typical."
+CAUTION = "Read the measures together: a text that loops has the lowest perplexity, and can look typical."
 _WHERE_PRESENT = ("judge_perplexity", "accuracy", "unparsed", "cut_off", "completed", "coverage")
 _BAR_WIDTH, _NAME_WIDTH = 14, 40
 _LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -40,6 +41,7 @@ class Cell(NamedTuple):
 
 
 def shown_measures(result: "Result", names: Names) -> list[Measure]:
+    """The named measures, or by default those of the usual columns that the result has."""
     usual = (
         *HEADLINE,
         "self_bleu",
@@ -53,31 +55,32 @@ def shown_measures(result: "Result", names: Names) -> list[Measure]:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Whole, if cutting would make two alike: the chains of a sweep may differ only at the end."""
+    """Each name, shortened. All stay whole if two would become equal, as a sweep's names can."""
     short = {name: shorten(name, _NAME_WIDTH) for name in names}
     return short if len(set(short.values())) == len(short) else {name: name for name in short}
 
 
 def cells(result: "Result", measures: Sequence[Measure]) -> dict[str, list[Cell]]:
+    """For each chain, the formatted value and interval of each measure."""
     figures = dict(zip(result.intervals.index, result.intervals.to_numpy().tolist(), strict=True))
 
     def cell(chain: str, measure: Measure) -> Cell:
         value, low, high = figures[chain, measure.name]
-        ends = measure.show(low).removesuffix("%"), measure.show(high)
-        return Cell(measure.show(value), "" if math.isnan(low) else (" to " if low < 0 else "–").join(ends))
+        if math.isnan(low):
+            return Cell(measure.show(value), "")
+        separator = " to " if low < 0 else "–"  # a dash could be taken for a minus sign
+        return Cell(measure.show(value), measure.show(low).removesuffix("%") + separator + measure.show(high))
 
     return {chain: [cell(chain, measure) for measure in measures] for chain in result.summary.index}
 
 
 def method(result: "Result") -> str:
     """The caption: how the figures were made, and whatever they leave out."""
-    settings = result.settings
-    intervals = (
-        "95% intervals, by resampling prompts."
-        if settings["prompts"] > 1
-        else "One prompt gives no intervals."
-    )
-    sentences = [*_provenance(result), intervals]
+    sentences = list(_provenance(result))
+    if result.settings["prompts"] > 1:
+        sentences.append("95% intervals, by resampling prompts.")
+    else:
+        sentences.append("One prompt gives no intervals.")
     if len({part.settings["model_sha256"] for part in result.parts.values()}) > 1:
         sentences.append(
             "Each text is scored by the model that wrote it, so only a judge's perplexity compares models."
@@ -86,6 +89,7 @@ def method(result: "Result") -> str:
 
 
 def _provenance(result: "Result") -> Iterator[str]:
+    """Sentences on the model, sizes, seed and judge, and on any texts that are missing or failed."""
     if result.parts:
         for name, part in result.parts.items():
             yield f"{name}:" + "".join(f" {sentence}" for sentence in _provenance(part))
@@ -100,12 +104,13 @@ def _provenance(result: "Result") -> Iterator[str]:
         judged = result.samples["judge_length"].count() if "judge_length" in result.samples else 0
         partly = f", and has scored only {judged:,} of {counted(texts, 'text')}" if judged < texts else ""
         yield f"The judge is {settings['judge']}{partly}."
+    humans = result.samples["chain"].isin(result.humans).sum()
     if texts < settings.get("planned", 0):
-        yield f"Unfinished: {texts:,} of {settings['planned']:,} texts, and short ones finish first."
-    elif 0 < (humans := result.samples["chain"].isin(result.humans).sum()) < settings["prompts"]:
+        yield f"Unfinished: {texts:,} of {settings['planned']:,} texts, with a bias towards short ones."
+    elif 0 < humans < settings["prompts"]:
         yield f"The human row has only {humans:,} of the prompts."
     if failed := int(result.summary["failed"].sum()):
-        yield f"An error stopped {counted(failed, 'text')}, measured up to there."
+        yield f"An error stopped {counted(failed, 'text')}. Each is measured as far as it got."
 
 
 def comparison_table(result: "Result", names: Names = None) -> str:
@@ -125,13 +130,16 @@ def comparison_text(result: "Result") -> str:
     """For a terminal: each headline figure has a bar, and each figure has its interval beneath."""
     summary, measures = result.summary, shown_measures(result, None)
     rows = cells(result, measures)
-    columns = [["Chain", *(line for name in short_names(rows).values() for line in (name, ""))]]
+    # Each chain takes two lines: its values, and then its intervals.
+    columns = [["Chain"]]
+    for name in short_names(rows).values():
+        columns[0] += [name, ""]
     for index, measure in enumerate(measures):
-        barred = summary[measure.name] * (measure.name in HEADLINE)
-        shares = (barred / barred.max()).fillna(0)
+        shares = (summary[measure.name] / summary[measure.name].max()).fillna(0)
         column = [measure.title]
         for row, share in zip(rows.values(), shares, strict=True):
-            column += [f"{row[index].value} {'■' * round(share * _BAR_WIDTH)}".strip(), row[index].interval]
+            bar = "■" * round(share * _BAR_WIDTH) if measure.name in HEADLINE else ""
+            column += [f"{row[index].value} {bar}".strip(), row[index].interval]
         columns.append(column)
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     lines = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
@@ -139,23 +147,22 @@ def comparison_text(result: "Result") -> str:
 
 
 def comparison_markdown(result: "Result", names: Names) -> str:
-    def plain(text: str) -> str:
+    def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|$&~#!]", r"\\\g<0>", " ".join(text.split()))
 
     measures = shown_measures(result, names)
-    rows = [["Chain", *(plain(measure.title) for measure in measures)], [":--", *["--:"] * len(measures)]]
-    rows += [[plain(chain), *map(str, row)] for chain, row in cells(result, measures).items()]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{plain(method(result))}\n"
+    rows = [["Chain", *(escaped(measure.title) for measure in measures)], [":--", *["--:"] * len(measures)]]
+    rows += [[escaped(chain), *map(str, row)] for chain, row in cells(result, measures).items()]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{escaped(method(result))}\n"
 
 
 def comparison_latex(result: "Result", names: Names) -> str:
-    def plain(text: object) -> str:
-        return "".join(
-            _LATEX.get(one, f"\\{one}" if one in "&%$#_{}" else one) for one in " ".join(str(text).split())
-        )
+    def escaped(text: object) -> str:
+        one_line = " ".join(str(text).split())
+        return "".join(_LATEX.get(character, character) for character in one_line)
 
     def line(*row: object) -> str:
-        return " & ".join(map(plain, row)) + r" \\"
+        return " & ".join(map(escaped, row)) + r" \\"
 
     measures = shown_measures(result, names)
     body = [line(chain, *row) for chain, row in cells(result, measures).items()]

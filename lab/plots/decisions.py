@@ -1,4 +1,4 @@
-"""A stage's decision in its own terms, and the whole tail, as Plotly's JSON."""
+"""Charts of how a stage decides which tokens to keep, and of the whole distribution, as Plotly's JSON."""
 
 import math
 from collections.abc import Sequence
@@ -18,39 +18,60 @@ from lab.sampling.vocabulary import token_label
 
 _BAR_COUNTS = (12, 24, 44)  # a few sizes, so that the axis holds still under a slider
 _POINTS = 120
-_SMALLEST = 1e-300
+_SMALLEST = 1e-300  # stands for 0 on a logarithmic axis
 _LOG_RANKS = {"type": "log", "title": {"text": "rank", "standoff": 4}, "dtick": 1, "tickformat": ",d"}
 _LOG_SHARES = {"type": "log", "exponentformat": "power", "automargin": True}
 
 
 def decision(step: Step, trace: Trace, stage: int | None, scale: str = "probability") -> Chart:
-    """A stage that measures tokens by nothing of its own gets its before and after."""
-    if stage is None or (curve := working(done := trace.passes[stage]).curve) is None:
+    """The quantity by which a stage judges tokens, by rank, with its threshold and the removed ranks shaded.
+
+    A stage that has no such quantity gets the `before_after` chart.
+    """
+    if stage is None:
         return before_after(step, trace, stage, scale)
-    order = np.argsort(-done.before.logits, kind="stable")
-    kept = done.before.among(done.after)[order]
-    edges = np.flatnonzero(np.diff(kept)) + 1
-    reach = int(edges[-1]) + 3 if 0 < len(edges) <= 2 else len(kept) if len(kept) <= _BAR_COUNTS[-1] else 0
-    count = next((count for count in _BAR_COUNTS if count >= reach), None)
-    title = {"title": {"text": curve.title, "standoff": 4}, "automargin": True}
-    if count is None or curve.zipf_exponent is not None:
+    stage_pass = trace.passes[stage]
+    curve = working(stage_pass).curve
+    if curve is None:
+        return before_after(step, trace, stage, scale)
+
+    order = np.argsort(-stage_pass.before.logits, kind="stable")
+    kept = stage_pass.before.among(stage_pass.after)[order]
+    edges = np.flatnonzero(np.diff(kept)) + 1  # where kept tokens meet removed ones
+    bar_count = _bar_count(edges, len(kept))
+    yaxis: dict[str, Any] = {"title": {"text": curve.title, "standoff": 4}, "automargin": True}
+    linear_scale = {"tickformat": ".3~%" if curve.is_share else ""}
+    if bar_count is None or curve.zipf_exponent is not None:
         shown, data = len(kept), _lines(curve, edges)
-        axes: dict[str, Any] = {"xaxis": _LOG_RANKS | {"range": [0, math.log10(max(shown, 2))]}}
+        xaxis: dict[str, Any] = _LOG_RANKS | {"range": [0, math.log10(max(shown, 2))]}
+        yaxis |= _LOG_SHARES if curve.is_share and not curve.summed else linear_scale
     else:
-        tokens = done.before.ids[order[:count]].tolist()
+        tokens = stage_pass.before.ids[order[:bar_count]].tolist()
         labels = [token_label(step.situation.vocabulary, token) for token in tokens]
         shown, data = len(labels), _bars(curve, labels, kept)
-        axes = {"xaxis": token_axis(labels, first=1) | {"range": [0.5, shown + 0.5]}}
-    logarithmic = "type" in axes["xaxis"] and curve.is_share and not curve.summed
-    axes["yaxis"] = title | (_LOG_SHARES if logarithmic else {"tickformat": ".3~%" if curve.is_share else ""})
+        xaxis = token_axis(labels, first=1) | {"range": [0.5, shown + 0.5]}
+        yaxis |= linear_scale
+
     if curve.line and math.isfinite(curve.line[1]):
         name, level = curve.line
         name += f" = {level * 100:.3g}%" if curve.is_share else f" = {level:.2f}"
         data.append(_line(name, [0.5, shown + 0.5], [level, level], RED, "dash") | {"hoverinfo": "skip"})
+    shapes = _shading(kept[:shown])
     return {
         "data": data,
-        "layout": layout(done.stage.label, shapes=_shading(kept[:shown]), showlegend=True, **axes),
+        "layout": layout(stage_pass.stage.label, shapes=shapes, showlegend=True, xaxis=xaxis, yaxis=yaxis),
     }
+
+
+def _bar_count(edges: Ids, candidates: int) -> int | None:
+    """How many bars to draw so that the cut is in view, or None if that would take too many."""
+    if 0 < len(edges) <= 2:
+        needed = int(edges[-1]) + 3
+    elif candidates <= _BAR_COUNTS[-1]:
+        needed = candidates
+    else:
+        return _BAR_COUNTS[0]  # there is no single cut to show
+    return next((count for count in _BAR_COUNTS if count >= needed), None)
 
 
 def _bars(curve: Curve, labels: list[str], kept: Mask) -> list[dict[str, Any]]:
@@ -68,27 +89,29 @@ def _bars(curve: Curve, labels: list[str], kept: Mask) -> list[dict[str, Any]]:
         "marker": {"color": colours},
         "showlegend": False,
     }
+    if not curve.summed:
+        return [bars | hover]
     total = _line("running sum", ranks, np.cumsum(values).tolist(), ORANGE) | {"mode": "lines+markers"}
-    return [bars | hover, *([total | hover] if curve.summed else [])]
+    return [bars | hover, total | hover]
 
 
 def _lines(curve: Curve, edges: Ids) -> list[dict[str, Any]]:
-    values = (
-        np.cumsum(curve.values)
-        if curve.summed
-        else np.maximum(curve.values, _SMALLEST if curve.is_share else -np.inf)
-    )
-    ranks = _sampled(len(values), edges[:4])
+    values = curve.values
+    if curve.summed:
+        values = np.cumsum(values)
+    elif curve.is_share:
+        values = np.maximum(values, _SMALLEST)
+    ranks = _log_spaced_ranks(len(values), edges[:4])
     lines = [_line(curve.title, ranks.tolist(), values[ranks - 1].tolist(), BLUE)]
     if (exponent := curve.zipf_exponent) is not None:
-        ends = np.array([1, len(values)])  # the fit gives only a slope, so the line starts at the favourite
+        ends = np.array([1, len(values)])  # the fit gives only a slope, so the line starts at rank 1
         heights = np.maximum(values[0] * np.exp(-exponent * np.log(ends)), _SMALLEST)
         lines.append(_line(f"Zipf fit, s = {exponent:.2f}", ends.tolist(), heights.tolist(), ORANGE, "dash"))
     return lines
 
 
-def _sampled(count: int, edges: Ids | Sequence[int] = ()) -> Ids:
-    """Ranks that lie evenly on a logarithmic axis."""
+def _log_spaced_ranks(count: int, edges: Ids | Sequence[int] = ()) -> Ids:
+    """Ranks that lie evenly on a logarithmic axis, and those on both sides of each edge."""
     ranks = np.concatenate([np.geomspace(1, count, _POINTS).round(), edges, np.add(edges, 1)])
     return np.unique(ranks[ranks <= count].astype(np.int64))
 
@@ -108,6 +131,7 @@ def _line(
 
 
 def _shading(kept: Mask) -> list[dict[str, Any]]:
+    """A shaded rectangle behind each run of removed tokens."""
     bounds = np.flatnonzero(np.diff(np.concatenate([[True], kept, [True]]))).reshape(-1, 2)
     return [
         {
@@ -120,8 +144,10 @@ def _shading(kept: Mask) -> list[dict[str, Any]]:
 
 
 def whole_tail(step: Step, trace: Trace, stage: int | None = None, pinned: Sequence[int] = ()) -> Chart:
+    """Probability by rank over the whole vocabulary, on log axes: raw, after `stage`, and final."""
+
     def curve(name: str, candidates: Candidates, colour: str, dash: str) -> dict[str, Any]:
-        ranks = _sampled(len(candidates))
+        ranks = _log_spaced_ranks(len(candidates))
         probs: Floats = np.maximum(candidates.ranked_probs[ranks - 1], _SMALLEST)
         return _line(name, ranks.tolist(), probs.tolist(), colour, dash)
 

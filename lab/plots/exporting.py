@@ -1,4 +1,4 @@
-"""A result as a file."""
+"""Writing an evaluation's result to a file: a table, or an HTML report."""
 
 import json
 import os
@@ -24,7 +24,9 @@ _PROMPTS_SHOWN = 20
 
 
 def checked_target(path: str | os.PathLike[str], samples: bool = False) -> Path:
-    target, suffixes = files.expanded(path), SUFFIXES[:2] if samples else SUFFIXES
+    """The path to export to, after checking its suffix and that its folder exists."""
+    target = files.expanded(path)
+    suffixes = SUFFIXES[:2] if samples else SUFFIXES
     if target.suffix.lower() not in suffixes:
         raise ParameterError(f"{target.name} must end in {', '.join(suffixes)}.")
     if not target.absolute().parent.is_dir():
@@ -36,10 +38,12 @@ def export(result: "Result", path: str | os.PathLike[str], samples: bool) -> Non
     target = checked_target(path, samples)
     match target.suffix.lower():
         case ".parquet":
-            data = (result.samples if samples else _wide(result)).to_parquet(index=False)
-        case ".csv":  # with the mark, Excel reads it as UTF-8
-            table = (result.samples if samples else _wide(result)).map(_inert).rename(columns=_inert)
-            table = table.astype(dict.fromkeys({"seed"} & set(table), "Int64"))
+            data = (result.samples if samples else _summary_with_intervals(result)).to_parquet(index=False)
+        case ".csv":  # with a byte order mark, Excel reads it as UTF-8
+            table = result.samples if samples else _summary_with_intervals(result)
+            table = table.map(_escape_formula).rename(columns=_escape_formula)
+            if "seed" in table:
+                table = table.astype({"seed": "Int64"})
             data = table.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", errors="replace")
         case suffix:
             writers = {".md": result.to_markdown, ".tex": result.to_latex, ".html": lambda: report(result)}
@@ -47,7 +51,7 @@ def export(result: "Result", path: str | os.PathLike[str], samples: bool) -> Non
     files.write_whole(target, data)
 
 
-def _wide(result: "Result") -> pd.DataFrame:
+def _summary_with_intervals(result: "Result") -> pd.DataFrame:
     columns = {name: result.summary[name] for name in ("texts", "failed")}
     for name in result.measures if len(result.samples) else ():
         figures = result.intervals.xs(name, level="measure")
@@ -55,12 +59,13 @@ def _wide(result: "Result") -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a text that starts like a formula."""
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
 
 
 def report(result: "Result") -> str:
+    """A result as one HTML page that needs no network."""
     charts: list[str] = []
     for kind in ("intervals", "tradeoff", "position", "tuning"):
         with suppress(ParameterError):  # a tuning curve needs answers or human text
@@ -91,7 +96,7 @@ def report(result: "Result") -> str:
 
 
 def side_by_side(texts: pd.DataFrame, openable: bool = False) -> str:
-    """The texts of one prompt."""
+    """The texts of one prompt as HTML columns. With `openable`, each has an Open button."""
     return template("texts").render(
         prompt=texts["prompt"].iloc[0], texts=list(texts.iterrows()), openable=openable
     )

@@ -11,11 +11,11 @@ from lab.sampling.vocabulary import show_character, token_label
 if TYPE_CHECKING:
     import pandas as pd
 
-_STRINGS = 20
+_MOST_STRINGS = 20
 
 
 def masked_mass(steps: Sequence[Step]) -> Chart:
-    """By position. It is high where the model fights the grammar."""
+    """The probability that the grammar masked at each step. It is high where the model wanted other text."""
     bars = {
         "type": "bar",
         "x": list(range(1, len(steps) + 1)),
@@ -37,7 +37,8 @@ def masked_mass(steps: Sequence[Step]) -> Chart:
 
 
 def distortion_bars(table: "pd.DataFrame") -> Chart:
-    leading = table.loc[table[["masked", "model"]].max(axis=1).nlargest(_STRINGS).index]
+    """Each string's probability under masking, beside the model's own given that it is valid."""
+    leading = table.loc[table[["masked", "model"]].max(axis=1).nlargest(_MOST_STRINGS).index]
     ranks = list(range(len(leading)))
     labels = [plain(shorten("".join(map(show_character, text)), 30)) for text in leading.index]
     series = [

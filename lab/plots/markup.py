@@ -22,20 +22,24 @@ if TYPE_CHECKING:
     from lab.generation.run import Run
 
 STYLESHEET = Path(__file__).with_name("views.css")
-_MOST_ECHOES = 80
+_MOST_HIGHLIGHTS = 80
 SURPRISE_BANDS = (1, 2, 4, 6, 9)
-"""The bits at which a token's colour deepens."""
+"""The surprises, in bits, at which a token's colour gets darker."""
 
 
 def percent(probability: float) -> str:
-    """Three figures or so, and never 0% or 100% for what isn't."""
+    """A probability as a percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     if probability in (0, 1):
         return f"{probability:.0%}"
     if probability > 0.9995:
         return ">99.9%"
     if probability < 1e-5:
         return "<0.001%"
-    return f"{probability:.{1 if probability >= 0.01 else 2 if probability >= 1e-3 else 3}%}"
+    if probability >= 0.01:
+        return f"{probability:.1%}"
+    if probability >= 0.001:
+        return f"{probability:.2%}"
+    return f"{probability:.3%}"
 
 
 @cache
@@ -54,7 +58,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def standalone(body: str) -> str:
-    """For a cell's output. The class names keep MathJax off tokens such as `$x$`."""
+    """HTML with its stylesheet, for a cell's output. The classes keep MathJax off tokens such as `$x$`."""
     style = STYLESHEET.read_text(encoding="utf-8")
     return f'<style>{style}</style><div class="sl-view tex2jax_ignore mathjax_ignore">{body}</div>'
 
@@ -66,7 +70,7 @@ def step_table(
     verdict: str | None = None,
     scale: str = "probability",
 ) -> str:
-    """`verdict` says what became of the step's token. An empty one leaves it unmarked."""
+    """A step's table as HTML. `verdict` labels the chosen token, as "drawn" does; "" leaves it unmarked."""
     if verdict is None:
         verdict = "forced" if step.forced else "drawn"
     return template("step").render(table=table, step=step, selected=selected, verdict=verdict, scale=scale)
@@ -77,25 +81,32 @@ def step_heading(step: Step) -> str:
     return f"Token {step.situation.position + 1}: “{label}”, {step.surprise:.2f} bits"
 
 
-def stage_working(done: Pass) -> str:
-    shown, stage = working(done), done.stage
+def stage_working(stage_pass: Pass) -> str:
+    """HTML that explains what a stage did at one step: its formula, with the numbers filled in."""
+    shown, stage = working(stage_pass), stage_pass.stage
     return template("working").render(
         rule=stage.formula,
         citation=stage.citation,
         formula=shown.formula,
-        summary=summary(done),
-        echoes=list(_echoes(done, shown.echoes)),
+        summary=summary(stage_pass),
+        echoes=list(_highlighted_context(stage_pass, shown.echoes)),
     )
 
 
-def _echoes(done: Pass, roles: Mapping[int, str]) -> Iterator[tuple[str, str | None]]:
-    """The marked tokens with a few neighbours, the latest if there are many."""
-    tokens, marked = done.context.tokens, sorted(roles)[-_MOST_ECHOES:]
+def _highlighted_context(stage_pass: Pass, roles: Mapping[int, str]) -> Iterator[tuple[str, str | None]]:
+    """The earlier tokens that a stage highlights, with a few neighbours, as (text, role) pairs.
+
+    If there are many, only the latest are shown.
+    """
+    tokens, marked = stage_pass.context.tokens, sorted(roles)[-_MOST_HIGHLIGHTS:]
     places = sorted({near for at in marked for near in range(max(at - 4, 0), min(at + 5, len(tokens)))})
     for earlier, place in zip([-1, *places], places, strict=False):
         if place > earlier + 1:
             yield " … ", None
-        yield token_label(done.context.vocabulary, int(tokens[place])).replace("␣", " "), roles.get(place)
+        yield (
+            token_label(stage_pass.context.vocabulary, int(tokens[place])).replace("␣", " "),
+            roles.get(place),
+        )
 
 
 def surprise_legend() -> str:
@@ -115,25 +126,35 @@ class TokenSpans:
         vocabulary = step.situation.require_vocabulary()
         label = token_label(vocabulary, step.token)
         text = self._decoder.decode(vocabulary.token_bytes(step.token))
-        marker = not text or step.token in vocabulary.end_tokens
-        shown = html.escape(label) if marker else running_text(text)
+        is_marker = not text or step.token in vocabulary.end_tokens  # it has no text, so its label is shown
+        shown = html.escape(label) if is_marker else running_text(text)
         position = step.situation.position
         title = f"Token {position + 1}: {label}, surprise {step.surprise:.2f} bits"
-        fixed = step.figures.get("fixed")  # a user's stage may report anything under this name
-        given = step.forced or (
-            not marker and isinstance(fixed, int) and len(text.encode(errors="replace")) <= fixed
-        )
-        title += ", forced" if step.forced else ", fixed by the grammar" * given
-        classes = f"sl-token sl-band-{bisect_right(SURPRISE_BANDS, step.surprise)}{' sl-marker' * marker}"
-        classes += " sl-forced" * given + " sl-forbidden" * bool(step.forbidden_by)
-        title += f"; {step.forbidden_by} would have forbidden it" * bool(step.forbidden_by)
+        classes = f"sl-token sl-band-{bisect_right(SURPRISE_BANDS, step.surprise)}"
+        if is_marker:
+            classes += " sl-marker"
+        if step.forced:
+            classes += " sl-forced"
+            title += ", forced"
+        elif not is_marker and _is_fixed_by_grammar(step, text):
+            classes += " sl-forced"
+            title += ", fixed by the grammar"
+        if step.forbidden_by:
+            classes += " sl-forbidden"
+            title += f"; {step.forbidden_by} would have forbidden it"
         return (
             f'<span class="{classes}" data-position="{position}" title="{html.escape(title)}">{shown}</span>'
         )
 
 
+def _is_fixed_by_grammar(step: Step, text: str) -> bool:
+    """Whether the grammar allowed no other text than this token's."""
+    fixed_bytes = step.figures.get("fixed")  # a user's stage may report anything under this name
+    return isinstance(fixed_bytes, int) and len(text.encode(errors="replace")) <= fixed_bytes
+
+
 def running_text(text: str) -> str:
-    """HTML in which spaces stay spaces, and whatever else can't be seen gets a mark."""
+    """A text as HTML. Spaces stay as they are, and other invisible characters get a visible symbol."""
     visible = (character if character in " \n" else show_character(character) for character in text)
     return html.escape("".join(visible)).replace("\n", "↵<br>")
 
@@ -147,15 +168,20 @@ def run_text(run: "Run") -> str:
 
 
 def run_status(run: "Run") -> str:
-    count = len(steps := run.steps)
-    why = {
+    """A run's caption: its length, its mean surprise and why it stopped."""
+    steps = run.steps
+    stop_reasons = {
         "end": "the model ended the text",
         "context": f"the context of {run.model.context:,} tokens is full",
         "stop": "met a stop string",
         "max_tokens": "reached the token limit",
         "error": "stopped by an error",
-        None: "",
-    }[run.stop_reason]
-    mean = f"mean surprise {sum(step.surprise for step in steps) / count:.2f} bits" if count else ""
-    again = "recomputed" * bool(count and steps[0].recomputed)
-    return " · ".join(filter(None, [counted(count, "token"), mean, why, again]))
+    }
+    parts = [counted(len(steps), "token")]
+    if steps:
+        parts.append(f"mean surprise {sum(step.surprise for step in steps) / len(steps):.2f} bits")
+    if run.stop_reason is not None:
+        parts.append(stop_reasons[run.stop_reason])
+    if steps and steps[0].recomputed:
+        parts.append("recomputed")
+    return " · ".join(parts)

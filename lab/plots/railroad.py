@@ -1,7 +1,6 @@
 """A grammar's rules as railroad diagrams."""
 
 from collections.abc import Container, Mapping
-from itertools import groupby
 from typing import Any
 
 import railroad
@@ -15,7 +14,7 @@ _ROW_WIDTH = 370  # pixels
 
 
 class Diagrams:
-    """It displays itself in a notebook."""
+    """The railroad diagrams of a grammar's rules, or of `only` one, for display in a notebook."""
 
     def __init__(self, rules: Mapping[str, syntax.Rule], only: str | None) -> None:
         if only is not None and only not in rules:
@@ -31,7 +30,7 @@ class Diagrams:
 
 
 def diagram(rule: syntax.Rule, live: Container[int] = ()) -> str:
-    """SVG, in which what starts at a `live` offset of the source stands out."""
+    """A rule's diagram as SVG. Items that start at a `live` offset in the source are highlighted."""
     drawn = _Drawing(live).item(rule.body, 0)
     parts: list[str] = []
     railroad.Diagram(drawn, type="complex").format(6).writeSvg(parts.append)
@@ -39,6 +38,8 @@ def diagram(rule: syntax.Rule, live: Container[int] = ()) -> str:
 
 
 class _Drawing:
+    """Turns a rule's syntax tree into railroad items, abbreviating one that is too large or too deep."""
+
     def __init__(self, live: Container[int]) -> None:
         self._live, self._boxes = live, 0
 
@@ -48,9 +49,8 @@ class _Drawing:
         match piece:
             case syntax.Choice(alternatives=alternatives):
                 items = [self.item(one, depth + 1) for one in alternatives[:_MOST_ALTERNATIVES]]
-                items += (
-                    [railroad.Comment(f"{more:,} more")] if (more := len(alternatives) - len(items)) else []
-                )
+                if more := len(alternatives) - len(items):
+                    items.append(railroad.Comment(f"{more:,} more"))
                 return railroad.Choice(0, *items) if len(items) > 1 else items[0]
             case syntax.Sequence(items=()) | syntax.Repetition(most=0):
                 return railroad.Skip()
@@ -63,12 +63,7 @@ class _Drawing:
             case syntax.Repetition(item=item, least=least, most=most):
                 inner = self.item(item, depth + 1)
                 if most != 1:
-                    count = (
-                        f"{least}+" if most is None else str(most) if least == most else f"{least} to {most}"
-                    )
-                    inner = railroad.OneOrMore(
-                        inner, None if most is None and least < 2 else railroad.Comment(count)
-                    )
+                    inner = railroad.OneOrMore(inner, _repeat_label(least, most))
                 return inner if least else railroad.Optional(inner)
             case syntax.RuleReference(name=name):
                 return self._box(railroad.NonTerminal, name, piece)
@@ -77,15 +72,27 @@ class _Drawing:
     def _box(self, kind: Any, text: str, *pieces: syntax.Expression) -> Any:
         self._boxes += 1
         live = any(piece.offset in self._live for piece in pieces)
-        return kind(shorten(text, 32), title=text[:500], cls="sl-live" * live)
+        return kind(shorten(text, 32), title=text[:500], cls="sl-live" if live else "")
+
+
+def _repeat_label(least: int, most: int | None) -> Any:
+    """The bounds to write on a repetition's loop, or None for a plain * or +."""
+    if most is None:
+        return railroad.Comment(f"{least}+") if least >= 2 else None
+    if least == most:
+        return railroad.Comment(str(most))
+    return railroad.Comment(f"{least} to {most}")
 
 
 def _in_rows(items: list[Any]) -> Any:
-    rows, width = [0], 0.0
+    """A sequence of items, wrapped into rows that fit `_ROW_WIDTH`."""
+    rows: list[list[Any]] = [[]]
+    width = 0.0
     for item in items:
-        wraps = width > 0 and width + item.width > _ROW_WIDTH
-        rows.append(rows[-1] + wraps)
-        width = item.width + 20 + (0 if wraps else width)
-    grouped = groupby(zip(rows[1:], items, strict=True), lambda pair: pair[0])
-    lines = [railroad.Sequence(*(item for _, item in row)) for _, row in grouped]
+        if rows[-1] and width + item.width > _ROW_WIDTH:
+            rows.append([])
+            width = 0.0
+        rows[-1].append(item)
+        width += item.width + 20
+    lines = [railroad.Sequence(*row) for row in rows]
     return lines[0] if len(lines) == 1 else railroad.Stack(*lines)

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 _COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down")
-_HUMAN = "#777"
-_WIDE_RATIO = 30  # beyond it, one wild chain would flatten the others' bars
-_MEANINGS = {
+_HUMAN_COLOUR = "#777"
+_LOG_SCALE_RATIO = 30  # beyond it, one chain's huge perplexity would flatten the other bars
+_SUBTITLES = {
     "perplexity": "under the raw model",
     "repetition": "share of repeated 4-grams",
     "typicality": "bits from the entropy",
@@ -40,10 +40,10 @@ def _finite(values: Iterable[float]) -> list[float | None]:
     return [float(value) if math.isfinite(value) else None for value in values]
 
 
-def _figures(
+def _values_and_errors(
     result: "Result", measure: Measure, chains: list[str]
 ) -> tuple[list[float | None], dict[str, Any]]:
-    """Values, and their error bars."""
+    """A measure's value for each chain, and Plotly's error bars for their intervals."""
     rows = result.intervals.loc[[(chain, measure.name) for chain in chains]]
     bars = {
         "array": _finite(rows["high"] - rows["value"]),
@@ -57,17 +57,17 @@ def _axis(measure: Measure, **parts: Any) -> dict[str, Any]:
 
 
 def _styles() -> Iterable[dict[str, str]]:
-    """Never colour alone."""
+    """A colour and a symbol for each curve, so that colour is never the only cue."""
     return ({"color": colour, "symbol": symbol} for colour, symbol in zip(cycle(_COLOURS), cycle(_SYMBOLS)))
 
 
 def _human_marks(result: "Result", measure: Measure, axis: str) -> Iterator[dict[str, Any]]:
-    """A line through the panel, on the band of its interval."""
+    """A dashed line at the human text's value, over a band for its interval."""
     across = {"xref": axis, "yref": "paper", "y0": 0, "y1": 1}
     for human in result.humans:
         value, low, high = _finite(result.intervals.loc[[(human, measure.name)]].to_numpy()[0])
         if value is not None:
-            line = {"color": _HUMAN, "dash": "dash", "width": 1.5}
+            line = {"color": _HUMAN_COLOUR, "dash": "dash", "width": 1.5}
             yield {"type": "line", "x0": value, "x1": value, "line": line, **across}
         if low is not None:
             look = {"fillcolor": GREY, "opacity": 0.2, "line": {"width": 0}}
@@ -75,15 +75,16 @@ def _human_marks(result: "Result", measure: Measure, axis: str) -> Iterator[dict
 
 
 def intervals(result: "Result", names: Names = None) -> Chart:
-    """A panel for each measure."""
+    """A panel for each measure, with a bar and its interval for each chain."""
     measures = [named(name) for name in result.checked_measures(names, HEADLINE)]
     chains = list(result.summary.index)
     rows, labels = list(range(len(chains))), [plain(name) for name in short_names(chains).values()]
     data, notes, axes = [], [], {}
     shapes: list[dict[str, Any]] = []
     for panel, (measure, colour) in enumerate(zip(measures, cycle(_COLOURS))):
-        axis, left = str(panel + 1) if panel else "", panel / len(measures)
-        values, bars = _figures(result, measure, chains)
+        axis = str(panel + 1) if panel else ""  # Plotly's axes are x, x2, x3 and so on
+        left = panel / len(measures)
+        values, bars = _values_and_errors(result, measure, chains)
         data.append(
             {
                 "type": "bar",
@@ -92,7 +93,7 @@ def intervals(result: "Result", names: Names = None) -> Chart:
                 "xaxis": f"x{axis}",
                 "x": values,
                 "y": rows,
-                "error_x": bars | {"color": _HUMAN},
+                "error_x": bars | {"color": _HUMAN_COLOUR},
                 "customdata": [
                     f"{label}: {measure.show(value)}"
                     for label, value in zip(labels, result.summary[measure.name], strict=True)
@@ -108,9 +109,9 @@ def intervals(result: "Result", names: Names = None) -> Chart:
             gridcolor="rgba(128,140,160,0.2)",
         )
         known = [value for value in values if value]
-        if measure.name == "perplexity" and known and max(known) > _WIDE_RATIO * min(known):
+        if measure.name == "perplexity" and known and max(known) > _LOG_SCALE_RATIO * min(known):
             axes[f"xaxis{axis}"] |= {"type": "log", "dtick": 1, "range": [0, math.log10(2 * max(known))]}
-        heading = f"<b>{plain(measure.title)}</b><br>{_MEANINGS.get(measure.name, ' ')}"
+        heading = f"<b>{plain(measure.title)}</b><br>{_SUBTITLES.get(measure.name, ' ')}"
         place = {"x": left, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
         notes.append({"text": heading, "align": "left", "showarrow": False, **place})
         shapes += _human_marks(result, measure, f"x{axis}")
@@ -140,24 +141,26 @@ def intervals(result: "Result", names: Names = None) -> Chart:
 
 
 def tradeoff(result: "Result", names: Names = None) -> Chart:
-    """A curve for each family of chains. `names` is the measure of quality, and then that of diversity."""
-    chosen = result.checked_measures(
-        names,
-        [name for name in ("accuracy", "judge_perplexity") if name in result.measures][:1]
-        or ["cross_entropy"],
-    )
-    quality, diversity = named(chosen[0]), named([*chosen, "self_bleu"][1])
+    """Quality against diversity, with a curve for each family. `names` gives those two measures in order."""
+    if "accuracy" in result.measures:
+        default_quality = "accuracy"
+    elif "judge_perplexity" in result.measures:
+        default_quality = "judge_perplexity"
+    else:
+        default_quality = "cross_entropy"
+    chosen = result.checked_measures(names, [default_quality])
+    quality = named(chosen[0])
+    diversity = named(chosen[1] if len(chosen) > 1 else "self_bleu")
     families: dict[str, list[str]] = {}
     for chain in result.summary.sort_values(diversity.name).index:
         families.setdefault(result.descriptions.get(chain, {}).get("family", chain), []).append(chain)
     data, labels = [], short_names(families)
     for (family, chains), style in zip(sorted(families.items()), _styles(), strict=False):
-        (x, across), (y, upward) = _figures(result, diversity, chains), _figures(result, quality, chains)
-        marker = (
-            {"color": _HUMAN, "symbol": "star", "size": 15}
-            if family in result.humans
-            else style | {"size": 8}
-        )
+        x, x_errors = _values_and_errors(result, diversity, chains)
+        y, y_errors = _values_and_errors(result, quality, chains)
+        marker = style | {"size": 8}
+        if family in result.humans:
+            marker = {"color": _HUMAN_COLOUR, "symbol": "star", "size": 15}
         data.append(
             {
                 "type": "scatter",
@@ -165,8 +168,8 @@ def tradeoff(result: "Result", names: Names = None) -> Chart:
                 "name": plain(labels[family]),
                 "x": x,
                 "y": y,
-                "error_x": across | {"thickness": 0.7, "width": 0},
-                "error_y": upward | {"thickness": 0.7, "width": 0},
+                "error_x": x_errors | {"thickness": 0.7, "width": 0},
+                "error_y": y_errors | {"thickness": 0.7, "width": 0},
                 "marker": marker,
                 "line": {"color": marker["color"]},
                 "customdata": [plain(chain) for chain in chains],
@@ -174,7 +177,9 @@ def tradeoff(result: "Result", names: Names = None) -> Chart:
             }
         )
     inverted = diversity.name == "self_bleu"
-    title = {"text": plain(diversity.title) + " (more diverse →)" * inverted}
+    title = {"text": plain(diversity.title)}
+    if inverted:
+        title["text"] += " (more diverse →)"
     return {
         "data": data,
         "layout": layout(
@@ -188,12 +193,14 @@ def tradeoff(result: "Result", names: Names = None) -> Chart:
 
 
 def by_position(result: "Result", _: Names = None) -> Chart:
+    """Each chain's cross-entropy along its texts, with a band for the interval."""
     data: list[dict[str, Any]] = []
     labels = short_names(result.summary.index)
     for (chain, rows), style in zip(
         result.by_position().groupby("chain", sort=False), _styles(), strict=False
     ):
-        style = {"color": _HUMAN, "symbol": "star"} if chain in result.humans else style
+        if chain in result.humans:
+            style = {"color": _HUMAN_COLOUR, "symbol": "star"}
         banded, shared = rows.dropna(), {"type": "scatter", "legendgroup": str(len(data))}
         band = {
             "x": [*banded["position"], *banded["position"][::-1]],
@@ -225,6 +232,7 @@ def by_position(result: "Result", _: Names = None) -> Chart:
 
 
 def tuning(result: "Result", names: Names = None) -> Chart:
+    """For each family, the expected best score against the number of settings tried."""
     name = next(iter(result.checked_measures(names, ["accuracy"])), None)
     table = result.best_of_n(name)
     curves, labels = table.groupby("family", sort=False), short_names(table["family"])
