@@ -1,6 +1,7 @@
 PYTHON ?= python3
 LLAMA := llama-cpp-python==0.3.38
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
 # CUDA needs both a card and its compiler. `make install BACKEND=cpu` overrides the choice.
 BACKEND ?= $(shell nvidia-smi -L 2>/dev/null | grep -q GPU && command -v nvcc >/dev/null && echo cuda || echo cpu)
@@ -13,7 +14,7 @@ PIP_cuda := --no-cache-dir
 TIME_cpu := about 6 minutes on 2 cores, or seconds if pip has built it before
 TIME_cuda := about 8 minutes on 16 cores, and far longer on a few
 
-.PHONY: lab install test lint bench
+.PHONY: lab install test quick lint bench
 
 lab: install
 	$(BIN)/sampling-lab open $(JUPYTER)
@@ -22,13 +23,16 @@ install: .venv/installed
 	$(BIN)/sampling-lab download
 
 test: install
-	$(BIN)/python -m pytest
+	$(PYTEST)
+
+quick: .venv/packages
+	$(PYTEST) --quick
 
 # `make bench MODEL=model.gguf` measures another model.
 bench: install
 	$(BIN)/python -m benchmarks.speed $(MODEL)
 
-lint: .venv/installed
+lint: .venv/packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -49,7 +53,15 @@ lint: .venv/installed
 	  $(BIN)/python -m pip install --quiet --force-reinstall --no-deps $(PIP_$(BACKEND)) $(LLAMA)
 	@touch $@
 
-.venv/installed: .venv/llama-$(BACKEND) pyproject.toml
+# Everything but llama-cpp-python, which pip would compile. pip has no flag to leave one requirement out.
+.venv/packages: .venv/created pyproject.toml
 	@echo "Installing JupyterLab and the other packages."
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python .ci/requirements.py > .venv/requirements.txt
+	$(BIN)/python -m pip install --quiet --requirement .venv/requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	@touch $@
+
+# This adds what llama-cpp-python itself needs.
+.venv/installed: .venv/llama-$(BACKEND) .venv/packages
+	$(BIN)/python -m pip install --quiet $(LLAMA)
 	@touch $@

@@ -22,6 +22,7 @@ def assert_prints(printed, shown):
     assert doctest.OutputChecker().check_output(shown, printed, flags), f"It prints:\n{printed}"
 
 
+@pytest.mark.llama
 @every_page
 def test_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

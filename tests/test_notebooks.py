@@ -23,6 +23,7 @@ def printed(cell):
     return "".join(output.get("text", "") for output in cell.outputs if output.get("name") == "stdout")
 
 
+@pytest.mark.llama
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebook_is_stored_clean_and_runs(name, tmp_path):
     notebook = nbformat.read(NOTEBOOKS[name], as_version=4)

@@ -3,6 +3,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import lab
 
 HEAVY = {
@@ -31,6 +33,7 @@ def test_batch_work_needs_no_notebook_stack(model):
     assert loaded_by(work) == {"llama_cpp", "pandas"}
 
 
+@pytest.mark.llama
 def test_every_public_name_exists():
     assert all(getattr(lab, name) for name in lab.__all__)
     assert not hasattr(lab, "missing")

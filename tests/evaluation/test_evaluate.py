@@ -51,6 +51,7 @@ def test_a_users_stage_runs_on_the_calling_thread(toy):
     assert seen == {threading.get_ident()}
 
 
+@pytest.mark.llama
 def test_texts_that_share_a_real_models_prompt_are_scored_as_if_alone():
     model = lab.load("openai-community/gpt2", dtype="f32")
     prompts = ["The ferry leaves the harbour at", "In 1850, the town"]

@@ -162,6 +162,7 @@ def test_a_judge_scores_the_text_in_its_own_tokens(model):
         assert row.judge_cross_entropy == pytest.approx(np.mean([step.surprise for step in steps]), abs=0.05)
 
 
+@pytest.mark.llama
 def test_perplexity_is_transformers():
     folder = Path(__file__).parents[1] / "model" / "reference"
     gpt2, theirs = (

@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import closing
 from dataclasses import make_dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from textwrap import TextWrapper
 from types import ModuleType, SimpleNamespace
@@ -24,7 +25,7 @@ from tests.support.toy import ToyModel
 ROOT, SAMPLES = Path(__file__).parents[2], Path(__file__).with_name("samples")
 PROMPTS = pd.DataFrame({"prompt": ["a", "b c", "xy012"], "continuation": [" x y", " 0 1", " no"]})
 CALL = (
-    'lab.evaluate(toy, {"k": "TopK(5)", "m": "Mirostat2(2)"}, ["a", "b", "c"], max_tokens=40, samples=30, '
+    'lab.evaluate(toy, {"k": "TopK(5)", "m": "Mirostat2(2)"}, ["a", "b", "c"], max_tokens=40, samples=10, '
     "parallel=4, store=store)"
 )
 
@@ -46,19 +47,24 @@ def in_another_process(store, preparation):
     return subprocess.run([sys.executable, "-c", code, store], cwd=ROOT, capture_output=True, text=True)
 
 
+@cache
+def uninterrupted():
+    return texts(eval(CALL, {"lab": lab, "toy": ToyModel(), "store": None}))
+
+
 def assert_resumes(store):
     partial, toy = lab.Result.load(store), ToyModel()
-    assert 0 < len(partial.samples) < 180
+    assert 0 < len(partial.samples) < 60
     assert "Unfinished" in partial._repr_html_()
     resumed = eval(CALL, {"lab": lab, "toy": toy, "store": store})
-    assert 39 < toy.decodes / (180 - len(partial.samples)) <= 40  # texts share their prompt's decode
-    assert texts(resumed).equals(texts(eval(CALL, {"lab": lab, "toy": toy, "store": None})))
+    assert 39 < toy.decodes / (60 - len(partial.samples)) <= 40  # texts share their prompt's decode
+    assert texts(resumed).equals(uninterrupted())
     assert texts(resumed).equals(texts(lab.Result.load(store)))
 
 
 def test_after_kill_9(store):
     dying = (
-        "usual = toy.logits\ntoy.logits = lambda ids: usual(ids) if toy.decodes < 2500 else "
+        "usual = toy.logits\ntoy.logits = lambda ids: usual(ids) if toy.decodes < 900 else "
         "os.kill(os.getpid(), 9)"
     )
     assert in_another_process(store, dying).returncode == -signal.SIGKILL
@@ -68,7 +74,7 @@ def test_after_kill_9(store):
 def test_after_a_full_disk(store):
     full = (
         "import resource, scipy, lab.evaluation.evaluate; resource.setrlimit(resource.RLIMIT_FSIZE, "
-        "(130_000, 130_000))"
+        "(70_000, 70_000))"
     )
     assert "StoreError: Can't use the store" in (said := in_another_process(store, full).stderr)
     assert "the same call will resume" in said

@@ -9,6 +9,7 @@ from scipy.special import log_softmax, rel_entr
 
 import lab
 
+pytestmark = pytest.mark.llama
 REFERENCE = Path(__file__).with_name("reference")
 
 

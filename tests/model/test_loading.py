@@ -11,7 +11,7 @@ from lab.model.sources.convert.checkpoint import Checkpoint
 from lab.model.sources.converted_cache import made_once
 from tests.support.checkpoints import rewrite_gguf, write_checkpoint
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = [pytest.mark.llama, pytest.mark.usefixtures("cache")]
 TOKENS = [257, 5, 80, 256]
 
 

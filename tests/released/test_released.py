@@ -56,7 +56,9 @@ def assert_takes(now, then):
     assert [one for one in now if one not in then and one[2] is None and "VAR" not in one[1]] == []
 
 
-@pytest.mark.parametrize("path", NAMES)
+@pytest.mark.parametrize(
+    "path", [pytest.param(path, marks=[pytest.mark.llama] if path == "lab:Model" else []) for path in NAMES]
+)
 def test_a_name_keeps_its_members_and_arguments(path):
     then, now = NAMES[path], interface.described(path)
     module, name = path.split(":")
@@ -78,6 +80,7 @@ def test_a_command_keeps_its_flags(command):
     assert [flag for flag in now if flag not in FLAGS[command] and now[flag]["required"]] == []
 
 
+@pytest.mark.llama
 @pytest.mark.parametrize("name", LESSONS)
 def test_a_lesson_runs_as_it_was_shipped(name, tmp_path):
     """Students keep their copies. While a lesson's code is the same, tests/test_notebooks.py runs it."""

@@ -85,13 +85,13 @@ def test_the_text_form_round_trips_or_is_refused_for_a_function(kind, data):
 
 @every_stage
 def test_draws_follow_the_distribution_shown(kind):
-    """Xtc's distribution depends on its coin, so the counts expected are summed over the steps."""
+    """Xtc's distribution depends on its coin, so its expected counts are summed over the steps."""
     acting = {lab.LogitBias: lab.LogitBias({3: 2}), lab.Penalties: lab.Penalties(1.5), lab.TopK: lab.TopK(5)}
     stage = acting.get(kind) or (EXAMPLES[kind][0] if kind in EXAMPLES else kind())
     logits = np.random.default_rng(1).normal(0, 1.3, len(PIECES))
     steps = [stage.apply(logits, prompt=[1, 2, 3, 1, 2], vocabulary=TOY, seed=seed) for seed in range(1000)]
     drawn = np.bincount([step.token for step in steps], minlength=len(PIECES))
-    expected = sum(step.probs for step in steps)
+    expected = sum(step.probs for step in steps) if kind is lab.Xtc else len(steps) * steps[0].probs
     assert not drawn[expected == 0].any()
     cells = np.where(expected < 5, np.argmax(expected), np.arange(len(PIECES)))  # chi-square wants 5 a cell
     drawn, expected = (np.bincount(cells, counts)[np.unique(cells)] for counts in (drawn, expected))

@@ -35,7 +35,7 @@ BITS = 1.84644
             {"eta_threshold": 0.5 * 2**-BITS},
             "lowered from 25% for an entropy of 1.85",
         ),
-        (lab.PLess(), [0, 1], {"p_less_threshold": 0.3}, "30%, the chance that two draws would agree"),
+        (lab.PLess(), [0, 1], {"p_less_threshold": 0.3}, "30%, the probability that two draws would agree"),
         (
             lab.TopH(0.6),
             [0, 1],

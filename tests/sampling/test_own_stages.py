@@ -3,7 +3,6 @@
 import dataclasses
 import sys
 
-import llama_cpp
 import numpy as np
 import pytest
 
@@ -210,7 +209,10 @@ def test_a_processor_gets_what_llama_would_give_it_once_for_each_token(toy):
     assert calls == [([*run.prompt_tokens, *run.tokens[:n]], np.intc, np.float32, 7) for n in range(4)]
 
 
+@pytest.mark.llama
 def test_llama_cpp_pythons_own_processors():
+    import llama_cpp
+
     processors = llama_cpp.LogitsProcessorList([llama_cpp.llama.MinTokensLogitsProcessor(3, 0)])
     run = lab.generate(ToyModel(end_logit=50), "a", lab.Processor(processors))
     assert (len(run.tokens), run.stop_reason) == (4, "end")
