@@ -154,10 +154,14 @@ def convert(settings: str, source: str | None, target: str | None, model: str | 
 
     The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama.
     """
+    from lab.engines.constraints import llama_grammar_source
+
     chain = lab.from_engine(source, settings) if source else lab.Chain.parse(settings)
     result = lab.to_engine(chain, target, model=lab.load(model) if model else None) if target else str(chain)
     if not isinstance(result, str):  # a LlamaGrammar is shown by its text
-        result = json.dumps(result, indent=2, default=lambda value: getattr(value, "_grammar", repr(value)))
+        result = json.dumps(
+            result, indent=2, default=lambda value: llama_grammar_source(value) or repr(value)
+        )
     click.echo(result.rstrip("\n"))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lab.engines.engine import Settings
 from lab.errors import ChainError, GrammarError, shorten
-from lab.grammar.schema.writer import choice, literal
+from lab.grammar.gbnf.writer import choice, literal
 from lab.grammar.stage import Grammar
 from lab.sampling.stage import Stage
 
@@ -17,13 +17,21 @@ class _Trigger:
     TOKEN, WORD, PATTERN, WHOLE_PATTERN = range(4)
 
 
+def llama_grammar_source(value: object) -> str | None:
+    """The GBNF in a `llama_cpp.LlamaGrammar`, which has no public way to read it; None for anything else."""
+    return getattr(value, "_grammar", None)
+
+
 def grammar_stages(settings: Settings) -> list[Stage]:
     """From a grammar, a schema, OpenAI's response_format, or vLLM's regex and choice."""
     given = settings.given
     grammar = given.get("grammar")
     if isinstance(grammar, Grammar):
         return [_lazy(grammar, settings)]
-    if not isinstance(source := getattr(grammar, "_grammar", grammar), str | None):  # as in a LlamaGrammar
+    source = llama_grammar_source(grammar)
+    if source is None:
+        source = grammar
+    if not isinstance(source, str | None):
         raise ChainError(f"grammar must be GBNF; got {shorten(repr(grammar))}.")
     if source:
         if _schema(given) is not None:

@@ -1,26 +1,26 @@
 """A grammar as a stage of a chain."""
 
 import os
-import re
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cache, cached_property
-from itertools import chain, islice
-from pathlib import Path
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from lab import display, files
+from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
 from lab.grammar.analysis.inspection import Inspection, Trail
 from lab.grammar.constraint import Constraint
+from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
-from lab.grammar.matching.compiled import MAX_SOURCE, Compiled, compile_grammar
+from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.masks import Position
 from lab.grammar.matching.reader import Place, Reader
+from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds, token_ids
 from lab.sampling.candidates import Candidates
@@ -30,25 +30,11 @@ from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import (
     Vocabulary,
     checked_vocabulary,
-    continuation,
     text_of,
-    tokens_by_bytes,
     tokens_spelled,
 )
 
 _MOST_EXAMPLES = 100_000
-
-
-@cache
-def bundled_grammars() -> dict[str, str]:
-    """The source of each bundled grammar, by name."""
-    return {name: _read(path) for name, path in files.bundled("grammars", ".gbnf").items()}
-
-
-def _read(path: Path) -> str:
-    if path.suffix.lower() == ".json":
-        raise GrammarError(f"{path.name} looks like a JSON Schema. Write Grammar(schema={str(path)!r}).")
-    return files.read_text(path, MAX_SOURCE, GrammarError)
 
 
 class Grammar(Constraint):
@@ -89,7 +75,7 @@ class Grammar(Constraint):
     ) -> None:
         """`fixed_spacing` holds the JSON of a schema or tools to one line, spaced as `json.dumps` does."""
         settings = {
-            "source": _source(source, file, schema, regex, tools, fixed_spacing),
+            "source": gbnf_source(source, file, schema, regex, tools, fixed_spacing),
             "after": after,
             "triggers": [triggers] if isinstance(triggers, str | int) else triggers,
             "trigger_patterns": [trigger_patterns] if isinstance(trigger_patterns, str) else trigger_patterns,
@@ -204,7 +190,7 @@ class Grammar(Constraint):
             fixed=len(fixed),
         )
         kept = candidates.keep(fitting)
-        if self.fast_forward and fixed and (token := _first_token(vocabulary, fixed, kept)) is not None:
+        if self.fast_forward and fixed and (token := first_token(vocabulary, fixed, kept)) is not None:
             context.dictated.append(token)
             return kept.keep(kept.ids == token)
         return kept
@@ -251,40 +237,3 @@ class Grammar(Constraint):
                 "A token reference matches tokens, not text. Use grammar.explain(model, tokens, token).",
             )
         return self._compiled
-
-
-def _source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, fixed_spacing: bool) -> Any:
-    given = [value for value in (source, file, schema, regex, tools) if value is not None]
-    if len(given) != 1 or not isinstance(file, str | os.PathLike | None):
-        raise GrammarError(
-            "Give a grammar either its rules, Grammar('root ::= \"a\"'), or one of file=, schema=, regex= "
-            "and tools=."
-        )
-    if fixed_spacing and schema is None and tools is None:
-        raise GrammarError("fixed_spacing is for schema= and tools=.")
-    if file is not None:
-        return _read(files.find(file, files.bundled("grammars", ".gbnf"), GrammarError))
-    if source is None:
-        from lab.grammar.schema import converter, patterns
-
-        if regex is not None:
-            return patterns.regex_grammar(regex)
-        if schema is not None:
-            return converter.schema_grammar(schema, fixed_spacing)
-        return converter.tools_grammar(tools, fixed_spacing)
-    if str(source).lower() in bundled_grammars() or re.fullmatch(r"(?i)[^=]*\.gbnf", str(source)):
-        raise GrammarError(f"That is a name, not rules. Write Grammar(file={shorten(str(source))!r}).")
-    if isinstance(source, dict | type) or str(source).lstrip().startswith("{"):
-        raise GrammarError("That looks like a JSON Schema, not rules. Write Grammar(schema=...).")
-    return source
-
-
-def _first_token(vocabulary: Vocabulary, text: bytes, allowed: Candidates) -> int | None:
-    """As the model's tokenizer would start this text, or else the longest token that does."""
-    usual = continuation(vocabulary, text.decode(errors="ignore"))[:1]
-    prefixes = (tokens_by_bytes(vocabulary).get(text[:size], ()) for size in range(len(text), 0, -1))
-    options = chain(usual, chain.from_iterable(prefixes)) if len(allowed) else ()
-    return next(
-        (token for token in options if token in allowed and text.startswith(vocabulary.token_bytes(token))),
-        None,
-    )

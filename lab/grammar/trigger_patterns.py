@@ -1,27 +1,29 @@
-"""Reading a trigger pattern. It matches bytes, as llama.cpp's std::regex does."""
+"""Compiling a lazy grammar's trigger patterns. They match bytes, as llama.cpp's std::regex does."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from lab.errors import GrammarError, shorten
+from lab.grammar.regexes.tree import Group, Item, Repeat, Unsupported, parse_regex
 
 MAX_BYTES = 10_000
-MAX_WRITTEN_OUT = 50_000
+MAX_UNROLLED = 50_000
 _IN_CLASS = r"\\.|\[:[a-z]+:\]"
 _PIECE = re.compile(
-    rf"\\.|(?P<set>\[\^?+\]?+(?:{_IN_CLASS}|[^\]])*+\]?)|(?P<remark>\(\?(?:#|[a-zA-Z]*x))"
-    r"|(?P<brace>\{(?![0-9]*+,?[0-9]*+\}))|(?P<wide>[^\x00-\x7f](?=[*+?]|\{[0-9]))",
+    r"\\."
+    rf"|(?P<set>\[\^?+\]?+(?:{_IN_CLASS}|[^\]])*+\]?)"
+    r"|(?P<comment>\(\?(?:#|[a-zA-Z]*x))"  # or the flag for verbose mode
+    r"|(?P<brace>\{(?![0-9]*+,?[0-9]*+\}))"  # one that starts no count
+    r"|(?P<wide>[^\x00-\x7f](?=[*+?]|\{[0-9]))",  # a repeated character of several bytes
     re.DOTALL,
 )
 
 
 def compile_patterns(patterns: Sequence[str]) -> list[Any]:
-    """`regex` can give up on a pattern that backtracks for ever, and `re` can't.
+    """Compile with the `regex` library, which unlike `re` can time out on a pattern that backtracks.
 
-    But it writes repeats out as it compiles, without limit, so `re`'s parser measures them first.
+    It unrolls repeats as it compiles, without limit, so the patterns are measured first.
     """
     import regex
 
@@ -31,22 +33,24 @@ def compile_patterns(patterns: Sequence[str]) -> list[Any]:
     for pattern in patterns:
         try:
             plain = _PIECE.sub(_unambiguous, pattern)
-            if (size := size + _written_out(_tree(plain))) <= MAX_WRITTEN_OUT:
+            size += _unrolled_size(parse_regex(_PIECE.sub(_class_as_group, plain), as_bytes=True).items)
+            if size <= MAX_UNROLLED:
                 compiled.append(regex.compile(plain.encode(), regex.VERSION0))
-                continue
         except (re.error, regex.error, ValueError, OverflowError, RecursionError) as error:
             raise GrammarError(
                 f"A trigger pattern can't be read: {shorten(str(error), 120)}. "
                 f"Correct {shorten(repr(pattern))}."
             ) from None
-        raise GrammarError(
-            f"With their repeats written out, the trigger patterns have over {MAX_WRITTEN_OUT:,} parts. "
-            f"Lower the counts in {shorten(repr(pattern))}, or use *."
-        )
+        if size > MAX_UNROLLED:
+            raise GrammarError(
+                f"With their repeats written out, the trigger patterns have over {MAX_UNROLLED:,} parts. "
+                f"Lower the counts in {shorten(repr(pattern))}, or use *."
+            )
     return compiled
 
 
 def byte_warnings(pattern: str) -> Iterator[str]:
+    """Warnings about non-ASCII characters that a pattern over bytes doesn't treat as one character."""
     for piece in _PIECE.finditer(pattern):
         if piece["wide"]:
             yield (
@@ -61,33 +65,28 @@ def byte_warnings(pattern: str) -> Iterator[str]:
 
 
 def _unambiguous(piece: re.Match[str]) -> str:
-    """Spelled so that the two libraries see the same groups and counts."""
-    if piece["remark"]:
+    """A piece of a pattern, escaped so that `re` and `regex` see the same groups and counts."""
+    if piece["comment"]:
         raise ValueError("llama.cpp has no comments or verbose mode")
     if piece["set"]:
         return "[" + re.sub(rf"(?s)({_IN_CLASS})|\[", lambda found: found[1] or r"\[", piece[0][1:])
     return r"\{" if piece["brace"] else piece[0]
 
 
-def _tree(pattern: str) -> Any:
-    from lab.grammar.schema.patterns import in_python
-
-    # `re` would end the class [[:alpha:]] one bracket early.
-    without_classes = _PIECE.sub(_as_group, pattern)
-    with warnings.catch_warnings(action="ignore"):
-        return _parser.parse(in_python(without_classes).encode())
-
-
-def _as_group(piece: re.Match[str]) -> str:
-    """A long class is copied member by member."""
-    return f"(?:{'.' * (1 + len(piece[0].encode()) // 4)})" if piece["set"] else piece[0]
+def _class_as_group(piece: re.Match[str]) -> str:
+    """For measuring, a class becomes a group that costs as much to copy. `re` can't parse [[:alpha:]]."""
+    if not piece["set"]:
+        return piece[0]
+    dots = "." * (1 + len(piece[0].encode()) // 4)
+    return f"(?:{dots})"
 
 
-def _written_out(tree: Any) -> int:
-    """A repeat is its least count of copies, and one more for the rest."""
-    if isinstance(tree, _parser.SubPattern):
-        return sum(
-            1 + (value[0] + 1) * _written_out(value[2]) if "REPEAT" in str(kind) else 1 + _written_out(value)
-            for kind, value in tree
-        )
-    return sum(map(_written_out, tree)) if isinstance(tree, tuple | list) else 0
+def _unrolled_size(items: list[Item]) -> int:
+    """The number of parts once each repeat is its least count of copies, and one more for the rest."""
+    size = len(items)
+    for item in items:
+        if isinstance(item, Repeat):
+            size += (item.least + 1) * _unrolled_size(item.body)
+        elif isinstance(item, Group | Unsupported):
+            size += sum(map(_unrolled_size, item.branches))
+    return size

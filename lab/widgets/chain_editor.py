@@ -9,7 +9,8 @@ from lab.engines.translate import ENGINES, preset
 from lab.errors import LabError
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
-from lab.grammar.stage import Grammar, bundled_grammars
+from lab.grammar.sources import bundled_grammars
+from lab.grammar.stage import Grammar
 from lab.samplers.bias import LogitBias
 from lab.sampling.chain import Chain, parse_chain
 from lab.sampling.declaration.literals import parse_value, written

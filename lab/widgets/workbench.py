@@ -13,7 +13,7 @@ from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import SavedModel
 from lab.generation.saved.writing import as_json
-from lab.grammar.stage import bundled_grammars
+from lab.grammar.sources import bundled_grammars
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
 from lab.plots.markup import surprise_legend

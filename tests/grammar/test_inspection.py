@@ -7,7 +7,7 @@ import pytest
 
 import lab
 from lab import Grammar
-from lab.grammar.stage import bundled_grammars
+from lab.grammar.sources import bundled_grammars
 
 
 def test_the_stack_names_the_rule_that_really_called(toy):

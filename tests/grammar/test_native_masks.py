@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import lab
-from lab.grammar.stage import bundled_grammars
+from lab.grammar.sources import bundled_grammars
 from tests.support.grammar_oracle import compare
 from tests.support.native import needs_oracle
 from tests.support.schemas import SCHEMAS

@@ -4,7 +4,7 @@ import pytest
 
 import lab
 from lab import Grammar
-from lab.grammar.stage import bundled_grammars
+from lab.grammar.sources import bundled_grammars
 
 
 @pytest.mark.parametrize(

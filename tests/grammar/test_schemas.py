@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sys
+import time
 import warnings
 from collections.abc import Callable
 from itertools import product
@@ -16,7 +19,7 @@ from hypothesis import strategies as st
 
 import lab
 from lab import Grammar
-from lab.grammar.schema.searches import Searches
+from lab.grammar.regexes.search import PatternSearch
 from tests.support.schemas import SCHEMAS, Owner
 
 SUITE = Path(__file__).parents[3] / "shared" / "data" / "json-schema"
@@ -48,7 +51,7 @@ def test_the_json_schema_test_suite():
             verdicts += [grammar.matches(texts[0])] if test["valid"] else []
         converted, valid, accepted = converted + 1, valid + len(verdicts), accepted + sum(verdicts)
         most_accepted += bool(verdicts) and sum(verdicts) >= 0.8 * len(verdicts)
-    as_the_docs_say = (165, 218, 148, 398, 420)
+    as_the_docs_say = (181, 202, 164, 414, 436)
     assert (converted, refused, most_accepted, accepted, valid) == as_the_docs_say
 
 
@@ -173,7 +176,7 @@ def test_a_regex_means_what_it_does_in_python(start, pattern, texts):
     st.sampled_from(["", "^"]), PATTERNS, st.sampled_from(["", "$", "|^b"]), st.text('ab1 "-]', max_size=6)
 )
 def test_a_search_agrees_with_python(start, pattern, end, text):
-    assert Searches().finds(start + pattern + end, text) == bool(re.search(start + pattern + end, text))
+    assert PatternSearch().finds(start + pattern + end, text) == bool(re.search(start + pattern + end, text))
 
 
 def test_a_pattern_beside_an_enum_neither_backtracks_nor_is_written_out():
@@ -183,9 +186,60 @@ def test_a_pattern_beside_an_enum_neither_backtracks_nor_is_written_out():
 
 
 def test_searches_share_one_limit(monkeypatch):
-    monkeypatch.setattr("lab.grammar.schema.searches.MAX_STEPS", 1000)
-    with pytest.raises(lab.GrammarError, match=r"pattern.*over 1,000 steps"):
-        Grammar(schema={"enum": [f"aaaa{n}" for n in range(200)], "pattern": "^(a|aa)+$"})
+    monkeypatch.setattr("lab.grammar.regexes.search.MAX_SECONDS", 0.05)
+    each_is_quick = [f"{'ab' * 10}!{n}" for n in range(5000)]
+    with pytest.raises(lab.GrammarError, match=r"pattern.*over 0.05 s"):
+        Grammar(schema={"enum": each_is_quick, "pattern": "^(ab|ba|[ab])+$"})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [("^(ab|ba|[ab]){1,99}$", "over 1 s"), ("(?:(?:(?:^|a){1000}){1000}){1000}", "over 50,000 parts")],
+)
+def test_a_catastrophic_pattern_is_refused_quickly(pattern, message):
+    started = time.process_time()
+    with pytest.raises(lab.GrammarError, match=f"pattern.*{message}"):
+        Grammar(schema={"enum": ["ab" * 40 + "!"], "pattern": pattern})
+    assert time.process_time() - started < 3
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^\d$", r"^\D$", r"^\w$", r"^[^\w]$", r"^\s$", r"^\S$", "^.$", "^a$", "(?m)^a$", "^a{65,70}$"],
+)
+def test_a_pattern_beside_an_enum_means_what_its_grammar_does(pattern):
+    grammar = Grammar(schema={"type": "string", "pattern": pattern})
+    for text in ("1", "٣", "a", "é", "-", "\r", "\u2028", "\xa0", "\x85", "a\n", "b\na", "a" * 64, "a" * 70):
+        assert PatternSearch().finds(pattern, text) == grammar.matches(json.dumps(text, ensure_ascii=False))
+
+
+def test_a_reference_is_read_against_the_nearest_id():
+    inner = {"$id": "inner", "$ref": "#/$defs/a", "$defs": {"a": {"const": 1}}}
+    schema = {
+        "anyOf": [{"$ref": "inner"}, {"$ref": "#three"}],
+        "$defs": {"inner": inner, "a": {"const": 2}, "b": {"$anchor": "three", "const": 3}},
+    }
+    assert Grammar(schema=schema).examples(9) == ["1", "3"]
+
+
+@pytest.mark.parametrize(
+    "beside", [{"$id": 3}, {"$id": "#name"}, {"definitions": {"tuple": {"items": [{}]}, "b": {"$id": "#"}}}]
+)
+def test_a_reference_resolves_in_a_schema_of_an_older_draft(beside):
+    assert Grammar(schema={"$ref": "#/$defs/a", "$defs": {"a": {"const": 1}}, **beside}).examples(9) == ["1"]
+
+
+def test_a_reference_to_another_document_is_not_fetched(tmp_path):
+    (other := tmp_path / "other.json").write_text("{}")
+    for schema in ({"$ref": other.as_uri()}, {"enum": [[1]], "items": {"$ref": other.as_uri()}}):
+        with pytest.raises(lab.GrammarError, match="not a path in this document"):
+            Grammar(schema=schema)
+
+
+def test_only_a_schema_loads_the_libraries_for_schemas():
+    code = "import sys, lab; lab.Grammar(file='json'); lab.Grammar(regex='a+'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"jsonschema", "referencing", "regex"} & set(loaded.split())
 
 
 def test_a_format_holds_beside_an_enum():

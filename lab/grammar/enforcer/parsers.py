@@ -121,20 +121,22 @@ class Place:
         allowed = np.zeros(self._tokens.size, dtype=bool)
         if not self._pending:
             with _explaining_failures():
-                allowed[_Enforcer(self._tokens.data, self._parser).allowed()] = True
+                allowed[allowed_tokens(self._tokens.data, self._parser)] = True
         for token, data in self._tokens.partial.items():
             allowed[token] = self.follow(data) is not None
         allowed[self._tokens.ends] = self.complete
         return np.packbits(allowed)
 
 
-class _Enforcer(TokenEnforcer):
-    def allowed(self) -> list[int]:
-        """Its public method logs a parser's failure and ends the text, which would hide the cause."""
-        tokens: Any = []
-        parser = self.root_parser
-        self._collect_allowed_tokens(parser, self.tokenizer_tree.root, tokens, parser.shortcut_key())
-        return list(tokens)
+def allowed_tokens(data: TokenEnforcerTokenizerData, parser: CharacterLevelParser) -> list[int]:
+    """The tokens that a parser allows next, from the library's private walk of its token trie.
+
+    The public `get_allowed_tokens` logs a parser's failure and ends the text, which would hide the cause.
+    """
+    enforcer = TokenEnforcer(data, parser)
+    tokens: Any = []
+    enforcer._collect_allowed_tokens(parser, enforcer.tokenizer_tree.root, tokens, parser.shortcut_key())
+    return list(tokens)
 
 
 @contextmanager

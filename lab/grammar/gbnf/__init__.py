@@ -1,1 +1,1 @@
-"""Reading GBNF as llama.cpp does: from its source to a checked syntax tree."""
+"""GBNF as text: parsing it as llama.cpp does, into a checked syntax tree, and writing it."""

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from lab.errors import GrammarError
 
+MAX_SOURCE = 250_000  # characters
 _EXCERPT_RADIUS = 50
 
 

@@ -8,7 +8,7 @@ from lab.grammar.analysis.endings import ending_warnings
 from lab.grammar.analysis.lengths import Lengths
 from lab.grammar.gbnf.checks import check
 from lab.grammar.gbnf.parser import parse
-from lab.grammar.gbnf.source import Source
+from lab.grammar.gbnf.source import MAX_SOURCE, Source
 from lab.grammar.gbnf.syntax import Character, CharacterSet
 from lab.grammar.matching.automaton import DEAD, Automaton
 from lab.grammar.matching.explanation import Explanation, explain_text
@@ -17,7 +17,6 @@ from lab.grammar.matching.program import Program
 from lab.grammar.matching.stacks import BEGINNING, COMPLETE, Frame
 from lab.sampling.vocabulary import per_vocabulary
 
-MAX_SOURCE = 250_000
 _WORK_FOR_A_TEXT, _WORK_FOR_A_CHARACTER = 3_000_000, 1000
 _LOOK_AHEAD = 64  # characters: more than a token has
 

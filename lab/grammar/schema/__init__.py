@@ -1,1 +1,1 @@
-"""GBNF from JSON Schemas, tool definitions and regular expressions. All that it allows is valid."""
+"""Converting JSON Schemas and tool definitions to GBNF. Every text that the grammar allows is valid."""

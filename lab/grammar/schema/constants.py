@@ -1,67 +1,83 @@
-"""Which values of an enum or const meet the keywords beside it."""
+"""Which values of an `enum` or `const` satisfy the other keywords of their schema."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
+from jsonschema import Draft202012Validator
+
+from lab.grammar.gbnf.writer import Unenforceable
+from lab.grammar.regexes.search import PatternSearch
+from lab.grammar.schema.expansion import Expander
 from lab.grammar.schema.keywords import FORMATS
-from lab.grammar.schema.searches import Searches
-from lab.grammar.schema.shapes import Part, Resolver, Shape
-from lab.grammar.schema.values import identity, type_of
-from lab.grammar.schema.writer import Unenforceable
+from lab.grammar.schema.shapes import Shape
+from lab.grammar.schema.subschema import Subschema
+from lab.grammar.schema.values import equality_key
+
+_CHECKED_BY_JSONSCHEMA = (
+    *("type", "required", "minItems", "maxItems", "minLength", "maxLength"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+)
 
 
-class Constants:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver, self._searches = resolver, Searches()
-        self._noted: set[Part] = set()
+class ConstantChecker:
+    """Validates constants against a shape.
 
-    def admitted(self, shape: Shape) -> list[Any]:
-        return [value for value in self._resolver.listed(shape).values() if self._fits(value, shape)]
+    `jsonschema` checks the keywords that apply to a value itself. It is not given patterns, which it
+    searches for with no time limit, or subschemas, which must be expanded as they are for the grammar.
+    """
 
-    def _holds(self, value: Any, parts: Iterable[Part]) -> bool:
-        for shape in self._resolver.shapes([*parts]):
+    def __init__(self, expander: Expander) -> None:
+        self._expander = expander
+        self._search = PatternSearch()
+        self._validator = cache(_validator)
+        self._warn_of_format_once = cache(Subschema.warn_of_format)
+
+    def valid_constants(self, shape: Shape) -> list[Any]:
+        return [value for value in self._expander.constants(shape).values() if self._fits(value, shape)]
+
+    def _fits(self, value: Any, shape: Shape) -> bool:
+        """Whether a value satisfies every keyword of a shape but `enum` and `const`."""
+        if shape.parts:
+            self._expander.spend(1 + len(shape.parts) // 4, shape.parts[0])
+        if not all(self._validator(part).is_valid(value) for part in shape.parts):
+            return False
+        match value:
+            case str():
+                return all(
+                    self._matches(value, part, keyword)
+                    for keyword in ("pattern", "format")
+                    for part in shape.having(keyword)
+                )
+            case list():
+                return all(self._satisfies(item, shape.of_item(at)) for at, item in enumerate(value))
+            case dict():
+                return all(self._satisfies(item, shape.of_property(name)) for name, item in value.items())
+        return True
+
+    def _satisfies(self, value: Any, parts: Iterable[Subschema]) -> bool:
+        """Whether an item or a property of a constant satisfies all these subschemas."""
+        for shape in self._expander.shapes(list(parts)):
             shape.check_enforceable()
-            listed = not shape.constants or identity(value) in self._resolver.listed(shape)
-            if listed and self._fits(value, shape):
+            is_listed = not shape.enums or equality_key(value) in self._expander.constants(shape)
+            if is_listed and self._fits(value, shape):
                 return True
         return False
 
-    def _fits(self, value: Any, shape: Shape) -> bool:
-        """By every keyword but enum and const."""
-
-        def sized(of: str) -> bool:
-            least, most = shape.size(of)
-            return len(value) >= least and (most is None or len(value) <= most)
-
-        if shape.parts:
-            self._resolver.spend(1 + len(shape.parts) // 4, shape.parts[0])
-        if not shape.takes(kind := type_of(value)):
-            return False
-        if kind in ("integer", "number"):
-            above = all(value > low or (value == low and not off) for low, off in shape.bounds("minimum"))
-            return above and all(
-                value < top or (value == top and not off) for top, off in shape.bounds("maximum")
-            )
-        if kind == "string":
-            asked = ((part, keyword) for keyword in ("pattern", "format") for part in shape.having(keyword))
-            return sized("Length") and all(self._matches(value, *one) for one in asked)
-        if kind == "array":
-            return sized("Items") and all(
-                self._holds(item, shape.of_item(at)) for at, item in enumerate(value)
-            )
-        if kind == "object":
-            present = all(name in value for name in shape.required)
-            return present and all(self._holds(item, shape.of_property(name)) for name, item in value.items())
-        return True
-
-    def _matches(self, text: str, part: Part, keyword: str) -> bool:
-        asked = part.schema[keyword]
-        if keyword == "format" and asked not in FORMATS:
-            if part not in self._noted:
-                self._noted.add(part)
-                part.warn_of_format()
+    def _matches(self, text: str, part: Subschema, keyword: str) -> bool:
+        """Whether a text satisfies the `pattern` or the `format` of a subschema."""
+        pattern = part.schema["pattern"] if keyword == "pattern" else FORMATS.get(part.schema["format"])
+        if pattern is None:
+            self._warn_of_format_once(part)
             return True
         try:
-            return self._searches.finds(FORMATS[asked] if keyword == "format" else asked, text)
+            return self._search.finds(pattern, text)
         except Unenforceable as error:
             raise part.refusal(keyword, str(error)) from None
+
+
+def _validator(part: Subschema) -> Draft202012Validator:
+    """It is given no `$ref`, so it has nothing to fetch."""
+    return Draft202012Validator(
+        {key: part.schema[key] for key in _CHECKED_BY_JSONSCHEMA if key in part.schema}
+    )

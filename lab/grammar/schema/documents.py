@@ -1,4 +1,4 @@
-"""A schema, or a list of tools, from any of the forms that people have it in."""
+"""Loading a schema, or a list of tools, with limits on its size and depth."""
 
 import json
 import math
@@ -14,7 +14,7 @@ MAX_DEPTH = 128
 
 
 def read_json(given: Any, what: str) -> Any:
-    """From JSON's own values, its text, a file, or a Pydantic model or adapter."""
+    """A JSON document from a dict or list, text, a file, or Pydantic. Messages call it `what`."""
     if maker := getattr(given, "model_json_schema", None) or getattr(given, "json_schema", None):
         try:
             given = maker()

@@ -6,30 +6,67 @@ ALL_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null"
 _SCHEMA, _NUMBER = (dict, bool), (int, float)
 
 ENFORCED: dict[str, tuple[type, ...] | None] = {
-    **{"type": (str, list), "enum": (list,), "const": None, "$ref": (str,)},
-    **dict.fromkeys(["allOf", "anyOf", "oneOf", "required", "prefixItems"], (list,)),
-    **{"properties": (dict,), "additionalProperties": _SCHEMA, "items": _SCHEMA, "pattern": (str,)},
-    **dict.fromkeys(["minItems", "maxItems", "minLength", "maxLength"], _NUMBER),
-    **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], _NUMBER),
+    "type": (str, list),
+    "enum": (list,),
+    "const": None,
+    "$ref": (str,),
+    "allOf": (list,),
+    "anyOf": (list,),
+    "oneOf": (list,),
+    "required": (list,),
+    "prefixItems": (list,),
+    "properties": (dict,),
+    "additionalProperties": _SCHEMA,
+    "items": _SCHEMA,
+    "pattern": (str,),
+    "minItems": _NUMBER,
+    "maxItems": _NUMBER,
+    "minLength": _NUMBER,
+    "maxLength": _NUMBER,
+    "minimum": _NUMBER,
+    "maximum": _NUMBER,
+    "exclusiveMinimum": _NUMBER,
+    "exclusiveMaximum": _NUMBER,
     "format": (str,),
 }
-"""Each with the types that its value may have."""
+"""The keywords that the grammar enforces, each with the Python types that its value may have."""
 
 REFUSED: dict[str, str | None] = {
-    **dict.fromkeys(["not", "if", "$dynamicRef", "$recursiveRef"]),
-    **dict.fromkeys(["uniqueItems", "contains", "unevaluatedItems"], "array"),
-    **dict.fromkeys(["patternProperties", "propertyNames", "minProperties", "maxProperties"], "object"),
-    **dict.fromkeys(["dependentRequired", "dependentSchemas", "dependencies"], "object"),
+    "not": None,
+    "if": None,
+    "$dynamicRef": None,
+    "$recursiveRef": None,
+    "uniqueItems": "array",
+    "contains": "array",
+    "unevaluatedItems": "array",
+    "patternProperties": "object",
+    "propertyNames": "object",
+    "minProperties": "object",
+    "maxProperties": "object",
+    "dependentRequired": "object",
+    "dependentSchemas": "object",
+    "dependencies": "object",
     "unevaluatedProperties": "object",
     "multipleOf": "number",
 }
-"""Each with the one type that it constrains, if there is one."""
+"""The keywords that the grammar can't enforce, each with the type that it constrains; None for any."""
 
-ASK_NOTHING: dict[str, Any] = {
-    **{"uniqueItems": False, "minProperties": 0, "unevaluatedItems": True, "unevaluatedProperties": True},
-    **{"propertyNames": True, "patternProperties": {}, "dependentRequired": {}},
+HARMLESS: dict[str, Any] = {
+    "uniqueItems": False,
+    "minProperties": 0,
+    "unevaluatedItems": True,
+    "unevaluatedProperties": True,
+    "propertyNames": True,
+    "patternProperties": {},
+    "dependentRequired": {},
 }
-"""The values with which a refused keyword is harmless."""
+"""The values with which a refused keyword constrains nothing."""
+
+NOT_MISSPELT = (
+    *("title", "default", "examples", "description", "$defs", "$id", "$anchor", "$dynamicAnchor"),
+    *("minContains", "maxContains", "additionalItems", "then", "else", "propertyOrdering"),
+)
+"""Other known keywords, which must not be taken for misspellings of the enforced ones."""
 
 _DATE = (
     r"[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
@@ -47,4 +84,4 @@ _FORMATS = {
     "email": r"[\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@(" + _LABEL + r"\.){1,3}[A-Za-z]{2,12}",
 }
 FORMATS = {name: f"^({pattern})$" for name, pattern in _FORMATS.items()}
-"""Patterns for the formats that are enforced. The standard lets a format be a mere note."""
+"""Patterns for the formats that are enforced. The standard lets the others be mere annotations."""

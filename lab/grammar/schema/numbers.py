@@ -1,47 +1,54 @@
-"""The decimal numbers within a range, digit by digit."""
+"""GBNF for the decimal numbers within a range, built digit by digit."""
 
 import math
 from fractions import Fraction
 
-from lab.grammar.schema.writer import EMPTY, Unenforceable, choice, literal, optional, sequence
+from lab.grammar.gbnf.writer import EMPTY, Unenforceable, choice, literal, optional, sequence
 
 Bound = tuple[int | float, bool]
 """A number, and whether it is excluded."""
 
-_USUAL_REACH, _REACH = 10**16 - 1, 10**20
-_USUAL_PLACES, _MOST_PLACES = 6, 24
+_USUAL_LIMIT, _WIDE_LIMIT = 10**16 - 1, 10**20  # on a number's size; the wide one if a bound needs it
+_USUAL_PLACES, _MOST_PLACES = 6, 24  # decimal places
 _EXACT = 2**53  # up to here, floats hold every integer
 
 
 def number_range(lows: list[Bound], highs: list[Bound], whole: bool) -> str | None:
-    """None if the range is empty. A bounded number is written without an exponent."""
-    sizes = [abs(value) for value, _ in (*lows, *highs) if 0 < abs(value) <= _REACH]
-    reach = _REACH if max(sizes, default=0) >= _EXACT else _USUAL_REACH
+    """GBNF for the numbers within all these bounds, written with no exponent; None if there are none."""
+    sizes = [abs(value) for value, _ in (*lows, *highs) if 0 < abs(value) <= _WIDE_LIMIT]
+    limit = _WIDE_LIMIT if max(sizes, default=0) >= _EXACT else _USUAL_LIMIT
     if whole:
-        return _range(lows, highs, 0, reach)
+        return _range(lows, highs, 0, limit)
     places = min(max([_USUAL_PLACES, *(_places(size) + 1 for size in sizes)]), _MOST_PLACES)
-    options = [_range(lows, highs, places, reach)]
+    options = [_range(lows, highs, places, limit)]
     # Only a number with no point can come right up to a bound that no float holds.
     if any(float(size) != size for size in sizes):
-        options.append(_range(lows, highs, 0, reach))
+        options.append(_range(lows, highs, 0, limit))
     return choice(*filter(None, options)) or None
 
 
-def _range(lows: list[Bound], highs: list[Bound], places: int, reach: int) -> str | None:
+def _range(lows: list[Bound], highs: list[Bound], places: int, limit: int) -> str | None:
+    """GBNF for the numbers with up to `places` decimals. They are counted in units of the last place."""
     unit = 10**places
-    reach *= unit
+    limit *= unit
     low = max((_lowest(bound, unit) for bound in lows), default=None)
     high = min((-_lowest((-value, excluded), unit) for value, excluded in highs), default=None)
     if low is not None and high is not None and low > high:
         return None
-    low, high = -reach if low is None else max(low, -reach), reach if high is None else min(high, reach)
+    low = -limit if low is None else max(low, -limit)
+    high = limit if high is None else min(high, limit)
     if low > high:
         raise Unenforceable("it lies beyond 10^20")
-    negative = [sequence('"-"', _unsigned(max(-high, 1), -low, places))] if low < 0 else []
-    return choice(*negative, *([_unsigned(max(low, 0), high, places)] if high >= 0 else []))
+    options = []
+    if low < 0:
+        options.append(sequence('"-"', _unsigned(max(-high, 1), -low, places)))
+    if high >= 0:
+        options.append(_unsigned(max(low, 0), high, places))
+    return choice(*options)
 
 
 def _places(value: int | float) -> int:
+    """How many decimal places it takes to write a number."""
     digits, _, exponent = repr(value).partition("e")
     return len(digits.partition(".")[2]) - int(exponent or 0)
 
@@ -52,7 +59,7 @@ def _lowest(bound: Bound, unit: int) -> int:
     # A large float and the decimal that spells it are different integers.
     exact = max(Fraction(value), Fraction(repr(value))) * unit
     least = math.floor(exact) + 1 if excluded else math.ceil(exact)
-    if unit == 1 or abs(value) > 2 * _REACH:
+    if unit == 1 or abs(value) > 2 * _WIDE_LIMIT:
         return least
     nearest = float(value)
     if nearest < value or (excluded and nearest == value):
@@ -62,6 +69,7 @@ def _lowest(bound: Bound, unit: int) -> int:
 
 
 def _unsigned(low: int, high: int, places: int) -> str:
+    """GBNF for the numbers from `low` to `high` units, neither of them negative."""
     if not places:
         return _integers(low, high)
     (first, above), (last, below) = divmod(low, 10**places), divmod(high, 10**places)
@@ -73,25 +81,35 @@ def _unsigned(low: int, high: int, places: int) -> str:
 
     if first == last:
         return sequence(literal(str(first)), fraction(above, below))
-    inner = first + bool(above), last - (below < largest)
-    return choice(
-        *([sequence(literal(str(first)), fraction(above, largest))] if above else []),
-        *([sequence(_integers(*inner), fraction(0, largest))] if inner[0] <= inner[1] else []),
-        *([sequence(literal(str(last)), fraction(0, below))] if below < largest else []),
-    )
+    # The first and the last integer part may allow only some fractions. Those between allow all.
+    first_full = first + 1 if above else first
+    last_full = last - 1 if below < largest else last
+    options = []
+    if first < first_full:
+        options.append(sequence(literal(str(first)), fraction(above, largest)))
+    if first_full <= last_full:
+        options.append(sequence(_integers(first_full, last_full), fraction(0, largest)))
+    if last_full < last:
+        options.append(sequence(literal(str(last)), fraction(0, below)))
+    return choice(*options)
 
 
 def _integers(low: int, high: int) -> str:
+    """GBNF for the integers from `low` to `high`, neither of them negative."""
     short, long = len(str(low)), len(str(high))
     if short == long:
         return _digits(str(low), str(high))
-    starts_round, ends_round = low == 10 ** (short - 1), high == 10**long - 1
-    fewest, most = short + (not starts_round), long - (not ends_round)
-    return choice(
-        *([] if starts_round else [_digits(str(low), "9" * short)]),
-        *([sequence("[1-9]", _any_digits(fewest - 1, most - 1))] if fewest <= most else []),
-        *([] if ends_round else [_digits(str(10 ** (long - 1)), str(high))]),
-    )
+    # The shortest and the longest length may allow only some numbers. Those between allow all.
+    first_full = short if low == 10 ** (short - 1) else short + 1
+    last_full = long if high == 10**long - 1 else long - 1
+    options = []
+    if short < first_full:
+        options.append(_digits(str(low), "9" * short))
+    if first_full <= last_full:
+        options.append(sequence("[1-9]", _any_digits(first_full - 1, last_full - 1)))
+    if last_full < long:
+        options.append(_digits(str(10 ** (long - 1)), str(high)))
+    return choice(*options)
 
 
 def _any_digits(least: int, most: int) -> str:
@@ -103,7 +121,7 @@ def _any_digits(least: int, most: int) -> str:
 
 
 def _digits(low: str, high: str, *, may_stop: bool = False) -> str:
-    """From one string of digits to another as long. After the point, zeros at the end may be left off."""
+    """GBNF for the digit strings from `low` to `high`, of one length. `may_stop` lets final zeros go."""
     size = len(low) - 1
     zeros, nines = "0" * size, "9" * size
 
@@ -117,10 +135,16 @@ def _digits(low: str, high: str, *, may_stop: bool = False) -> str:
 
     if low[0] == high[0]:
         return sequence(literal(low[0]), rest(low[1:], high[1:]))
-    first, last = int(low[0]) + (low[1:] != zeros), int(high[0]) - (high[1:] != nines)
-    middle = literal(str(first)) if first == last else f"[{first}-{last}]"
-    return choice(
-        *([sequence(literal(low[0]), rest(low[1:], nines))] if low[1:] != zeros else []),
-        *([sequence(middle, rest(zeros, nines))] if first <= last else []),
-        *([sequence(literal(high[0]), rest(zeros, high[1:]))] if high[1:] != nines else []),
-    )
+    # The first and the last leading digit may allow only some of the rest. Those between allow all.
+    first, last = int(low[0]), int(high[0])
+    first_full = first if low[1:] == zeros else first + 1
+    last_full = last if high[1:] == nines else last - 1
+    options = []
+    if first < first_full:
+        options.append(sequence(literal(low[0]), rest(low[1:], nines)))
+    if first_full <= last_full:
+        leading = literal(str(first_full)) if first_full == last_full else f"[{first_full}-{last_full}]"
+        options.append(sequence(leading, rest(zeros, nines)))
+    if last_full < last:
+        options.append(sequence(literal(high[0]), rest(zeros, high[1:])))
+    return choice(*options)

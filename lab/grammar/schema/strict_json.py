@@ -1,4 +1,4 @@
-"""JSON as its standard has it, which Python's parser and lm-format-enforcer's both go beyond."""
+"""Standard JSON. Python's parser and lm-format-enforcer's both accept more than this."""
 
 ANY_JSON = r"""
 root ::= ws value ws

@@ -28,6 +28,7 @@ def read_tools(given: Any) -> dict[str, Any]:
 
 
 def _arguments(name: str, tool: dict[str, Any]) -> Any:
+    """The schema of one tool's arguments."""
     for key in _SCHEMA_KEYS:
         if tool.get(key) not in (None, {}, []):
             return tool[key]

@@ -1,4 +1,4 @@
-"""JSON values as JSON Schema sees them, where 1 is 1.0 but not true."""
+"""JSON values as JSON Schema sees them, where 1 equals 1.0 but not true."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -7,16 +7,21 @@ _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", type(No
 
 
 def type_of(value: Any) -> str:
-    """Of number and integer, the narrower."""
-    return _TYPES.get(type(value)) or ("number" if value % 1 else "integer")
+    """The name of a value's type. A whole number is an "integer", even as 1.0."""
+    if type(value) in _TYPES:
+        return _TYPES[type(value)]
+    return "number" if value % 1 else "integer"
 
 
-def identity(value: Any) -> Hashable:
-    """The same for equal values, and only for them."""
+def equality_key(value: Any) -> Hashable:
+    """A key that only equal values share, so that long enums can be compared as sets.
+
+    `jsonschema` compares values pair by pair, which takes quadratic time.
+    """
     match kind := type_of(value):
         case "object":
-            return kind, frozenset((name, identity(item)) for name, item in value.items())
+            return kind, frozenset((name, equality_key(item)) for name, item in value.items())
         case "array":
-            return kind, tuple(map(identity, value))
+            return kind, tuple(map(equality_key, value))
     # As text, since many integers can share a hash.
     return kind, str(int(value) if kind == "integer" else value)

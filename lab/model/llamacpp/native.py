@@ -84,10 +84,19 @@ class Gpu:
     """In bytes."""
 
 
+def shared_library(name: str) -> Any:
+    """A handle through which to call one of ggml's libraries.
+
+    Outside Windows, llama-cpp-python's private handle on llama.cpp reaches them all.
+    """
+    if sys.platform == "win32":
+        return ctypes.CDLL(f"{name}.dll", winmode=0)
+    return llama_cpp.llama_cpp._lib
+
+
 def _ggml(library: str, name: str, result: Any, *arguments: Any) -> Any:
-    """A ggml function that llama-cpp-python doesn't bind. Only Windows needs to be told which library."""
-    owner = ctypes.CDLL(f"{library}.dll", winmode=0) if sys.platform == "win32" else llama_cpp.llama_cpp._lib
-    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_dev_{name}", owner))
+    """A ggml function that llama-cpp-python doesn't bind."""
+    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_dev_{name}", shared_library(library)))
 
 
 def gpus() -> list[Gpu]:

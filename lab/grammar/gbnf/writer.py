@@ -5,7 +5,7 @@ import re
 from lab.errors import GrammarError
 from lab.grammar.gbnf.parser import MAX_COPIES
 from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, minus
-from lab.grammar.matching.compiled import MAX_SOURCE
+from lab.grammar.gbnf.source import MAX_SOURCE
 
 EMPTY = '""'
 MAX_COUNT = 1_000_000
@@ -21,7 +21,7 @@ _NAMED_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": "\\\\"}
 
 
 class Unenforceable(Exception):
-    """Its message is a clause on what no grammar here can enforce."""
+    """Something can't be written as GBNF. The message is a clause that the caller puts in a sentence."""
 
 
 def _escaped(character: str, special: str) -> str:
@@ -32,7 +32,9 @@ def _escaped(character: str, special: str) -> str:
     if character.isprintable() and character not in special:
         return character
     code = ord(character)
-    return f"\\x{code:02X}" if code < 0x100 else f"\\u{code:04X}" if code < 0x10000 else f"\\U{code:08X}"
+    if code < 0x100:
+        return f"\\x{code:02X}"
+    return f"\\u{code:04X}" if code < 0x10000 else f"\\U{code:08X}"
 
 
 def literal(text: str) -> str:
@@ -43,18 +45,31 @@ def character_class(ranges: Ranges) -> str:
     if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
         return literal(chr(ranges[0][0]))
     others = minus(EVERYTHING, ranges)
+    if not others:
+        return "."
     # Under a negated class, llama.cpp refuses part of a character that might become an excluded one.
-    negated = not ranges or (bool(others) and others[-1][1] < 0x80)
-    spans = ((chr(first), chr(last)) for first, last in (others if negated else ranges))
-    listed = ("-".join(_escaped(end, "[]^-") for end in dict.fromkeys(span)) for span in spans)
-    return "." if not others else f"[{'^' * negated}{''.join(listed)}]"
+    # So a class is negated only if all that it excludes is ASCII, or if it is empty.
+    if not ranges or others[-1][1] < 0x80:
+        return f"[^{_class_members(others)}]"
+    return f"[{_class_members(ranges)}]"
+
+
+def _class_members(ranges: Ranges) -> str:
+    members = []
+    for first, last in ranges:
+        low, high = _escaped(chr(first), "[]^-"), _escaped(chr(last), "[]^-")
+        members.append(low if first == last else f"{low}-{high}")
+    return "".join(members)
 
 
 def _has_outer_bar(expression: str) -> bool:
     depth = 0
     for character in _QUOTED.sub("", expression):
-        depth += (character == "(") - (character == ")")
-        if character == "|" and not depth:
+        if character == "(":
+            depth += 1
+        elif character == ")":
+            depth -= 1
+        elif character == "|" and not depth:
             return True
     return False
 
@@ -90,6 +105,8 @@ def _names_in(body: str) -> list[str]:
 
 
 class Writer:
+    """Collects the named rules of a grammar. A `hint` is what to name a rule, if that name is free."""
+
     def __init__(self) -> None:
         self._rules: dict[str, str | None] = {"root": None}
         self._names: dict[str, str] = {}
@@ -97,7 +114,7 @@ class Writer:
         self._size = 0
 
     def reserve(self, hint: str) -> str:
-        """A name for a rule that may use itself."""
+        """Take a name for a rule that is defined later, so that its body can refer to it."""
         stem = name = re.sub(r"[^A-Za-z0-9]+", "-", hint).strip("-")[:40].lower() or "part"
         while name in self._rules:
             self._taken[stem] = self._taken.get(stem, 1) + 1
@@ -121,18 +138,19 @@ class Writer:
             self._names[body] = body if body in self._rules else self.define(self.reserve(hint), body)
         return self._names[body]
 
-    def light(self, hint: str, body: str) -> str:
-        """Fit to be repeated or made optional: llama.cpp refuses that of a group that makes 2,000 rules."""
+    def rule_if_long(self, hint: str, body: str) -> str:
+        """The body, or a rule for it: llama.cpp won't repeat a group that it expands to 2,000 rules."""
         return self.rule(hint, body) if len(body) > _LONG_GROUP else body
 
     def repeat(self, item: str, least: int, most: int | None, hint: str = "part") -> str:
+        """GBNF for `least` to `most` copies of an item. None is no upper bound."""
         if least > MAX_COUNT:
             raise Unenforceable(f"it asks for more than {MAX_COUNT:,} repetitions")
         if most == 0 or item == EMPTY:
             return EMPTY
         if sign := {(0, 1): "?", (0, None): "*", (1, None): "+"}.get((least, most)):
             has_counts = "{" in _QUOTED.sub("", item)
-            return _grouped(self.rule(hint, item) if has_counts else self.light(hint, item)) + sign
+            return _grouped(self.rule(hint, item) if has_counts else self.rule_if_long(hint, item)) + sign
         if (least, most) == (1, 1):
             return item
         # llama.cpp multiplies the counts of nested groups, but not through a rule.
@@ -144,6 +162,7 @@ class Writer:
         return self.rule(f"{item}-run", text) if (most or least) > _SHARED_COUNT else text
 
     def _in_blocks(self, item: str, least: int, spare: int | None) -> str:
+        """A count too large for llama.cpp, in blocks of 1,000: `least` copies, then up to `spare` more."""
         block = self.rule("thousand", f"{item}{{{_BLOCK}}}")
         blocks, rest = divmod(least, _BLOCK)
         needed = sequence(self.repeat(block, blocks, blocks), self.repeat(item, rest, rest))
@@ -156,7 +175,7 @@ class Writer:
         )
 
     def text(self, root: str) -> str:
-        """The rules that the root needs, each before the ones that it uses."""
+        """The finished grammar: the rules that the root needs, each before the ones that it uses."""
         self.define("root", root)
         needed, waiting = {}, ["root"]
         while waiting:

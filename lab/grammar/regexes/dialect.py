@@ -1,0 +1,72 @@
+"""Which patterns the lab takes, and which characters their classes match.
+
+`Grammar(regex=...)` means what Python's `re` does with `re.ASCII`. A pattern in a JSON Schema is read more
+narrowly: validators differ, so it matches only what all of them accept.
+"""
+
+import re
+import string
+
+from lab.errors import shorten
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, holds, minus, ranges_of, union
+from lab.grammar.gbnf.writer import Unenforceable
+from lab.grammar.regexes.tree import PIECE, Category, CharacterClass, Dot, Literal, Regex, parse_regex
+
+MAX_PATTERN = 20_000
+_POSIX_CLASS = re.compile(r"(?<!\\)\[:[a-z]+:\]")
+_NON_ASCII = minus(EVERYTHING, ((0, 0x7F),))
+_UNICODE_SPACES = union(ranges_of("\xa0\u1680\u2028\u2029\u202f\u205f\u3000"), [(0x2000, 0x200A)])
+_ASCII_MEMBERS = {
+    "DIGIT": ranges_of(string.digits),
+    "WORD": ranges_of(string.ascii_letters + string.digits + "_"),
+    "SPACE": ranges_of(" \t\n\r\f\v"),
+}
+# Validators disagree on whether these are in the category.
+_DISPUTED = {"DIGIT": _NON_ASCII, "WORD": _NON_ASCII, "SPACE": ranges_of("\x1c\x1d\x1e\x1f\x85\ufeff")}
+
+
+def read_pattern(pattern: str, *, in_schema: bool) -> Regex:
+    """Parse a pattern, or raise `Unenforceable` with the reason."""
+    if not isinstance(pattern, str) or len(pattern) > MAX_PATTERN:
+        raise Unenforceable(f"it must be text of at most {MAX_PATTERN:,} characters")
+    try:
+        parsed = parse_regex(pattern)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        raise Unenforceable(f"it can't be read ({shorten(str(error), 100)})") from None
+    if in_schema:
+        if parsed.flags & re.IGNORECASE:
+            raise Unenforceable("validators disagree on (?i)")
+        for piece in PIECE.finditer(pattern):
+            if piece["set"] and (posix := _POSIX_CLASS.search(piece[0], 1)):
+                raise Unenforceable(f"validators disagree on {shorten(posix[0])}. List its characters")
+    return parsed
+
+
+def characters(item: Literal | Dot | CharacterClass, flags: int, *, in_schema: bool) -> Ranges:
+    """The code points that a one-character item matches."""
+    if isinstance(item, Dot):
+        if flags & re.DOTALL:
+            return EVERYTHING
+        return minus(EVERYTHING, ranges_of("\n\r\u2028\u2029" if in_schema else "\n"))
+    if isinstance(item, Literal):
+        item = CharacterClass(((item.code, item.code),))
+    categories = [_members(category, item.negated, flags, in_schema) for category in item.categories]
+    listed = union(item.ranges, *categories)
+    if flags & re.IGNORECASE:
+        other_cases = [letter.swapcase() for letter in string.ascii_letters if holds(listed, ord(letter))]
+        listed = union(listed, ranges_of(other_cases))
+    unlisted = minus(EVERYTHING, listed)
+    return unlisted if item.negated else minus(EVERYTHING, unlisted)  # either way, without surrogates
+
+
+def _members(category: Category, in_negated_class: bool, flags: int, in_schema: bool) -> Ranges:
+    """The code points that a category adds to a class. The class must end up matching no disputed one."""
+    members = _ASCII_MEMBERS[category.name]
+    disputed = _DISPUTED[category.name] if in_schema else ()
+    if in_schema and category.name == "SPACE":
+        members = union(members, _UNICODE_SPACES)
+        if flags & re.ASCII:
+            disputed = union(disputed, _UNICODE_SPACES)
+    if category.negated:
+        members = minus(EVERYTHING, members)
+    return union(members, disputed) if in_negated_class else minus(members, disputed)

@@ -1,0 +1,98 @@
+"""Resolving `$ref` within one document, with the `referencing` library. Nothing is fetched."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
+
+from referencing import Anchor, Registry, Specification
+from referencing.exceptions import InvalidAnchor, NoSuchAnchor, PointerToNowhere, Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from lab.errors import shorten
+from lab.grammar.schema.subschema import Subschema
+
+_MAX_URI_CHARACTERS = 200_000_000
+_MALFORMED = (AttributeError, TypeError, ValueError)  # the library assumes that a schema is valid
+
+
+def _id_of(schema: Any) -> str | None:
+    """The `$id` that gives a schema its own base URI. Older drafts' `"$id": "#name"` doesn't."""
+    uri = schema.get("$id") if isinstance(schema, dict) else None
+    return uri if isinstance(uri, str) and uri and not uri.startswith("#") else None
+
+
+def _plain_anchors(_: Any, schema: Any) -> list[Anchor[Any]]:
+    """Without `$dynamicAnchor`, whose meaning depends on the route to it."""
+    return [anchor for anchor in DRAFT202012.anchors_in(schema) if isinstance(anchor, Anchor)]
+
+
+_SPECIFICATION: Specification[Any] = Specification(  # type: ignore[call-arg]
+    name="draft 2020-12, with older drafts' ids tolerated",
+    id_of=_id_of,
+    subresources_of=DRAFT202012.subresources_of,
+    anchors_in=_plain_anchors,
+    maybe_in_subresource=lambda segments, resolver, subresource: resolver,  # `target` finds the base URI
+)
+
+
+class References:
+    """Finds the subschema that each `$ref` of a document refers to."""
+
+    def __init__(self, root: Subschema) -> None:
+        self._root = root
+        self._parents: dict[int, tuple[Any, str | int]] = {}
+        """By the `id()` of each object and array: its container, and its key there."""
+        uris = self._index()
+        if len(uris) * sum(map(len, uris)) > _MAX_URI_CHARACTERS:  # each is joined to those around it
+            raise root.refusal("$id", "there are too many, or they are too long. Remove the nested ones")
+        resource = _SPECIFICATION.create_resource(root.schema)
+        uri = resource.id() or ""
+        # A registry with no `retrieve` function knows only the resources that it is given.
+        registry: Registry[Any] = Registry().with_resource(uri, resource)
+        with suppress(*_MALFORMED):  # plain pointers work without an index of ids and anchors
+            registry = registry.crawl()
+            registry = registry.with_resource(urljoin(uri, uri), resource)  # a relative $id, used as a $ref
+        self._resolver = registry.resolver_with_root(resource)
+
+    def target(self, source: Subschema) -> Subschema:
+        """The subschema that the `$ref` of `source` refers to."""
+        reference = source.schema["$ref"]
+        shown = shorten(repr(reference))
+        try:
+            resolver, enclosing = self._resolver, self._root.schema
+            for key in self._keys_to(source.schema):
+                enclosing = enclosing[key]
+                resolver = resolver.in_subresource(_SPECIFICATION.create_resource(enclosing))
+            found = resolver.lookup(reference).contents
+        except (NoSuchAnchor, InvalidAnchor):
+            raise source.refusal("$ref", f"there is no $anchor for {shown}") from None
+        except (PointerToNowhere, *_MALFORMED):
+            raise source.refusal("$ref", f"there is nothing at {shown}") from None
+        except Unresolvable:
+            raise source.refusal(
+                "$ref", f"{shown} is not a path in this document, such as #/$defs/name"
+            ) from None
+        if isinstance(found, dict):
+            keys = self._keys_to(found)
+            return self._root.child(*keys) if keys else self._root
+        return Subschema(reference, found, self._root)
+
+    def _index(self) -> list[str]:
+        """Record the parent of each object and array, since the library gives no paths. Returns the ids."""
+        uris, waiting = [], [self._root.schema]
+        while waiting:
+            container = waiting.pop()
+            if uri := _id_of(container):
+                uris.append(uri)
+            for key, value in container.items() if isinstance(container, dict) else enumerate(container):
+                if isinstance(value, dict | list):
+                    self._parents[id(value)] = container, key
+                    waiting.append(value)
+        return uris
+
+    def _keys_to(self, schema: Any) -> list[str | int]:
+        keys = []
+        while schema is not self._root.schema:
+            schema, key = self._parents[id(schema)]
+            keys.append(key)
+        return keys[::-1]
