@@ -1,4 +1,4 @@
-"""`check` and `replay`."""
+"""The commands `check`, which tests a grammar, and `replay`, which diagnoses a logged response."""
 
 import dataclasses
 from pathlib import Path
@@ -43,9 +43,9 @@ def check(file: str, text: str | None, examples: int | None, expect_json: bool, 
             click.echo(repr(example))
     passed = _check_json(grammar) if expect_json else True
     if text is not None:
-        verdict = grammar.check(text)
-        echo_safely(verdict.reason)
-        passed = passed and verdict.allowed
+        result = grammar.check(text)
+        echo_safely(result.reason)
+        passed = passed and result.allowed
     raise SystemExit(0 if passed else 1)
 
 
@@ -60,7 +60,7 @@ def _check_json(grammar: "lab.Grammar") -> bool:
 
 
 def _from_json(path: Path) -> "lab.Grammar":
-    """Read as a schema, a list of tools would allow any value: a schema ignores keys that it doesn't know."""
+    """The grammar for a file of tools or a schema. Tools read as a schema would allow any value."""
     match read_json(path, "file"):
         case (
             list()

@@ -24,7 +24,7 @@ from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lab.generation.diagnosis.verdict import Diagnosis
+    from lab.generation.diagnosis.result import Diagnosis
 
 _WHY_OVER = {"end": "the model ended the text", "context": "the context is full"}
 

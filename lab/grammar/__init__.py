@@ -1,1 +1,4 @@
-"""Stages that hold a text to a language: GBNF grammars, JSON Schemas and regular expressions."""
+"""Constrained decoding with GBNF grammars, JSON Schemas and regular expressions.
+
+`stage.py` has the `Grammar` stage, and `matching/masks.py` computes its mask.
+"""

@@ -1,4 +1,4 @@
-"""The base of the stages that hold the text to a language: how they start, go on and survive an edit."""
+"""The base class of the stages that constrain the text to a language: `Grammar` and `FormatEnforcer`."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,8 +16,8 @@ from lab.sampling.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Progress:
-    """A position after the tokens from `start` up to `end`, the prompt's counted."""
+class ConstraintState:
+    """A constraint's position after reading `tokens[start:end]`. The indices count the prompt."""
 
     language: Hashable = field(repr=False)
     start: int
@@ -26,7 +26,7 @@ class Progress:
 
 
 class Constraint(Stage):
-    """Its state is a `Progress`."""
+    """A stage that follows the text token by token, and removes the tokens that can't come next."""
 
     family = "Biases and constraints"
     reports = {
@@ -47,11 +47,11 @@ class Constraint(Stage):
         """The position after a token, or a `GrammarError` if it can't follow."""
         raise NotImplementedError
 
-    def start(self, situation: Situation) -> Progress:
+    def start(self, situation: Situation) -> ConstraintState:
         return self._read_from(situation.prompt_length, situation)
 
-    def resume(self, state: Progress, situation: Situation) -> Progress:
-        """After an edit or a time off, go on from where it started if the text since then fits."""
+    def resume(self, state: ConstraintState, situation: Situation) -> ConstraintState:
+        """After being edited or switched off, read the text again. If it doesn't fit, start from here."""
         if state.language == self._language and state.end >= len(situation.tokens):
             return state
         try:
@@ -59,10 +59,10 @@ class Constraint(Stage):
         except GrammarError:
             return self._read_from(len(situation.tokens), situation)
 
-    def accept(self, outcome: Outcome, context: Context) -> Progress:
-        progress: Progress = context.state
-        position = self._advance(context.require_vocabulary(), progress.position, outcome.token)
-        return replace(progress, end=len(context.tokens) + 1, position=position)
+    def accept(self, outcome: Outcome, context: Context) -> ConstraintState:
+        state: ConstraintState = context.state
+        position = self._advance(context.require_vocabulary(), state.position, outcome.token)
+        return replace(state, end=len(context.tokens) + 1, position=position)
 
     def why_idle(self, context: Context) -> str:
         return "it allows every token that came in"
@@ -82,9 +82,9 @@ class Constraint(Stage):
                 "allows only the tokens that IgnoreEos bans. Remove one of them, or switch it off."
             )
 
-    def _read_from(self, start: int, situation: Situation) -> Progress:
+    def _read_from(self, start: int, situation: Situation) -> ConstraintState:
         position = self._position_after(situation.require_vocabulary(), situation.tokens, start)
-        return Progress(self._language, start, len(situation.tokens), position)
+        return ConstraintState(self._language, start, len(situation.tokens), position)
 
     def _position_after(self, vocabulary: Vocabulary, tokens: Ids, start: int) -> Any:
         position = self._beginning(vocabulary, tokens[:start])

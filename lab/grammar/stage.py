@@ -1,4 +1,4 @@
-"""A grammar as a stage of a chain."""
+"""The `Grammar` stage, which applies the mask that `matching/masks.py` computes."""
 
 import os
 import warnings
@@ -12,14 +12,14 @@ import numpy as np
 from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
-from lab.grammar.analysis.inspection import Inspection, Trail
+from lab.grammar.analysis.inspection import Inspection, Inspector
 from lab.grammar.constraint import Constraint
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
-from lab.grammar.matching.masks import Position
-from lab.grammar.matching.reader import Place, Reader
+from lab.grammar.matching.position import AnyPosition, Position
+from lab.grammar.matching.reader import Reader
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds, token_ids
@@ -40,7 +40,7 @@ _MOST_EXAMPLES = 100_000
 class Grammar(Constraint):
     """Remove every token that would take the text outside a GBNF grammar.
 
-    In place of `source` it takes a `file`, a JSON `schema`, a `regex` or a list of `tools`.
+    In position of `source` it takes a `file`, a JSON `schema`, a `regex` or a list of `tools`.
     """
 
     formula = "keep a token if the text can still be completed after it"
@@ -48,8 +48,8 @@ class Grammar(Constraint):
     reports = {
         **Constraint.reports,
         "must_stop": "whether only an end token is allowed",
-        "masked_mass": "the probability, as it came in, of the tokens that it forbids",
-        "fixed": "how many bytes of the text ahead it leaves no choice about",
+        "masked_mass": "the probability of the tokens that it forbids, before it removes them",
+        "fixed": "how many bytes of the next text the grammar fixes",
     }
 
     source: str = parameter(default="", help="The rules, in GBNF. Matching starts at root.")
@@ -73,7 +73,7 @@ class Grammar(Constraint):
         fast_forward: bool = False,
         enabled: bool = True,
     ) -> None:
-        """`fixed_spacing` holds the JSON of a schema or tools to one line, spaced as `json.dumps` does."""
+        """`fixed_spacing` keeps the JSON of a schema or tools to one line, spaced as `json.dumps` does."""
         settings = {
             "source": gbnf_source(source, file, schema, regex, tools, fixed_spacing),
             "after": after,
@@ -120,7 +120,7 @@ class Grammar(Constraint):
         """Whether a text is complete, unfinished or rejected, and what was expected. Needs no model."""
         if not isinstance(text, str):
             raise ParameterError(f"text must be text; got {shorten(repr(text))}.")
-        return self._of_text().read(text)
+        return self._compiled_for_text().read(text)
 
     def matches(self, text: str) -> bool:
         """Whether the whole text is in the grammar's language."""
@@ -129,14 +129,12 @@ class Grammar(Constraint):
     def examples(self, n: int | None = None) -> list[str]:
         """Strings of the language that between them take every alternative, and then others, up to n."""
         wanted = None if n is None else whole_number("n", n, 0, _MOST_EXAMPLES)
-        maker = Examples(self._of_text().program, self._compiled.lengths)
+        maker = Examples(self._compiled_for_text().program, self._compiled.lengths)
         found = dict.fromkeys(maker.covering())
         if maker.cut_short or len(found) > (wanted or len(found)):
-            needed = (
-                "longer or more strings than the limits allow"
-                if maker.cut_short
-                else f"{len(found):,} strings"
-            )
+            needed = f"{len(found):,} strings"
+            if maker.cut_short:
+                needed = "longer or more strings than the limits allow"
             warnings.warn(f"These leave out some alternatives: taking them all needs {needed}.", stacklevel=2)
         if wanted and len(found) < wanted:
             misses = 0
@@ -149,19 +147,21 @@ class Grammar(Constraint):
 
     def mask(self, model: Vocabulary, tokens: TokenIds = ()) -> Mask:
         """Booleans by token id: what may follow these generated tokens."""
-        return self._mask_at(model, self._after(model, tokens))
+        return self._mask_at(model, self._position_of(model, tokens))
 
     def explain(self, model: Vocabulary, tokens: TokenIds, token: int | str) -> Explanation:
         """Why a token, given by id or text, may or may not follow these generated tokens."""
-        place = self._after(model, tokens)
+        position = self._position_of(model, tokens)
         if isinstance(token, str):
             token = tokens_spelled(model, token)[0]
-        return self.reader(model).explain(place, whole_number("token", token, 0, model.vocabulary_size - 1))
+        return self.reader(model).explain(
+            position, whole_number("token", token, 0, model.vocabulary_size - 1)
+        )
 
     def inspect(self, model: Vocabulary, tokens: TokenIds = ()) -> Inspection:
         """After these generated tokens: the rule stacks, what may come next, and what no longer can."""
-        place, reader = self._after(model, tokens), self.reader(model)
-        return Trail(reader, reader.beginning).inspect(np.asarray(tokens, dtype=int).tolist(), place)
+        position, reader = self._position_of(model, tokens), self.reader(model)
+        return Inspector(reader, reader.beginning).inspect(np.asarray(tokens, dtype=int).tolist(), position)
 
     def diagram(self, rule: str | None = None) -> Any:
         """Railroad diagrams, of one rule or of all, for a notebook."""
@@ -173,14 +173,17 @@ class Grammar(Constraint):
         return display.html("grammar", grammar=self)
 
     def reader(self, vocabulary: Vocabulary) -> Reader:
+        """An object that follows this grammar token by token, for code that keeps the position itself."""
         return Reader(self._compiled, self._triggers, vocabulary)
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        vocabulary, place = context.require_vocabulary(), context.state.position
-        allowed = self._mask_at(vocabulary, place)
+        vocabulary, position = context.require_vocabulary(), context.state.position
+        allowed = self._mask_at(vocabulary, position)
         count, ends = int(np.count_nonzero(allowed)), int(allowed[list(vocabulary.end_tokens)].sum())
-        complete = place.complete if isinstance(place, Position) else bool(ends)
-        fixed = self._compiled.fixed(place) if isinstance(place, Position) else b""
+        if isinstance(position, Position):
+            complete, fixed = position.complete, self._compiled.fixed_text(position)
+        else:
+            complete, fixed = bool(ends), b""
         fitting = allowed if len(candidates) == len(allowed) else allowed[candidates.ids]
         context.report(
             allowed=count,
@@ -213,24 +216,24 @@ class Grammar(Constraint):
     def _language(self) -> Hashable:
         return self.source, self._triggers
 
-    def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> Place:
-        """With thinking switched off, a chat template closes the block in the prompt."""
+    def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> AnyPosition:
+        """It starts at once if the prompt ends with `after`, as a chat's does with thinking switched off."""
         marker = self.after.strip()
         closed = marker and text_of(vocabulary, before[-64:]).rstrip().endswith(marker)
         return self._compiled.beginning if closed else self.reader(vocabulary).beginning
 
-    def _advance(self, vocabulary: Vocabulary, position: Place, token: int) -> Place:
+    def _advance(self, vocabulary: Vocabulary, position: AnyPosition, token: int) -> AnyPosition:
         return self.reader(vocabulary).advance(position, token)
 
-    def _mask_at(self, vocabulary: Vocabulary, place: Place) -> Mask:
-        return self.reader(vocabulary).mask(place)
+    def _mask_at(self, vocabulary: Vocabulary, position: AnyPosition) -> Mask:
+        return self.reader(vocabulary).mask(position)
 
-    def _after(self, model: Vocabulary, tokens: TokenIds) -> Place:
+    def _position_of(self, model: Vocabulary, tokens: TokenIds) -> AnyPosition:
         ids = token_ids(tokens, checked_vocabulary(model).vocabulary_size)
-        place: Place = self._position_after(model, ids, 0)
-        return place
+        position: AnyPosition = self._position_after(model, ids, 0)
+        return position
 
-    def _of_text(self) -> Compiled:
+    def _compiled_for_text(self) -> Compiled:
         if references := self._compiled.program.token_references:
             raise self._compiled.program.source.error(
                 references[0].offset,

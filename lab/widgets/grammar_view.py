@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from lab.errors import GrammarError, LabError
-from lab.grammar.analysis.inspection import Inspection, Trail
+from lab.grammar.analysis.inspection import Inspection, Inspector
 from lab.grammar.matching.masks import Refusal
 from lab.grammar.stage import Grammar
 from lab.plots.markup import template
@@ -35,7 +35,7 @@ class Questions:
 class GrammarView:
     def __init__(self, questions: Questions) -> None:
         self._questions = questions
-        self._trail: tuple[Hashable, Trail] | None = None
+        self._trail: tuple[Hashable, Inspector] | None = None
         self._tested: tuple[Hashable, dict[str, Any]] | None = None
         self._drafted: tuple[str, Grammar | LabError] | None = None
 
@@ -100,7 +100,7 @@ class GrammarView:
         context, start = done.context, done.context.state.start
         key = context.state.language, context.tokens[:start].tobytes()
         if not self._trail or self._trail[0] != key:
-            self._trail = key, Trail.of(_grammar(done), context)
+            self._trail = key, Inspector.of(_grammar(done), context)
         return self._trail[1].inspect(context.tokens[start:].tolist(), context.state.position)
 
     def _at_step(self, done: Pass, inspection: Inspection) -> str:

@@ -65,7 +65,7 @@ def test_an_endless_array(model, wrap):
         ("", LOOSE, "no text yet"),
         ('{"a": 1', LOOSE, "at least 1 more character"),
         ('{"a": 1}<|im_end|>', LOOSE, "did end"),
-        ('{"a": ' + "[" * 30, LOOSE, "The way out is “]"),
+        ('{"a": ' + "[" * 30, LOOSE, "The exit is “]"),
         ("bb", Grammar('root ::= "a" | list\nlist ::= "b" list'), "Line 2: list can never finish"),
         ("I am a cat. " * 6, lab.Greedy(), "could not have drawn"),
         ("The cat is grey.", lab.IgnoreEos(), "IgnoreEos takes"),

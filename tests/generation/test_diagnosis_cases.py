@@ -1,4 +1,4 @@
-"""What a diagnosis may and may not say, on a model whose wishes are set by hand."""
+"""What a diagnosis may and may not say, on a model with fixed logits."""
 
 import numpy as np
 import pytest
@@ -10,21 +10,21 @@ from tests.support.toy import ToyModel
 JSON = Grammar(file="json")
 
 
-class Wishing(ToyModel):
+class FixedLogits(ToyModel):
     """It gives the same logits at every step: 0, but for the tokens named."""
 
-    def __init__(self, wishes=None, context=2000):
+    def __init__(self, preferred=None, context=2000):
         super().__init__(context)
         self.row = np.zeros(self.vocabulary_size, dtype=np.float32)
-        for text, logit in (wishes or {}).items():
+        for text, logit in (preferred or {}).items():
             self.row[self.id(text)] = logit
 
     def logits(self, tokens, prompt_length=None):
         return self.row.copy()
 
 
-def diagnose(text, chain, wishes=None):
-    return lab.replay(Wishing(wishes), "x", text, chain).diagnose()
+def diagnose(text, chain, preferred=None):
+    return lab.replay(FixedLogits(preferred), "x", text, chain).diagnose()
 
 
 def scrambled(length):
@@ -43,7 +43,7 @@ def test_an_end_is_judged_where_the_text_stands():
     found = diagnose("ab", Grammar('root ::= "ab" "c"?'))
     assert (found.holder, found.way_out["Final"]) == (None, pytest.approx(0.5))
     assert "may stop" in found.summary
-    assert "no telling" in diagnose("ab", lab.Chain(), {"<end>": -30}).cause
+    assert "inconclusive" in diagnose("ab", lab.Chain(), {"<end>": -30}).cause
 
 
 @pytest.mark.parametrize("wrap", [lab.Chain, lab.Resample])
@@ -69,17 +69,17 @@ def test_of_two_grammars_the_unfinished_one_counts(order):
     assert diagnose("xy" * 9, both, {"x": 9, "y": 9}).holder == "model"
 
 
-def test_a_second_grammar_that_forbids_the_way_out():
+def test_a_second_grammar_that_forbids_the_exit():
     found = diagnose(
         "xy" * 9, Grammar('root ::= [xy]* "+"') | Grammar('root ::= [xy]* "-"'), {"x": 9, "y": 9}
     )
     assert (found.holder, found.way_out["Grammar #2"]) == ("grammar", 0)
-    assert "Grammar #2 takes the way out" in found.cause
+    assert "Grammar #2 takes the exit" in found.cause
 
 
 @pytest.mark.parametrize("since", [" 1", " 1,", " 1," * 2, " 1," * 9])
 def test_a_grammar_added_in_mid_repeat(since):
-    run = lab.replay(Wishing(), "x", " 1," * 9, TopK(40))
+    run = lab.replay(FixedLogits(), "x", " 1," * 9, TopK(40))
     run.chain = Grammar('root ::= (" 1,")+ " and so on to the end of the list"') | TopK(40)
     found = run.force(since).diagnose()
     assert (found.span, found.rule) == (" 1,", "root" if len(since) > 3 else None)
@@ -140,7 +140,7 @@ def test_the_bound_of_a_long_string(most, length):
     ],
     ids=["repeating", "varied", "minItems"],
 )
-def test_rounds_that_the_grammar_requires_need_only_tokens(text, grammar):
+def test_iterations_that_the_grammar_requires_need_only_tokens(text, grammar):
     found = diagnose(text, grammar)
     assert (found.holder, found.cure) == (None, "Allow more tokens.")
 
@@ -156,25 +156,25 @@ def test_the_bound_suggested_fits_the_loop():
         )
 
 
-def test_a_way_out_that_begins_like_another_round():
+def test_an_exit_that_begins_like_another_iteration():
     found = diagnose(" 1," * 12, Grammar('root ::= " 1,"* " 1]"'), {",": 9})
     assert (found.exits, found.way_out["Final"] < 0.001) == (("]",), True)
 
 
-def test_a_way_out_of_several_tokens_is_not_held_against_the_model():
-    grammar, wishes = Grammar('root ::= ("x" " "?)* "]"'), {"x": 9}
-    assert diagnose("x" * 12, grammar, wishes).holder == "model"
-    found = diagnose("x" * 12, grammar, wishes | {" ": 9})
-    assert (found.holder, "no telling" in found.cause) == (None, True)
+def test_an_exit_of_several_tokens_is_not_held_against_the_model():
+    grammar, preferred = Grammar('root ::= ("x" " "?)* "]"'), {"x": 9}
+    assert diagnose("x" * 12, grammar, preferred).holder == "model"
+    found = diagnose("x" * 12, grammar, preferred | {" ": 9})
+    assert (found.holder, "inconclusive" in found.cause) == (None, True)
 
 
-def test_a_grammar_that_refuses_much_but_leaves_the_way_out_likely():
+def test_a_grammar_that_refuses_much_but_leaves_the_exit_likely():
     found = diagnose("x" * 12, Grammar('root ::= "x"* "]"'), {"y": 9})
     assert (found.holder, found.way_out["Final"]) == (None, pytest.approx(0.5))
 
 
 def test_a_full_context_needs_a_larger_one():
-    run = lab.generate(Wishing(context=10), "x", Grammar("root ::= [0-9]{40}"))
+    run = lab.generate(FixedLogits(context=10), "x", Grammar("root ::= [0-9]{40}"))
     assert run.diagnose().cure == "Load the model with a larger context."
 
 
@@ -188,7 +188,7 @@ def test_a_full_context_needs_a_larger_one():
 )
 def test_a_run_that_an_error_stopped(chain, holder, words):
     with pytest.raises(lab.StageError) as caught:
-        lab.generate(Wishing({"x": 5}), "x", chain)
+        lab.generate(FixedLogits({"x": 5}), "x", chain)
     found = caught.value.run.diagnose()
     assert (found.holder, found.summary.startswith("An error stopped"), words in found.cure) == (
         holder,
@@ -208,7 +208,7 @@ def test_an_error_that_drawing_would_not_repeat():
     ("first", "blamed"), [('"xy"', False), ("[xy]+", False), ('"xy" " "*', False), ('"xy"*', True)]
 )
 def test_only_a_list_is_blamed_for_closing_off_an_alternative(first, blamed, ending):
-    model, grammar = Wishing({"yes": 9}), Grammar(f'root ::= {first} | answer\nanswer ::= "yes"')
+    model, grammar = FixedLogits({"yes": 9}), Grammar(f'root ::= {first} | answer\nanswer ::= "yes"')
     found = lab.replay(model, "x", [*model.tokenize("xy"), *ending], grammar).diagnose()
     assert ("answer", 0) in found.closed
     assert (found.holder == "grammar", "closed off the rule answer" in found.cause) == (blamed, blamed)
@@ -216,4 +216,4 @@ def test_only_a_list_is_blamed_for_closing_off_an_alternative(first, blamed, end
 
 def test_distortion_where_the_prompt_has_started_the_grammar():
     grammar = Grammar('root ::= "yes" | "no"', after="<b>")
-    assert set(lab.distortion(Wishing(), "<b>", grammar, max_passes=12).table.index) == {"yes", "no"}
+    assert set(lab.distortion(FixedLogits(), "<b>", grammar, max_passes=12).table.index) == {"yes", "no"}

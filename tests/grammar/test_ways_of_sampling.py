@@ -146,7 +146,7 @@ def test_a_diagram_takes_one_name():
 
 
 def test_a_trigger_pattern_cannot_hang(toy, monkeypatch):
-    monkeypatch.setattr("lab.grammar.triggers._PATIENCE", 0.01)
+    monkeypatch.setattr("lab.grammar.triggers._TIMEOUT", 0.01)
     with pytest.raises(lab.GrammarError, match="takes too long"):
         lab.replay(
             toy, "a", "x" * 150 + "y", Grammar(file="json", trigger_patterns=r"^(x|xx)+(x|xx)+\1\2$z$")

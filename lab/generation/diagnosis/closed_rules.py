@@ -1,52 +1,63 @@
-"""A rule that a grammar closed off, and that the model then wanted."""
+"""Finding a rule that a grammar closed off and the model then tried to start, as in `turn* | answer`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lab.generation.diagnosis.causes import LIKELY
 from lab.generation.diagnosis.exits import WINDOW
+from lab.generation.diagnosis.grammar_history import GrammarHistory
 from lab.generation.diagnosis.loops import in_a_list
-from lab.generation.diagnosis.reading import Reading
-from lab.generation.diagnosis.verdict import GOOD_CHANCE, Diagnosis
+from lab.generation.diagnosis.result import Diagnosis
 from lab.sampling.explanation.formatting import share
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import text_of, token_label
 
 
-def with_closed(found: Diagnosis, reading: Reading, steps: Sequence[Step]) -> Diagnosis:
-    """`steps` may end with the one that would come next."""
-    closed = [(rule, reading.first + index) for rule, index in reading.trail.closed(reading.places)]
+def with_closed_rules(found: Diagnosis, grammar: GrammarHistory, steps: Sequence[Step]) -> Diagnosis:
+    """List the rules that are out of reach. The grammar is the cause if the model was LIKELY to start one.
+
+    `steps` may end with the one that would come next.
+    """
+    closed = [(rule, grammar.first + at) for rule, at in grammar.inspector.closed_rules(grammar.positions)]
     found = replace(found, closed=(*found.closed, *closed))
-    stops = _stops(reading, len(steps)) if closed else []
-    for rule, index in closed[::-1][:WINDOW]:
-        if wish := _wish_for(rule, reading, {at: steps[at] for at in stops if at > index}):
-            label = token_label(reading.trail.reader.vocabulary, steps[index].token)
-            cause = (
-                f"The grammar is the cause: token {index + 1}, “{label}”, closed off the rule {rule}. "
-                f"At token {wish[0] + 1} the model gave {share(wish[1])} to starting it."
-            )
-            cure = (
-                f"Let the rule {rule} follow what comes first, not replace it: write a b in place of a | b."
-            )
-            return replace(found, holder="grammar", cause=cause, cure=cure)
+    if not closed:
+        return found
+    list_ends = _list_ends(grammar, len(steps))
+    for rule, closed_at in closed[::-1][:WINDOW]:
+        later = {index: steps[index] for index in list_ends if index > closed_at}
+        probabilities = _probability_of_starting(rule, grammar, later)
+        if not probabilities or max(probabilities.values()) < LIKELY:
+            continue
+        index = max(probabilities, key=probabilities.__getitem__)
+        label = token_label(grammar.vocabulary, steps[closed_at].token)
+        cause = (
+            f"The grammar is the cause: token {closed_at + 1}, “{label}”, closed off the rule {rule}. "
+            f"At token {index + 1} the model gave {share(probabilities[index])} to starting it."
+        )
+        cure = f"Let the rule {rule} follow what comes first, not replace it: write a b in place of a | b."
+        return replace(found, holder="grammar", cause=cause, cure=cure)
     return found
 
 
-def _stops(reading: Reading, count: int) -> list[int]:
-    """Where the text could only stop or go round a list again.
+def _list_ends(grammar: GrammarHistory, step_count: int) -> list[int]:
+    """The steps at which the text could only stop or add another item to a list.
 
-    Only there is a wish a sign of a mistake: any choice between two answers closes one of them off.
+    Only these count, because any plain choice between two answers closes one of them off.
     """
-    complete = [(index, at) for index in range(count) if (at := reading.position(index)) and at.complete]
-    return [index for index, at in complete[-WINDOW:] if in_a_list(reading.trail.outline, at.stacks)]
+    complete = []
+    for index in range(step_count):
+        position = grammar.position(index)
+        if position and position.complete:
+            complete.append((index, position.stacks))
+    return [index for index, stacks in complete[-WINDOW:] if in_a_list(grammar.inspector.tracker, stacks)]
 
 
-def _wish_for(rule: str, reading: Reading, stops: dict[int, Step]) -> tuple[int, float] | None:
-    """The stop at which the model most wanted to start that rule, and how much."""
-    plain = reading.trail.plain
-    start = plain.compiled.start_of(rule)
-    opening = plain.compiled.fixed(start).decode(errors="ignore")
-    if len(opening) < 2 or opening in text_of(plain.vocabulary, reading.tokens):
-        return None  # it has no words of its own, or has had its turn
-    starts = plain.mask(start)
-    wishes = [(index, float(step.raw[starts & ~reading.mask(index)].sum())) for index, step in stops.items()]
-    return max((wish for wish in wishes if wish[1] >= GOOD_CHANCE), key=lambda wish: wish[1], default=None)
+def _probability_of_starting(rule: str, grammar: GrammarHistory, steps: dict[int, Step]) -> dict[int, float]:
+    """At each of these steps, the raw model's probability for the refused tokens that would start a rule."""
+    reader = grammar.inspector.sampling_reader
+    start = reader.compiled.start_of(rule)
+    opening = reader.compiled.fixed_text(start).decode(errors="ignore")
+    if len(opening) < 2 or opening in text_of(grammar.vocabulary, grammar.tokens):
+        return {}  # no fixed text marks its start, or the text has already used it
+    starts = reader.mask(start)
+    return {index: float(step.raw[starts & ~grammar.mask(index)].sum()) for index, step in steps.items()}

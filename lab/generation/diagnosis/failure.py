@@ -1,9 +1,9 @@
-"""A run whose next step fails."""
+"""Diagnosing a run that an error stopped, or whose next step fails."""
 
 from typing import TYPE_CHECKING
 
 from lab.errors import GrammarError, LabError, StageError, counted
-from lab.generation.diagnosis.verdict import Diagnosis, Holder
+from lab.generation.diagnosis.result import Culprit, Diagnosis
 from lab.grammar.constraint import Constraint
 from lab.sampling.chain import Chain
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from lab.generation.run import Run
 
 
-def failed(run: "Run", chain: Chain, error: LabError | None) -> Diagnosis:
-    """`error` is what the chain raises at the next step. A run doesn't keep the one that stopped it."""
+def diagnose_failure(run: "Run", chain: Chain, error: LabError | None) -> Diagnosis:
+    """`error` is what the next step raises, if anything. A run doesn't keep the error that stopped it."""
     length = counted(len(run.steps), "token")
     if error is None:
         return Diagnosis(
@@ -25,10 +25,11 @@ def failed(run: "Run", chain: Chain, error: LabError | None) -> Diagnosis:
     if isinstance(error, StageError) and cause.startswith("No token is left"):
         cause, _, cure = cause.rpartition(". ")
         cause += "."
-    return Diagnosis(f"{what} after {length}.", cause, cure, _holder(run, chain, error))
+    return Diagnosis(f"{what} after {length}.", cause, cure, _culprit(run, chain, error))
 
 
-def _holder(run: "Run", chain: Chain, error: LabError) -> Holder | None:
+def _culprit(run: "Run", chain: Chain, error: LabError) -> Culprit | None:
+    """The grammar, if the chain's constraints fail here by themselves; otherwise a sampler."""
     if not isinstance(error, StageError):
         return "grammar" if isinstance(error, GrammarError) else None
     try:

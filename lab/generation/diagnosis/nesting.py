@@ -1,4 +1,4 @@
-"""How deep a text stands in rules that open inside themselves, as JSON's objects and arrays do."""
+"""How deeply a text is nested in recursive rules, such as JSON's objects and arrays."""
 
 from collections import Counter
 
@@ -9,6 +9,8 @@ from lab.grammar.matching.stacks import StackCosts, Stacks
 
 
 class Nesting:
+    """Measures the depth of nesting in one grammar's stacks."""
+
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
         brackets = self._brackets = _bracket_nodes(compiled)
@@ -18,7 +20,7 @@ class Nesting:
         """The levels that are open under every parse. One that the text only may open doesn't count."""
         return int(min(map(self._depth_of, stacks), default=0))
 
-    def turns_back(self, before: Stacks, after: Stacks) -> bool:
+    def stops_deepening(self, before: Stacks, after: Stacks) -> bool:
         """Whether a token closes a level, or settles on something that opens none. A space does neither."""
         depth, remaining = self.depth(before), self._compiled.lengths.remaining
         if self.depth(after) != depth or self._may_open(after):
@@ -26,11 +28,11 @@ class Nesting:
         return self._may_open(before) or remaining(after) < remaining(before)
 
     def rule(self, stacks: Stacks) -> str:
-        """The one that holds most of the open levels."""
+        """The name of the rule that has most of the open levels."""
         rules, waiting = Counter[str](), stacks
         while waiting:
             at, frame = min(waiting, key=lambda stack: (self._depth_of(stack), stack[0]))
-            rules[self._compiled.program.nodes[at].rule] += at in self._brackets
+            rules[self._compiled.program.nodes[at].rule] += 1 if at in self._brackets else 0
             waiting = frame.returns
         return rules.most_common(1)[0][0]
 
@@ -40,26 +42,24 @@ class Nesting:
 
 
 def _bracket_nodes(compiled: Compiled) -> set[int]:
-    """Those before or after a call that can lead back to itself, and that leaves something to close."""
+    """The nodes before or after a recursive call that leaves something to close, such as a bracket."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     nodes, entries = compiled.program.nodes, compiled.program.entries
     calls = {at: entries[node.operand] for at, node in enumerate(nodes) if node.kind is Kind.CALL}
-    steps = [(at, onward) for at, node in enumerate(nodes) for onward in node.following]
-    sources, targets = zip(*steps, *calls.items(), strict=True)
+    edges = [(at, onward) for at, node in enumerate(nodes) for onward in node.following]
+    sources, targets = zip(*edges, *calls.items(), strict=True)
     graph = coo_array(([True] * len(sources), (sources, targets)), shape=(len(nodes), len(nodes)))
-    circle = connected_components(graph, connection="strong")[1]
+    component = connected_components(graph, connection="strong")[1]
     nested = [
         at
         for at, entry in calls.items()
-        if circle[at] == circle[entry] and compiled.lengths.to_end[nodes[at].following[0]]
+        if component[at] == component[entry] and compiled.lengths.to_end[nodes[at].following[0]]
     ]
     earlier: list[list[int]] = [[] for _ in nodes]
-    for at, onward in steps:
+    for at, onward in edges:
         earlier[onward].append(at)
-    before, after = (
-        reachable(nested, lambda at: earlier[at]),
-        reachable(nested, lambda at: nodes[at].following),
-    )
+    before = reachable(nested, lambda at: earlier[at])
+    after = reachable(nested, lambda at: nodes[at].following)
     return (before | after) - {ACCEPT, RETURN}

@@ -1,4 +1,4 @@
-"""The part of a grammar that a text is caught in: a loop, or rules that nest ever deeper."""
+"""Finding the part of a grammar that a text is stuck in: a loop, or rules that nest ever deeper."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,152 +7,193 @@ from itertools import pairwise
 import numpy as np
 
 from lab.generation.diagnosis.cycles import Cycle
-from lab.generation.diagnosis.loops import Stay, stays
+from lab.generation.diagnosis.grammar_history import GrammarHistory
+from lab.generation.diagnosis.loops import OpenLoop, open_loops
 from lab.generation.diagnosis.nesting import Nesting
-from lab.generation.diagnosis.reading import Reading
-from lab.grammar.matching.masks import Position
+from lab.grammar.matching.position import Position
 from lab.sampling.arrays import Mask
 from lab.sampling.step import Step
 
-_LONG_STAY = 8  # tokens in one loop, below which it is no trap
-_MANY_ITEMS, _MANY_WORDS = 8, 16  # chances to leave that a healthy list, or sentence, may well pass up
-_LEADING = 200  # the tokens that are tried as a way out of nesting
+FEWEST_TOKENS = 8
+"""A text that has spent fewer tokens in a loop is not stuck in it, unless it repeats."""
+
+MANY_ITEMS, MANY_WORDS = 8, 16
+"""With no repeat, it takes this many opportunities to leave a list, or a string, to name a cause."""
+
+DEEP_NESTING = 8
+"""With no repeat, it takes this many open levels to be stuck in nesting."""
+
+FREE_TEXT_SHARE = 0.7
+"""A loop is taken for a string, not a list, if more than this share of its tokens were opportunities."""
+
+NESTING_CANDIDATES = 200
+"""How many of the likeliest allowed tokens are tried as an exit from nesting."""
 
 
 @dataclass(frozen=True)
-class Trap:
+class Stuck:
+    """Where in a grammar a text is stuck. Indices are those of the run's tokens."""
+
     where: str
-    """It follows "the text has been"."""
+    """Words that follow "the text has been"."""
     rule: str
     line: int
     start: int
-    chances: Sequence[int]
-    """The index of each token that passed up a way out."""
+    opportunities: Sequence[int]
+    """The index of each token that went on when it could have left."""
     exits: Callable[[int], Mask]
-    remedy: str
+    """The tokens that would have left, at an index."""
+    cure: str
     conclusive: bool
-    """Whether the text has stayed for too long to be taken for a healthy one."""
+    """Whether the text has stayed too long to be taken for a healthy one."""
     is_whitespace: bool = False
-    puts_off: Callable[[int, int], bool] | None = None
+    defers_choice: Callable[[int, int], bool] | None = None
     """Whether, at an index, a token would have left the choice to a later one."""
 
     @property
     def weight(self) -> int:
-        """A list's rounds cover more of the text than those of a loop in its last item."""
-        return (self.chances[-1] - self.start) * (2 if self.conclusive else 1)
+        """For choosing among nested loops: a list covers more tokens than a loop in its last item."""
+        return (self.opportunities[-1] - self.start) * (2 if self.conclusive else 1)
 
 
-def find_trap(reading: Reading, steps: Sequence[Step], cycle: Cycle | None) -> Trap | None:
-    if reading.start is None:
+def find_stuck(grammar: GrammarHistory, steps: Sequence[Step], cycle: Cycle | None) -> Stuck | None:
+    """The loop or nesting that best explains why the text goes on; None if there is none."""
+    if grammar.start is None:
         return None
-    nest = _nest(reading, steps, cycle)
-    if cycle and (nest or is_progress(reading, cycle)):
-        return nest
-    found = stays(reading.trail, reading.tokens)
-    loops = [_loop(reading, stay, cycle) for stay in found if stay.chances and not _restarted(stay, found)]
+    nesting = _stuck_in_nesting(grammar, steps, cycle)
+    if cycle and (nesting or repeats_are_required(grammar, cycle)):
+        return nesting
+    opened = open_loops(grammar.inspector, grammar.tokens)
+    loops = [
+        _stuck_in_loop(grammar, loop, cycle)
+        for loop in opened
+        if loop.opportunities and not _is_restarted(loop, opened)
+    ]
     if cycle:
-        loops = [loop for loop in loops if loop.chances[-1] >= cycle.start]
-        # The loop may start a little after the repeat does, as a list's does after its first item.
-        latest = max(cycle.start, reading.start) + cycle.period
-        if holding := [loop for loop in loops if loop.start <= min(latest, reading.end - 2 * cycle.period)]:
-            return holding[0]
-    loops = [loop for loop in loops if reading.end - loop.start >= _LONG_STAY]
-    if not nest and not any(loop.is_whitespace for loop in loops):
-        for loop in reversed(loops):
-            if _echoes(reading.tokens, loop.chances[-1] - reading.first):
+        # The innermost loop that holds the repeat. It may start a little later, as after a list's first item.
+        loops = [loop for loop in loops if loop.opportunities[-1] >= cycle.start]
+        latest_start = min(max(cycle.start, grammar.start) + cycle.period, grammar.end - 2 * cycle.period)
+        for loop in loops:
+            if loop.start <= latest_start:
                 return loop
-    return max(filter(None, [*loops, nest]), key=lambda trap: (trap.is_whitespace, trap.weight), default=None)
+    loops = [loop for loop in loops if grammar.end - loop.start >= FEWEST_TOKENS]
+    if not nesting and not any(loop.is_whitespace for loop in loops):
+        # The outermost list whose latest item looks like the earlier ones.
+        for loop in reversed(loops):
+            if _resembles_earlier_text(grammar.tokens, loop.opportunities[-1] - grammar.first):
+                return loop
+    candidates = [*loops, nesting] if nesting else loops
+    return max(candidates, key=lambda stuck: (stuck.is_whitespace, stuck.weight), default=None)
 
 
-def _restarted(stay: Stay, others: Sequence[Stay]) -> bool:
-    """Whether a loop with no bound keeps starting this one afresh, so that its own bound limits nothing."""
-    endless = (other for other in others if not other.most)
-    return bool(stay.most) and any(
-        sum(index > stay.start for index in other.chances) > 1 for other in endless
-    )
+def repeats_are_required(grammar: GrammarHistory, cycle: Cycle) -> bool:
+    """Whether every repeat brings the grammar's end nearer, as under `{40}` or `minItems`."""
+    ends = [index for index in range(cycle.end, cycle.start, -cycle.period) if grammar.position(index)]
+    remaining = map(grammar.remaining, ends)
+    return len(ends) > 1 and all(later < earlier for later, earlier in pairwise(remaining))
 
 
-def _echoes(tokens: Sequence[int], start: int) -> bool:
-    """Whether the round from `start` is mostly a copy of earlier text, as a list's next record is."""
+def _is_restarted(loop: OpenLoop, others: Sequence[OpenLoop]) -> bool:
+    """Whether an unbounded loop keeps restarting this bounded one, so that its bound limits nothing."""
+    if not loop.most:
+        return False
+    unbounded = (other for other in others if not other.most)
+    return any(sum(index > loop.start for index in other.opportunities) > 1 for other in unbounded)
+
+
+def _resembles_earlier_text(tokens: Sequence[int], start: int) -> bool:
+    """Whether most pairs of tokens from `start` on have come before, as in a list's next record."""
     earlier, pairs = set(pairwise(tokens[:start])), list(pairwise(tokens[start:]))
-    return len(pairs) >= _LONG_STAY and sum(pair in earlier for pair in pairs) > len(pairs) / 2
+    return len(pairs) >= FEWEST_TOKENS and sum(pair in earlier for pair in pairs) > len(pairs) / 2
 
 
-def is_progress(reading: Reading, cycle: Cycle) -> bool:
-    """Whether every repeat brings the end nearer, as rounds that the grammar requires do."""
-    ends = [index for index in range(cycle.end, cycle.start, -cycle.period) if reading.position(index)]
-    left = map(reading.remaining, ends)
-    return len(ends) > 1 and all(later < earlier for later, earlier in pairwise(left))
-
-
-def _loop(reading: Reading, stay: Stay, cycle: Cycle | None) -> Trap:
-    start = reading.first + stay.start
-    is_text = len(stay.chances) > 0.7 * (reading.end - start)  # nearly every token goes round
-    many = len(stay.chances) >= (_MANY_WORDS if is_text else _MANY_ITEMS)
-    return Trap(
-        f"in {'whitespace' if stay.is_whitespace else 'a loop'} of the rule {stay.rule} (line {stay.line})",
-        stay.rule,
-        stay.line,
-        start,
-        [reading.first + index for index in stay.chances],
-        lambda index: stay.exits(index - reading.first),
-        _bounding(stay, is_text),
-        conclusive=many or stay.is_whitespace or cycle is not None,
-        is_whitespace=stay.is_whitespace,
-        puts_off=lambda index, token: stay.puts_off(index - reading.first, token),
+def _stuck_in_loop(grammar: GrammarHistory, loop: OpenLoop, cycle: Cycle | None) -> Stuck:
+    start = grammar.first + loop.start
+    is_string = len(loop.opportunities) > FREE_TEXT_SHARE * (grammar.end - start)
+    many = len(loop.opportunities) >= (MANY_WORDS if is_string else MANY_ITEMS)
+    kind = "whitespace" if loop.is_whitespace else "a loop"
+    return Stuck(
+        where=f"in {kind} of the rule {loop.rule} (line {loop.line})",
+        rule=loop.rule,
+        line=loop.line,
+        start=start,
+        opportunities=[grammar.first + index for index in loop.opportunities],
+        exits=lambda index: loop.exits(index - grammar.first),
+        cure=_cure_for_loop(loop, is_string),
+        conclusive=many or loop.is_whitespace or cycle is not None,
+        is_whitespace=loop.is_whitespace,
+        defers_choice=lambda index, token: loop.defers_choice(index - grammar.first, token),
     )
 
 
-def _bounding(stay: Stay, is_text: bool) -> str:
-    place = f"in {stay.rule} (line {stay.line})"
-    keyword = "maxLength for a schema's string" if is_text else "maxItems for a schema's array"
-    schema = "" if stay.is_whitespace else f", or {'' if stay.most else 'with '}{keyword}"
-    if stay.most:
-        bound = "bounds" if stay.shares_its_bound else f"bound of {stay.most:,}"
-        return f"Lower the {bound} {place}{schema}"
-    most = 2 if stay.is_whitespace else 200 if is_text else 10
-    if stay.least >= most:
-        most += stay.least
-    return f"Bound the repetition {place}, as in {{{stay.least},{most}}}{schema}"
+def _cure_for_loop(loop: OpenLoop, is_string: bool) -> str:
+    """How to bound a loop, or lower its bound, as a sentence with no full stop."""
+    where = f"in {loop.rule} (line {loop.line})"
+    if loop.is_whitespace:
+        most, keyword = 2, ""
+    elif is_string:
+        most, keyword = 200, "maxLength for a schema's string"
+    else:
+        most, keyword = 10, "maxItems for a schema's array"
+    if loop.most:
+        bound = "bounds" if loop.shares_its_bound else f"bound of {loop.most:,}"
+        cure = f"Lower the {bound} {where}"
+        return f"{cure}, or {keyword}" if keyword else cure
+    if loop.least >= most:
+        most += loop.least
+    cure = f"Bound the repetition {where}, as in {{{loop.least},{most}}}"
+    return f"{cure}, or with {keyword}" if keyword else cure
 
 
-def _nest(reading: Reading, steps: Sequence[Step], cycle: Cycle | None) -> Trap | None:
-    """If each repeat goes deeper; or, with no repeat, if the text is deep and has not begun to come back."""
-    compiled = reading.trail.outline.compiled
+def _stuck_in_nesting(grammar: GrammarHistory, steps: Sequence[Step], cycle: Cycle | None) -> Stuck | None:
+    """If each repeat nests deeper; or, with no repeat, if the text is deep and has not begun to close.
+
+    The opportunities are the tokens that opened a level. The exit closes one, or starts a plain value.
+    """
+    compiled = grammar.inspector.tracker.compiled
     nesting = Nesting(compiled)
-    positions = {index: at for index in range(reading.end + 1) if (at := reading.position(index))}
+    positions = {index: at for index in range(grammar.end + 1) if (at := grammar.position(index))}
     depths = {index: nesting.depth(position.stacks) for index, position in positions.items()}
     if cycle:
-        if depths.get(cycle.end, 0) <= depths.get(cycle.end - cycle.period, len(steps)):
+        before_last_repeat = depths.get(cycle.end - cycle.period, len(steps))
+        if depths.get(cycle.end, 0) <= before_last_repeat:
             return None
-    elif depths[reading.end] < max(_MANY_ITEMS, max(depths.values()) - 1):
+    elif depths[grammar.end] < max(DEEP_NESTING, max(depths.values()) - 1):
         return None
-    # Levels that were closed again are no part of it.
-    chances, floor = list[int](), depths[reading.end]
-    for index in sorted(depths, reverse=True):
-        if depths[index] < floor:
-            chances, floor = [index, *chances], depths[index]
-    if not chances:
+    openings = _openings_of_unclosed_levels(depths)
+    if not openings:
         return None
 
     def exits(index: int) -> Mask:
-        trace, position, allowed = steps[index].trace(), positions[index], reading.mask(index)
-        turning = np.zeros_like(allowed)
+        trace, position, allowed = steps[index].trace(), positions[index], grammar.mask(index)
+        found = np.zeros_like(allowed)
         for candidates in (trace.raw, trace.final):
-            for token in candidates.keep(allowed[candidates.ids]).leading(_LEADING).tolist():
-                if isinstance(after := reading.trail.reader.follow(position, token), Position):
-                    turning[token] = nesting.turns_back(position.stacks, after.stacks)
-        return turning
+            for token in candidates.keep(allowed[candidates.ids]).leading(NESTING_CANDIDATES).tolist():
+                after = grammar.inspector.reader.follow(position, token)
+                if isinstance(after, Position):
+                    found[token] = nesting.stops_deepening(position.stacks, after.stacks)
+        return found
 
-    rule = nesting.rule(positions[reading.end].stacks)
+    rule = nesting.rule(positions[grammar.end].stacks)
     line = compiled.program.source.line(compiled.program.rules[rule].offset)
-    return Trap(
-        f"nesting the rule {rule} (line {line}) in itself, now {depths[reading.end]:,} deep",
-        rule,
-        line,
-        chances[0],
-        chances[1:] or chances,  # the outermost level may be required
-        exits,
-        f"Limit how deeply {rule} nests: give each level a rule of its own, and let the last open no other",
+    return Stuck(
+        where=f"nesting the rule {rule} (line {line}) in itself, now {depths[grammar.end]:,} deep",
+        rule=rule,
+        line=line,
+        start=openings[0],
+        opportunities=openings[1:] or openings,  # the outermost level may be required
+        exits=exits,
+        cure=f"Limit how deeply {rule} nests: give each level a rule of its own, "
+        "and let the last open no other",
         conclusive=True,
     )
+
+
+def _openings_of_unclosed_levels(depths: dict[int, int]) -> list[int]:
+    """From the depth before each token, the index of each token that opened a level that is still open."""
+    openings, shallowest = [], depths[max(depths)]
+    for index in sorted(depths, reverse=True):
+        if depths[index] < shallowest:
+            openings.append(index)
+            shallowest = depths[index]
+    return openings[::-1]

@@ -19,26 +19,27 @@ _ANYTHING = (
 
 
 def ending_warnings(program: Program, lengths: Lengths, earlier: Sequence[str]) -> Iterator[str]:
+    """Warn of rules that never finish, and of unbounded endings. `earlier` are the warnings so far."""
     source = program.source
     for rule, entry in zip(program.rules.values(), program.entries, strict=False):
         if lengths.to_end[entry] == math.inf:
             cure = "Give it, or a rule that it needs, an alternative that doesn't lead back."
             yield source.note(rule.offset, f"{rule.name} can never finish. {cure}")
     # A line that is already known to repeat without limit needs no second warning.
-    told = {note.partition(":")[0] for note in earlier if "repeat" in note}
+    warned_lines = {note.partition(":")[0] for note in earlier if "repeat" in note}
     for piece in sorted(_unbounded_endings(program, lengths), key=lambda piece: piece.offset):
         note = source.note(piece.offset, _WHITESPACE if is_whitespace(piece, program) else _ANYTHING)
-        if (line := note.partition(":")[0]) not in told:
-            told.add(line)
+        if (line := note.partition(":")[0]) not in warned_lines:
+            warned_lines.add(line)
             yield note
 
 
 def _unbounded_endings(program: Program, lengths: Lengths) -> set[Expression]:
     """Loops, and rules that may be empty and call themselves last, after which nothing more is needed."""
 
-    def onward(place: tuple[int, int]) -> Iterator[tuple[int, int]]:
-        """A place is a node and its routine. A call is entered only if nothing need follow it."""
-        at, routine = place
+    def onward(vertex: tuple[int, int]) -> Iterator[tuple[int, int]]:
+        """A vertex is a node and its routine. A call is entered only if nothing need follow it."""
+        at, routine = vertex
         node = program.nodes[at]
         yield from ((following, routine) for following in node.following)
         if node.kind is Kind.CALL and lengths.to_end[node.following[0]] == 0:
@@ -58,7 +59,7 @@ def _unbounded_endings(program: Program, lengths: Lengths) -> set[Expression]:
 
 
 def is_whitespace(piece: Expression, program: Program) -> bool:
-    """Whether it can match nothing else."""
+    """Whether an expression can match only whitespace."""
 
     def inside(part: Expression) -> Sequence[Expression]:
         return [program.rules[part.name].body] if isinstance(part, RuleReference) else parts_of(part)

@@ -13,7 +13,7 @@ from lab.grammar.matching.program import ACCEPT, RETURN, START, Kind, Program
 
 MAX_LENGTH = 10_000
 _MAX_MOVES = 2_000_000
-_WANDERING = 60  # characters after which a string heads for its end
+_EXPLORED_LENGTH = 60  # characters after which a string heads for its end
 _AWKWARD = '"\\\n\t\x01 é'
 
 _Explore = Literal["new", "random", "none"]
@@ -24,21 +24,25 @@ _Branch = tuple[Expression | None, int]
 
 
 class Examples:
+    """Generates strings by walking a grammar's nodes, and records the branches that they have taken."""
+
     def __init__(self, program: Program, lengths: Lengths) -> None:
         self._program, self._lengths = program, lengths
         self._covered: set[_Branch] = set()
-        self._chance = random.Random(0)
+        self._rng = random.Random(0)
         self._came_from = self._find_routes()
         self._moves = 0
         self.cut_short = False
         """Whether some alternative was passed over for needing too long a string, or too much work."""
 
     def covering(self) -> Iterator[str]:
-        """Between them, they take every alternative and both ways of every option and loop."""
+        """Strings that between them take every alternative and both ways of every option and loop."""
         yield from self._attempt([START], explore="new")
         for at in self._came_from:
             node = self._program.nodes[at]
-            for index, onward in enumerate(node.following if len(node.following) > 1 else ()):
+            if len(node.following) < 2:
+                continue
+            for index, onward in enumerate(node.following):
                 if (node.piece, index) not in self._covered and self._lengths.to_end[onward] < math.inf:
                     yield from self._attempt([*self._route(at), onward], explore="new")
 
@@ -82,7 +86,8 @@ class Examples:
         self._moves += 1
         text: list[str] = []
         returns: list[int] = []
-        ahead, depth = route[:0:-1], 0  # the rest of the route, and how deep in calls it lies
+        ahead = list(reversed(route[1:]))  # the rest of the route, with its next node last
+        depth = 0  # how many of the open calls are on the route
         at, moves = START, 0
         while at != ACCEPT:
             moves += 1
@@ -91,22 +96,24 @@ class Examples:
                 return
             node, on_route = nodes[at], len(returns) == depth
             planned = ahead.pop() if ahead and on_route and at != RETURN else None
-            wandering = not ahead and planned is None and len(text) < _WANDERING and moves < 50 * _WANDERING
+            past_route = not ahead and planned is None
+            exploring = past_route and len(text) < _EXPLORED_LENGTH and moves < 50 * _EXPLORED_LENGTH
             if at == RETURN:
                 at = returns.pop()
             elif node.kind is Kind.FORK:
-                at = self._branch(at, planned, explore if wandering else "none")
+                at = self._branch(at, planned, explore if exploring else "none")
             elif node.kind is Kind.CALL:
                 entry = entries[node.operand]
-                depth += planned == entry
-                if planned == entry or wandering or lengths.to_end[entry]:
+                if planned == entry:
+                    depth += 1
+                if planned == entry or exploring or lengths.to_end[entry]:
                     returns.append(node.following[0])
                     at = entry
                 else:  # it may be empty, and finding its empty way through may take long
                     at = node.following[0]
             else:
                 assert isinstance(node.piece, Character)
-                if character and at == route[-1] and not ahead and planned is None and on_route:
+                if character and at == route[-1] and past_route and on_route:
                     text.append(character)
                     character = ""
                 else:
@@ -116,6 +123,7 @@ class Examples:
         yield "".join(text)
 
     def _branch(self, at: int, planned: int | None, explore: _Explore) -> int:
+        """The node to go to from a fork. `planned` is the route's choice, if it has one."""
         node, to_end = self._program.nodes[at], self._lengths.to_end
         if len(node.following) == 1:
             return node.following[0]
@@ -125,11 +133,11 @@ class Examples:
         if planned is not None:
             index = node.following.index(planned)
         elif explore == "random":
-            index = self._chance.choice(possible)
+            index = self._rng.choice(possible)
         elif explore == "new" and new:
             index = new[0]
         elif explore == "new" and isinstance(node.piece, Choice):
-            index = self._chance.choice(possible)
+            index = self._rng.choice(possible)
         else:
             index = node.following.index(self._lengths.shortest_way[at])
         self._covered.add((node.piece, index))
@@ -137,8 +145,8 @@ class Examples:
 
     def _member(self, characters: CharacterSet, at_random: bool) -> str:
         if at_random and characters.ranges:
-            first, last = (0x20, 0x7E) if characters.negated else self._chance.choice(characters.ranges)
-            code = min(self._chance.choice([first, self._chance.randint(first, last)]), sys.maxunicode)
+            first, last = (0x20, 0x7E) if characters.negated else self._rng.choice(characters.ranges)
+            code = min(self._rng.choice([first, self._rng.randint(first, last)]), sys.maxunicode)
             if chr(code).isprintable() and characters.accepts(chr(code)):
                 return chr(code)
         return self._lengths.samples[characters] or ""

@@ -26,7 +26,7 @@ def not_json(grammar: Grammar) -> tuple[int, tuple[str, str] | None]:
 
 def _why_none(grammar: Grammar) -> str:
     if compile_grammar(grammar.source).lengths.to_end[START] == math.inf:
-        return "root can never finish. Give the rule that holds it up an alternative that ends."
+        return "root can never finish. Give it, or a rule that it needs, an alternative that ends."
     return (
         f"even the shortest is too long. The limit is {MAX_LENGTH:,} characters: lower the grammar's counts."
     )

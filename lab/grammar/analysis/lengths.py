@@ -1,4 +1,4 @@
-"""How few characters finish a rule from each of its nodes."""
+"""The fewest characters that finish a rule, from each of its nodes."""
 
 import heapq
 import math
@@ -13,6 +13,7 @@ _FRIENDLY = "aA1x0 -_.,"
 
 def sample_of(characters: CharacterSet) -> str | None:
     """A readable member if there is one; None if a text can hold no member."""
+    # The ends of a range are members. In a negated class, their neighbours are.
     steps = (1, -1) if characters.negated else (0,)
     edges = (
         min(code + step, sys.maxunicode) for pair in characters.ranges[:50] for code in pair for step in steps
@@ -28,12 +29,14 @@ def sample_of(characters: CharacterSet) -> str | None:
 
 
 class Lengths:
+    """`to_end` has that length for each node. It is infinite where the rule can never finish."""
+
     def __init__(self, program: Program) -> None:
         """Dijkstra's algorithm from the ends of the rules, where a call waits for both of its parts."""
         nodes = program.nodes
         self.to_end = [math.inf] * len(nodes)
         self.shortest_way: dict[int, int] = {}
-        """For each fork. Following these never goes round in a circle."""
+        """For each fork, the next node towards the nearest end. Following these never loops."""
         self.samples = {characters: sample_of(characters) for characters in program.character_sets}
         users: list[list[int]] = [[] for _ in nodes]
         for at in range(len(nodes)):
@@ -52,7 +55,7 @@ class Lengths:
                 elif isinstance(node.piece, Character) and not self.samples[node.piece.allowed]:
                     continue
                 else:
-                    total = length + (node.kind is not Kind.FORK)
+                    total = length if node.kind is Kind.FORK else length + 1
                 if total < math.inf:
                     heapq.heappush(waiting, (min(total, sys.maxsize), user, at))
 

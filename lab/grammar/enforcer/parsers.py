@@ -38,7 +38,7 @@ class _Tokens:
         self.size, self.ends = vocabulary.vocabulary_size, list(vocabulary.end_tokens)
         whole = []
         self.partial: dict[int, bytes] = {}
-        """Those with part of a character. Each is followed to judge it."""
+        """The tokens that hold part of a character. The lab judges these one by one."""
         for token in set(range(self.size)) - vocabulary.end_tokens:
             data = vocabulary.token_bytes(token)
             decoded = utf8.decode(data)
@@ -66,13 +66,13 @@ def make_parser(schema: str, regex: str, alphabet: str = "") -> CharacterLevelPa
         return JsonSchemaParser(described, config)
 
 
-def beginning(schema: str, regex: str, vocabulary: Vocabulary) -> "Place":
+def beginning(schema: str, regex: str, vocabulary: Vocabulary) -> "ParserPosition":
     tokens = _tokens_of(vocabulary)
-    return Place(make_parser(schema, regex, tokens.data.tokenizer_alphabet), b"", tokens)
+    return ParserPosition(make_parser(schema, regex, tokens.data.tokenizer_alphabet), b"", tokens)
 
 
-class Place:
-    """A parser, and the bytes of a character that it has not been given yet."""
+class ParserPosition:
+    """A position in one of the library's parsers, with the first bytes of any partial character."""
 
     def __init__(self, parser: CharacterLevelParser, pending: bytes, tokens: _Tokens) -> None:
         self._parser, self._pending, self._tokens = parser, pending, tokens
@@ -84,17 +84,19 @@ class Place:
 
     @property
     def expected(self) -> str:
-        """In words."""
+        """What could come next, in words."""
         if self._pending:
             return "the rest of a character"
         with _explaining_failures():
             characters = sorted(set(self._parser.get_allowed_characters()))
-        listed = (
-            " ".join(map(repr, characters)) if len(characters) <= 20 else f"{len(characters):,} characters"
-        )
-        return f"one of {listed}" if characters else "the end of the text"
+        if not characters:
+            return "the end of the text"
+        if len(characters) > 20:
+            return f"one of {len(characters):,} characters"
+        return f"one of {' '.join(map(repr, characters))}"
 
-    def follow(self, data: bytes) -> "Place | None":
+    def follow(self, data: bytes) -> "ParserPosition | None":
+        """The position after these bytes; None if they don't fit."""
         if not data or not (decoded := utf8.decode(self._pending + data)):
             return None
         parser = self._parser
@@ -110,7 +112,7 @@ class Place:
                 low, high = decoded.completions
                 if not any(low <= ord(character) <= high for character in allowed):
                     return None
-        return Place(parser, decoded.pending, self._tokens)
+        return ParserPosition(parser, decoded.pending, self._tokens)
 
     def mask(self) -> Mask:
         """Booleans by token id."""

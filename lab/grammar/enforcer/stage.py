@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lab.errors import GrammarError, LabError, shorten
 from lab.grammar.constraint import Constraint
+from lab.grammar.matching.position import AnyPosition
 from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.strict_json import ANY_JSON
 from lab.grammar.stage import Grammar
@@ -19,7 +20,7 @@ from lab.sampling.declaration.parameters import parameter
 from lab.sampling.vocabulary import Vocabulary, token_label
 
 if TYPE_CHECKING:
-    from lab.grammar.enforcer.parsers import Place
+    from lab.grammar.enforcer.parsers import ParserPosition
 
 MAX_CHARACTERS = 250_000
 _NOT_ENFORCED = {
@@ -31,9 +32,11 @@ _ANY_TEXT = "root ::= .*"
 _grammar = cache(Grammar)
 
 
-class _Position(NamedTuple):
-    place: "Place"
-    syntax: Any
+class EnforcerPosition(NamedTuple):
+    """The positions in the library's parser, and in the grammar that runs beside it."""
+
+    parser: "ParserPosition"
+    syntax: AnyPosition
 
 
 class FormatEnforcer(Constraint):
@@ -78,50 +81,51 @@ class FormatEnforcer(Constraint):
 
     @property
     def _syntax(self) -> Grammar:
-        """It runs beside the library, which lets through a trailing comma and a bare tab in a string."""
+        """A grammar to run beside the library, which allows a trailing comma and a bare tab in a string."""
         return _grammar(_ANY_TEXT if self.regex else ANY_JSON)
 
-    def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> _Position:
+    def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> EnforcerPosition:
         from lab.grammar.enforcer.parsers import beginning
 
-        return _Position(beginning(self.schema, self.regex, vocabulary), self._syntax._beginning(vocabulary))
+        return EnforcerPosition(
+            beginning(self.schema, self.regex, vocabulary), self._syntax._beginning(vocabulary)
+        )
 
-    def _advance(self, vocabulary: Vocabulary, position: _Position, token: int) -> _Position:
+    def _advance(self, vocabulary: Vocabulary, position: EnforcerPosition, token: int) -> EnforcerPosition:
         if token in vocabulary.end_tokens:
-            place = position.place if position.place.complete else None
+            parser = position.parser if position.parser.complete else None
         else:
-            place = position.place.follow(vocabulary.token_bytes(token))
-        if place is None or not self._syntax._mask_at(vocabulary, position.syntax)[token]:
-            reason = _why_not(vocabulary, position.place, token)
+            parser = position.parser.follow(vocabulary.token_bytes(token))
+        if parser is None or not self._syntax._mask_at(vocabulary, position.syntax)[token]:
+            reason = _why_not(vocabulary, position.parser, token)
             raise GrammarError(
                 f"The text does not follow {self.label}: “{token_label(vocabulary, token)}” {reason}."
             )
-        return _Position(place, self._syntax._advance(vocabulary, position.syntax, token))
+        return EnforcerPosition(parser, self._syntax._advance(vocabulary, position.syntax, token))
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        place, syntax = context.state.position
-        allowed = place.mask() & self._syntax._mask_at(context.require_vocabulary(), syntax)
-        context.report(allowed=int(allowed.sum()), may_stop=place.complete and syntax.complete)
+        parser, syntax = context.state.position
+        allowed = parser.mask() & self._syntax._mask_at(context.require_vocabulary(), syntax)
+        context.report(allowed=int(allowed.sum()), may_stop=parser.complete and syntax.complete)
         return candidates.keep(allowed[candidates.ids])
 
     def why_removed(self, token: int, context: Context) -> str:
-        reason = _why_not(context.require_vocabulary(), context.state.position.place, token)
+        reason = _why_not(context.require_vocabulary(), context.state.position.parser, token)
         return f"{self.label} removes {context.quote(token)}: it {reason}."
 
 
-def _why_not(vocabulary: Vocabulary, place: "Place", token: int) -> str:
+def _why_not(vocabulary: Vocabulary, parser: "ParserPosition", token: int) -> str:
+    """Why a token is refused, as the rest of a sentence that starts with the token."""
     if token in vocabulary.end_tokens:
         return "would end the text, which is not complete"
     data = vocabulary.token_bytes(token)
     for taken in range(len(data)):
-        if not (after := place.follow(data[taken : taken + 1])):
-            fitting = (
-                f"fits as far as {data[:taken].decode(errors='ignore')!r}, and then"
-                if taken
-                else "doesn't fit:"
-            )
-            return f"{fitting} the parser expects {place.expected}"
-        place = after
+        if not (after := parser.follow(data[taken : taken + 1])):
+            if not taken:
+                return f"doesn't fit: the parser expects {parser.expected}"
+            fitting = data[:taken].decode(errors="ignore")
+            return f"fits as far as {fitting!r}, and then the parser expects {parser.expected}"
+        parser = after
     return "would make the text ill-formed"
 
 
@@ -130,7 +134,7 @@ def _as_text(schema: Any) -> str:
 
 
 def _check_values(node: dict[str, Any]) -> None:
-    """The library writes these as Python would, without JSON's escapes, or fails on them in mid-text."""
+    """Refuse constants that the library would write without JSON's escapes, or fail on in mid-text."""
     listed = node.get("enum")  # inside an annotation, it may be anything
     values = [("enum", value) for value in listed] if isinstance(listed, list) else []
     if "const" in node:

@@ -1,4 +1,4 @@
-"""GBNF rules into a tree. It accepts and refuses what llama.cpp does, without recursion."""
+"""The GBNF parser. It accepts and refuses what llama.cpp does, without recursion."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,6 +28,8 @@ _STRAY = {
 
 @dataclass
 class _OpenGroup:
+    """A rule's body, or a parenthesis, that is still being parsed."""
+
     offset: int
     symbols_before: int
     alternatives: list[Sequence] = field(default_factory=list)

@@ -7,15 +7,15 @@ Ranges = tuple[tuple[int, int], ...]
 """Inclusive (first, last) pairs."""
 
 EVERYTHING: Ranges = ((0, 0xD7FF), (0xE000, sys.maxunicode))
-"""Every character: surrogates are none."""
+"""Every character. Surrogates are not characters."""
 
 
-def holds(ranges: Ranges, number: int) -> bool:
+def contains(ranges: Ranges, number: int) -> bool:
     return any(first <= number <= last for first, last in ranges)
 
 
 def union(*sets: Iterable[tuple[int, int]]) -> Ranges:
-    """Sorted, and with no two that touch."""
+    """The members of any of the sets, as sorted ranges of which no two touch."""
     merged: list[tuple[int, int]] = []
     for first, last in sorted(pair for ranges in sets for pair in ranges):
         if merged and first <= merged[-1][1] + 1:
@@ -26,6 +26,7 @@ def union(*sets: Iterable[tuple[int, int]]) -> Ranges:
 
 
 def minus(ranges: Ranges, removed: Ranges) -> Ranges:
+    """The members of `ranges` that are not in `removed`."""
     left, removed = [], union(removed)
     for first, last in ranges:
         for low, high in removed:

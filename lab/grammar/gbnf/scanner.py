@@ -25,6 +25,8 @@ _ESCAPE_CURES = {
 
 
 class Scanner:
+    """A cursor in a grammar's source. Each method that reads something moves past it."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.text

@@ -20,7 +20,7 @@ class Source:
         return [0, *(match.end() for match in re.finditer(r"\r\n|\r|\n", self.text))]
 
     def line(self, offset: int) -> int:
-        """Counted from 1."""
+        """The number of the line at an offset, counted from 1."""
         return bisect_right(self._line_starts, offset)
 
     def note(self, offset: int, message: str) -> str:

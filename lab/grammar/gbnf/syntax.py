@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lab.grammar.gbnf.ranges import Ranges, holds
+from lab.grammar.gbnf.ranges import Ranges, contains
 
 
 class CharacterSet(NamedTuple):
@@ -11,7 +11,7 @@ class CharacterSet(NamedTuple):
     negated: bool = False
 
     def accepts(self, character: str) -> bool:
-        return holds(self.ranges, ord(character)) != self.negated
+        return contains(self.ranges, ord(character)) != self.negated
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -24,7 +24,7 @@ class Character:
 
     @property
     def end(self) -> int:
-        """In the source."""
+        """The offset just after it in the source."""
         if self.spelling.startswith('"'):  # the quotes are the whole literal's
             return self.offset + len(self.spelling) - 2
         return self.offset + len(self.spelling if self.spelling.startswith("[") else ".")

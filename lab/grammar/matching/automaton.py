@@ -1,4 +1,4 @@
-"""A table `next[state, character class]`, filled in as it is needed."""
+"""A lazily built automaton: the table `next[state, character class]`, where a state is a set of stacks."""
 
 import sys
 import threading
@@ -17,12 +17,14 @@ from lab.grammar.matching.stacks import Budget, OutOfWork, Stack, Stacks, settle
 MAX_WORK = 1_500_000
 """Stack operations for one mask: about a second."""
 
-_REMEMBERED_WORK = 1_000_000  # what the table may have cost before it is dropped; bounds its memory
+_MAX_TABLE_WORK = 1_000_000  # what the table may have cost before it is dropped; bounds its memory
 DEAD, _UNKNOWN = 0, -1
 Numbers = NDArray[np.int32]
 
 
 class _Row:
+    """One state, and the moves from it that are known so far."""
+
     def __init__(self, program: Program, stacks: Stacks) -> None:
         self.stacks = stacks
         self.after: dict[int, list[Stack]] = defaultdict(list)
@@ -32,11 +34,13 @@ class _Row:
             if node.kind is Kind.CHARACTER:
                 self.after[node.operand].append((node.following[0], frame))
         self.awaited = sum(1 << character_set for character_set in self.after)
+        """Those character sets, as bits."""
         self.moves = {0: DEAD}
+        """The next state, by the bits of the sets that a character matched."""
 
 
 class Automaton:
-    """State numbers hold only inside one `working()` block; `Stacks` hold for good."""
+    """Moves between states. A state's number is valid only within one `working()` block; its stacks last."""
 
     def __init__(self, program: Program, only: Callable[[Stack], bool] | None = None) -> None:
         """With `only`, any other stack is dropped, so that the text can't leave some part of the grammar."""
@@ -47,7 +51,7 @@ class Automaton:
         self._completing_sets = lru_cache(4096)(self._find_completing_sets)
         self._lock = threading.RLock()
         self._budget = Budget(MAX_WORK)
-        self._forget()
+        self._clear_table()
 
     def _find_classes(self) -> None:
         """Characters that the same sets accept are one class, known by the bits of those sets."""
@@ -70,34 +74,35 @@ class Automaton:
         self._interval_classes = np.array(interval_classes, dtype=np.int32)
         self._accepting = list(classes)
 
-    def _forget(self) -> None:
+    def _clear_table(self) -> None:
         self._rows = [_Row(self.program, frozenset())]
         self._numbers: dict[Stacks, int] = {frozenset(): DEAD}
         self._arrivals: dict[frozenset[Stack], int] = {}
         self._table = np.full((16, len(self._accepting)), _UNKNOWN, dtype=np.int32)
         self._table[DEAD] = DEAD
-        self._remembered = 0
+        self._table_work = 0
 
     @contextmanager
     def working(self, at_most: int = sys.maxsize) -> Iterator[Budget]:
-        """One bounded piece of work, with the table to itself."""
+        """Lock the table for one piece of work. Passing its budget is a `GrammarError`."""
         with self._lock:
-            if self._remembered > _REMEMBERED_WORK:
-                self._forget()
+            if self._table_work > _MAX_TABLE_WORK:
+                self._clear_table()
             self._budget = Budget(min(MAX_WORK, at_most))
             try:
                 yield self._budget
             except OutOfWork as stop:
-                blamed = next(node for node in self.program.nodes[stop.node :] if node.piece)
+                culprit = next(node for node in self.program.nodes[stop.node :] if node.piece)
                 raise self.program.source.error(
-                    blamed.piece.offset if blamed.piece else 0,
-                    f"The rule {blamed.rule} can be matched in too many ways here: matching passed its limit "
-                    "of work. Remove overlapping alternatives and nested repetitions.",
+                    culprit.piece.offset if culprit.piece else 0,
+                    f"The rule {culprit.rule} can be matched in too many ways here: matching passed its "
+                    "limit of work. Remove overlapping alternatives and nested repetitions.",
                 ) from None
             finally:
-                self._remembered += self._budget.spent
+                self._table_work += self._budget.spent
 
     def classes_of(self, code_points: ArrayLike) -> Numbers:
+        """The character class of each code point."""
         return self._interval_classes[np.searchsorted(self._interval_starts, code_points, side="right") - 1]
 
     def classes_in(self, text: str) -> list[int]:
@@ -109,6 +114,7 @@ class Automaton:
         return frozenset(filter(self._only, stacks)) if self._only else stacks
 
     def number(self, stacks: Stacks) -> int:
+        """The number of the state with these stacks, which is added if it is new."""
         if stacks not in self._numbers:
             self._budget.spend(len(stacks) + len(self._accepting) // 16, min(at for at, _ in stacks))
             if len(self._rows) >= len(self._table):
@@ -121,6 +127,7 @@ class Automaton:
         return self._rows[state].stacks
 
     def move(self, state: int, character_class: int) -> int:
+        """The state after one character; `DEAD` if it doesn't fit."""
         row = self._rows[state]
         matched = row.awaited & self._accepting[character_class]
         if matched not in row.moves:
@@ -129,13 +136,14 @@ class Automaton:
                 number = bits.bit_length() - 1
                 moved += row.after[number]
                 bits ^= 1 << number
-            # The ends of many alternatives lead to one place, which is then settled once.
+            # The ends of many alternatives lead to the same stacks, which are then settled once.
             if (arrival := frozenset(moved)) not in self._arrivals:
                 self._arrivals[arrival] = self.number(self.settle(arrival))
             row.moves[matched] = self._arrivals[arrival]
         return row.moves[matched]
 
     def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
+        """`move` for many states at once: one lookup, after filling in any cells that are missing."""
         width = len(self._accepting)
         cells = np.multiply(states, width, dtype=np.intp) + classes
         after: Numbers = self._table.take(cells)
@@ -150,7 +158,7 @@ class Automaton:
         return after
 
     def may_complete(self, state: int, low: int, high: int) -> bool:
-        """Whether a partial character, to lie in low..high, can fit in this state."""
+        """Whether a partial character, whose code point will be from `low` to `high`, can fit here."""
         return bool(self._rows[state].awaited & self._completing_sets(low, high))
 
     def _find_completing_sets(self, low: int, high: int) -> int:

@@ -1,4 +1,4 @@
-"""A grammar's source, read once and shared by every stage that holds the same text."""
+"""A compiled grammar. Stages with the same source share one, and so share its caches."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -12,7 +12,8 @@ from lab.grammar.gbnf.source import MAX_SOURCE, Source
 from lab.grammar.gbnf.syntax import Character, CharacterSet
 from lab.grammar.matching.automaton import DEAD, Automaton
 from lab.grammar.matching.explanation import Explanation, explain_text
-from lab.grammar.matching.masks import Masker, Position
+from lab.grammar.matching.masks import Masker
+from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Program
 from lab.grammar.matching.stacks import BEGINNING, COMPLETE, Frame
 from lab.sampling.vocabulary import per_vocabulary
@@ -22,13 +23,15 @@ _LOOK_AHEAD = 64  # characters: more than a token has
 
 
 class Compiled:
+    """A grammar's program and automaton, with a masker for each vocabulary."""
+
     def __init__(self, program: Program, notes: Sequence[str] = ()) -> None:
         self.program, self._notes = program, notes
         automaton = self._automaton = Automaton(program)
         with automaton.working():
             self.beginning = Position(automaton.settle([BEGINNING]))
         self.masker = per_vocabulary(lambda vocabulary: Masker(automaton, vocabulary))
-        self.fixed = lru_cache(1024)(self._find_fixed)
+        self.fixed_text = lru_cache(1024)(self._find_fixed_text)
 
     @cached_property
     def lengths(self) -> Lengths:
@@ -39,13 +42,13 @@ class Compiled:
         return (*self._notes, *ending_warnings(self.program, self.lengths, self._notes))
 
     def start_of(self, rule: str) -> Position:
-        """As if that rule were root, and the text might not end."""
+        """The position at the start of a rule, as if it were root, but with no end token allowed."""
         entry = self.program.entry_of(rule)
         with self._automaton.working():
             return Position(self._automaton.settle([(entry, Frame(frozenset([COMPLETE])))]) - {COMPLETE})
 
-    def _find_fixed(self, position: Position) -> bytes:
-        """The text ahead about which the grammar leaves no choice."""
+    def _find_fixed_text(self, position: Position) -> bytes:
+        """The text that must come next, up to the grammar's next choice."""
         automaton, nodes, stacks, text = self._automaton, self.program.nodes, position.stacks, ""
         while len(text) < _LOOK_AHEAD:
             pieces = (nodes[at].piece for at, _ in stacks)

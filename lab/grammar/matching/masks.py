@@ -1,4 +1,4 @@
-"""Which of a vocabulary's tokens a grammar allows: all at once, or one at a time with the reason."""
+"""The grammar mask: which tokens may come next. For one token, it also gives the reason for a refusal."""
 
 import enum
 import weakref
@@ -7,11 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from lab.grammar.gbnf.ranges import Ranges, holds
+from lab.grammar.gbnf.ranges import Ranges, contains
 from lab.grammar.gbnf.syntax import TokenReference
 from lab.grammar.matching.automaton import DEAD, Automaton
+from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Kind
-from lab.grammar.matching.stacks import COMPLETE, Stack, Stacks
+from lab.grammar.matching.stacks import Stack, Stacks
 from lab.grammar.matching.trie import trie_of
 from lab.grammar.matching.utf8 import Decoded, decode
 from lab.sampling.arrays import Mask
@@ -20,40 +21,31 @@ from lab.sampling.vocabulary import Vocabulary
 _CACHED_MASKS = 512
 
 
-@dataclass(frozen=True)
-class Position:
-    """Where a text stands in a grammar."""
-
-    stacks: Stacks
-    pending: bytes = b""
-    """The start of a character that the next token must go on with."""
-
-    @property
-    def complete(self) -> bool:
-        return COMPLETE in self.stacks and not self.pending
-
-
 class Fault(enum.Enum):
-    UNFINISHED = enum.auto()
-    UNSTARTED = enum.auto()
+    """Why a token is refused."""
+
+    UNFINISHED = enum.auto()  # an end token, before the text is complete
+    UNSTARTED = enum.auto()  # an end token, before the text that `after=` waits for
     NO_TEXT = enum.auto()
     NOT_UTF8 = enum.auto()
-    RESERVED = enum.auto()
+    RESERVED = enum.auto()  # a token reference names it, so its characters don't count
     CHARACTER = enum.auto()
 
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why and where a token was refused."""
+
     fault: Fault
     stacks: Stacks
-    """What was awaited where the token failed."""
+    """What the grammar expected where the token failed."""
     matched: str = ""
     """The token's characters before the one that failed."""
     failed: str = ""
 
 
 class Masker:
-    """One grammar over one vocabulary."""
+    """Computes and caches the masks of one grammar over one vocabulary."""
 
     def __init__(self, automaton: Automaton, vocabulary: Vocabulary) -> None:
         self._automaton = automaton
@@ -61,14 +53,15 @@ class Masker:
         self._trie = trie_of(vocabulary)
         self._classes = automaton.classes_of(self._trie.code_point)
         self._referenced = [self._ids(reference) for reference in automaton.program.token_references]
-        self._reserved = self._among([pair for ranges in self._referenced for pair in ranges])
+        self._reserved = self._mask_of([pair for ranges in self._referenced for pair in ranges])
         self._packed_mask = lru_cache(_CACHED_MASKS)(lambda position: np.packbits(self._compute(position)))
 
     def mask(self, position: Position) -> Mask:
+        """Booleans by token id: which tokens may come next."""
         return np.unpackbits(self._packed_mask(position), count=len(self._reserved)).view(np.bool_)
 
     def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
-        """`skip` leaves out the token's first bytes, for a grammar that starts inside it."""
+        """The position after a token. `skip` leaves out its first bytes, if the grammar starts inside it."""
         with self._automaton.working():
             return self._follow(position, token, skip)
 
@@ -86,18 +79,20 @@ class Masker:
         return allowed
 
     def _by_reference(self, stacks: Stacks) -> Mask:
+        """The tokens that match a token reference that is expected here."""
         references = self._automaton.program.token_references
         awaited = {
             (self._referenced[number], references[number].negated)
             for number, _ in self._awaiting_tokens(stacks)
         }
-        allowed = self._among([pair for ranges, negated in awaited if not negated for pair in ranges])
+        allowed = self._mask_of([pair for ranges, negated in awaited if not negated for pair in ranges])
         for ranges, negated in awaited:
             if negated:
-                allowed |= ~self._among(ranges)
+                allowed |= ~self._mask_of(ranges)
         return allowed
 
     def _by_characters(self, stacks: Stacks) -> Mask:
+        """The tokens whose text fits. All of them go down the trie together, a character at a time."""
         automaton, trie = self._automaton, self._trie
         states = np.zeros(len(trie.parent), dtype=np.int32)  # all DEAD
         states[0] = automaton.number(stacks)
@@ -105,6 +100,7 @@ class Masker:
             before = states.take(trie.parent[level])
             if not (alive := np.count_nonzero(before)):
                 break
+            # Picking out the live nodes pays only when they are few.
             live = before.nonzero()[0] if 4 * alive < len(before) else slice(None)
             states[level][live] = automaton.move_all(before[live], self._classes[level][live])
         ends = states.take(trie.node_of_token)
@@ -121,20 +117,20 @@ class Masker:
             return Refusal(Fault.NO_TEXT, position.stacks)
         if not (decoded := decode(position.pending + data)):
             return Refusal(Fault.NOT_UTF8, position.stacks)
-        spelled = (
-            Refusal(Fault.RESERVED, position.stacks)
-            if self._reserved[token]
-            else self._spell(position.stacks, decoded)
-        )
+        # A token can match by its characters, by a token reference, or both.
+        if self._reserved[token]:
+            by_text: Stacks | Refusal = Refusal(Fault.RESERVED, position.stacks)
+        else:
+            by_text = self._follow_text(position.stacks, decoded)
         named = [
             stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)
         ]
-        stacks = self._automaton.settle(named)
-        if isinstance(spelled, Refusal):
-            return Position(stacks, decoded.pending) if stacks else spelled
-        return Position(stacks | spelled, decoded.pending)
+        by_reference = self._automaton.settle(named)
+        if isinstance(by_text, Refusal):
+            return Position(by_reference, decoded.pending) if by_reference else by_text
+        return Position(by_reference | by_text, decoded.pending)
 
-    def _spell(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
+    def _follow_text(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
         automaton, text = self._automaton, decoded.text
         state = automaton.number(stacks)
         for index, character_class in enumerate(automaton.classes_in(text)):
@@ -151,17 +147,17 @@ class Masker:
         )
 
     def _awaiting_tokens(self, stacks: Stacks) -> list[tuple[int, Stack]]:
-        """Each token reference that is awaited, and its stack once it has matched."""
+        """The number of each token reference that is expected, and its stack once it has matched."""
         if not self._referenced:
             return []
         tops = [(self._automaton.program.nodes[at], frame) for at, frame in stacks]
         return [(node.operand, (node.following[0], frame)) for node, frame in tops if node.kind is Kind.TOKEN]
 
     def _fits(self, number: int, token: int) -> bool:
-        named = holds(self._referenced[number], token)
+        named = contains(self._referenced[number], token)
         return named != self._automaton.program.token_references[number].negated
 
-    def _among(self, ranges: Ranges | list[tuple[int, int]]) -> Mask:
+    def _mask_of(self, ranges: Ranges | list[tuple[int, int]]) -> Mask:
         named = np.zeros_like(self._trie.readable)
         for first, last in ranges:
             named[first : last + 1] = True

@@ -26,6 +26,8 @@ class Kind(enum.Enum):
 
 
 class Node(NamedTuple):
+    """One instruction. Elsewhere `at` is a node's index in `Program.nodes`."""
+
     kind: Kind
     operand: int = 0
     """The number of a character set, token reference or routine."""
@@ -38,7 +40,7 @@ ACCEPT, RETURN, START = range(3)
 
 
 class Program:
-    """A routine is a named rule, or the item of a counted repetition, which is compiled once."""
+    """A grammar's nodes. A routine is what a node can call: a rule, or the item of a counted repetition."""
 
     def __init__(self, source: Source, rules: Mapping[str, Rule], marked: Container[Expression] = ()) -> None:
         """A call that is `marked` returns to a node that names it, so that a stack can be read as rules."""
@@ -70,7 +72,7 @@ class Program:
         return (*node.following, self.entries[node.operand]) if node.kind is Kind.CALL else node.following
 
     def _reserve(self) -> int:
-        """A place for a node that is built later."""
+        """The index for a node that is built later."""
         return self._add(self.nodes[RETURN])
 
     def _plan(self, piece: Expression, then: int, rule: Rule) -> int:
@@ -107,7 +109,7 @@ class Program:
                 if piece in self._marked:
                     following = [self._add(Node(Kind.FORK, 0, (then,), piece, rule.name))]
             case syntax.Sequence(items=items) if items:
-                for item in items[:0:-1]:
+                for item in reversed(items[1:]):
                     then = self._plan(item, then, rule)
                 self._unbuilt.append((items[0], at, then, rule))
                 return
@@ -143,18 +145,19 @@ class Program:
         """For each routine: can it match nothing, and which terminals and calls can come first?"""
         may_be_empty = [False] * len(self.entries)
         openings: list[list[int]] = [[] for _ in self.entries]
-        held_up: list[list[tuple[int, int]]] = [[] for _ in self.entries]
+        # For each routine, the nodes that come into reach if it turns out to match nothing.
+        blocked_by: list[list[tuple[int, int]]] = [[] for _ in self.entries]
         waiting, seen = list(enumerate(self.entries)), set()
         while waiting:
-            routine, at = place = waiting.pop()
-            if place in seen:
+            routine, at = waiting.pop()
+            if (routine, at) in seen:
                 continue
-            seen.add(place)
+            seen.add((routine, at))
             node = self.nodes[at]
             onward = [(routine, following) for following in node.following]
             if node.kind is Kind.RETURN:
                 may_be_empty[routine] = True
-                waiting += held_up[routine]
+                waiting += blocked_by[routine]
             elif node.kind is Kind.FORK:
                 waiting += onward
             else:
@@ -162,10 +165,11 @@ class Program:
                 if node.kind is Kind.CALL and may_be_empty[node.operand]:
                     waiting += onward
                 elif node.kind is Kind.CALL:
-                    held_up[node.operand] += onward
+                    blocked_by[node.operand] += onward
         return may_be_empty, openings
 
     def _rank_callers_first(self) -> dict[int, int]:
+        """Rank each routine before those that it can start with. A cycle is left recursion."""
         order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
         for routine, openings in enumerate(self.openings):
             order.add(routine)

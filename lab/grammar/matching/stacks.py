@@ -1,4 +1,4 @@
-"""Every way that the text so far can be parsed, as stacks that share their parts.
+"""Every way that the text so far can be parsed, as a graph-structured stack.
 
 All callers that enter a rule at one character share one frame, so an ambiguous grammar
 costs polynomial work where separate stacks would double with each character.
@@ -61,6 +61,8 @@ class OutOfWork(Exception):
 
 
 class Budget:
+    """A limit on stack operations."""
+
     def __init__(self, units: int) -> None:
         self.units, self.spent = units, 0
 

@@ -13,7 +13,7 @@ _CODE_POINTS = sys.maxunicode + 1
 
 
 class TokenTrie:
-    """Node 0 is the root. A token's node is the one after its last whole character."""
+    """The tokens' texts as a trie. Node 0 is the root. A token's node follows its last whole character."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         size = vocabulary.vocabulary_size
@@ -30,11 +30,12 @@ class TokenTrie:
                 self.readable[token], texts[token] = True, decoded.text
                 if decoded.pending:
                     self.partial[token] = decoded.completions
-            elif data and data[0] >> 6 == 0b10:
+            elif data and data[0] >> 6 == 0b10:  # a UTF-8 continuation byte
                 self.continuing.append(token)
-        self._grow([texts[token] for token in range(size)])
+        self._build_levels([texts[token] for token in range(size)])
 
-    def _grow(self, texts: list[str]) -> None:
+    def _build_levels(self, texts: list[str]) -> None:
+        """Number the nodes level by level. An edge is one integer: its parent node and its code point."""
         lengths = np.array([len(text) for text in texts])
         starts = np.cumsum(lengths) - lengths
         characters = np.frombuffer("".join(texts).encode("utf-32-le"), dtype="<u4")

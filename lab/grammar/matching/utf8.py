@@ -1,4 +1,4 @@
-"""Tokens are bytes and grammars match characters, and a token can end inside one."""
+"""Decoding a token's bytes for a grammar, which matches characters. A token can end inside one."""
 
 import codecs
 from typing import NamedTuple
@@ -19,10 +19,11 @@ class Decoded(NamedTuple):
         length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
         value = lead & (0x7F >> length)
         for byte in rest:
-            value = value << 6 | byte & 0x3F
+            value = (value << 6) | (byte & 0x3F)
         missing_bits = 6 * (length - len(self.pending))
         lowest, highest = _BY_LENGTH[length]
-        return max(value << missing_bits, lowest), min((value + 1 << missing_bits) - 1, highest)
+        first, last = value << missing_bits, ((value + 1) << missing_bits) - 1
+        return max(first, lowest), min(last, highest)
 
 
 def decode(data: bytes) -> Decoded | None:

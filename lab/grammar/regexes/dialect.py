@@ -8,7 +8,7 @@ import re
 import string
 
 from lab.errors import shorten
-from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, holds, minus, ranges_of, union
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, contains, minus, ranges_of, union
 from lab.grammar.gbnf.writer import Unenforceable
 from lab.grammar.regexes.tree import PIECE, Category, CharacterClass, Dot, Literal, Regex, parse_regex
 
@@ -53,7 +53,7 @@ def characters(item: Literal | Dot | CharacterClass, flags: int, *, in_schema: b
     categories = [_members(category, item.negated, flags, in_schema) for category in item.categories]
     listed = union(item.ranges, *categories)
     if flags & re.IGNORECASE:
-        other_cases = [letter.swapcase() for letter in string.ascii_letters if holds(listed, ord(letter))]
+        other_cases = [letter.swapcase() for letter in string.ascii_letters if contains(listed, ord(letter))]
         listed = union(listed, ranges_of(other_cases))
     unlisted = minus(EVERYTHING, listed)
     return unlisted if item.negated else minus(EVERYTHING, unlisted)  # either way, without surrogates

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cache
 
-from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, holds, minus, ranges_of
+from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, contains, minus, ranges_of
 from lab.grammar.gbnf.writer import (
     Unenforceable,
     Writer,
@@ -50,7 +50,7 @@ class Strings:
     def _one_of(self, ranges: Ranges) -> str:
         """GBNF for one of these characters. Each has one spelling, so equal strings have equal text."""
         plain = minus(ranges, ranges_of(_ESCAPED))
-        escaped = [one for one in _ESCAPED if holds(ranges, ord(one))]
+        escaped = [one for one in _ESCAPED if contains(ranges, ord(one))]
         if not escaped:
             return character_class(plain)
         options = [character_class(plain)] if plain else []

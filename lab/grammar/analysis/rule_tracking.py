@@ -1,7 +1,7 @@
-"""A position read as rules: which are open, which loops they are in, and which can still come.
+"""Reading a stack as rules: which are open, which loops they are in, and which can still be reached.
 
-Matching forgets a rule whose last act is a call. Here the grammar is compiled again to remember it,
-except where that would let a stack grow for ever.
+For speed, matching drops a rule from the stack at a tail call. Here the grammar is compiled again to keep
+it, except in tail recursion, where a stack would grow for ever.
 """
 
 import math
@@ -15,16 +15,18 @@ from lab.grammar.matching.program import RETURN, Kind, Program
 from lab.grammar.matching.stacks import Stack, Stacks
 
 Loop = tuple[Expression, int]
-"""A repetition, or a call that stands for the rules that end in one another; and how many rules deep."""
+"""A repetition, or a call that stands for a tail recursion; and how many rules deep it is."""
 
 
-class Outline:
+class RuleTracker:
+    """A second compilation of a grammar, `compiled`, whose stacks keep every open rule."""
+
     def __init__(self, plain: Program) -> None:
-        self._cycling = _cycling_calls(plain)
+        self._recursive = _recursive_tail_calls(plain)
         calls = {node.piece for node in plain.nodes if isinstance(node.piece, RuleReference)}
-        self.compiled = Compiled(Program(plain.source, plain.rules, calls - self._cycling))
+        self.compiled = Compiled(Program(plain.source, plain.rules, calls - self._recursive))
         self._nodes = self.compiled.program.nodes
-        self.live_rules = lru_cache(256)(self._find_live_rules)
+        self.reachable_rules = lru_cache(256)(self._find_reachable_rules)
 
     def path(self, stack: Stack) -> list[int]:
         """The node in each open rule, from root down. Where parses differ, that of the earliest call."""
@@ -40,7 +42,7 @@ class Outline:
         return tuple(self._nodes[at].rule for at in self.path(stack))
 
     def loops(self, stack: Stack) -> list[Loop]:
-        """Those that a stack is inside, the innermost first."""
+        """The loops that a stack is inside, the innermost first."""
         found: list[Loop] = []
         for depth, at in enumerate(self.path(stack)):
             node, around = self._nodes[at], []
@@ -61,19 +63,20 @@ class Outline:
 
     @cached_property
     def _recursions(self) -> dict[str, Expression]:
-        """For each rule in a cycle of last calls, one call that stands for the whole cycle."""
+        """For each rule in a cycle of tail calls, one call that stands for the whole cycle."""
         found: dict[str, Expression] = {}
-        owners = {node.piece: node.rule for node in self._nodes if node.piece in self._cycling}
-        for call in sorted(self._cycling, key=lambda call: call.offset):
+        owners = {node.piece: node.rule for node in self._nodes if node.piece in self._recursive}
+        for call in sorted(self._recursive, key=lambda call: call.offset):
             found[call.name] = found.setdefault(owners[call], found.get(call.name, call))
         return found
 
     def rule_of(self, piece: Expression) -> str:
+        """The name of the rule in which an expression is written."""
         rules = self.compiled.program.rules.values()
         return max((rule for rule in rules if rule.offset <= piece.offset), key=lambda rule: rule.offset).name
 
-    def _find_live_rules(self, stacks: Stacks) -> frozenset[str]:
-        """Those that are open, or that some continuation can enter."""
+    def _find_reachable_rules(self, stacks: Stacks) -> frozenset[str]:
+        """The rules that are open, or that some continuation can enter."""
         program, to_end = self.compiled.program, self.compiled.lengths.to_end
 
         def onward(at: int) -> list[int]:
@@ -84,16 +87,18 @@ class Outline:
             (frame for _, frame in stacks), lambda frame: (under for _, under in frame.returns)
         )
         open_nodes = {at for at, _ in stacks} | {at for frame in frames for at, _ in frame.returns}
-        return frozenset(self._nodes[at].rule for at in reachable(open_nodes, onward)) - {""} | {"root"}
+        names = {self._nodes[at].rule for at in reachable(open_nodes, onward)}
+        return frozenset((names - {""}) | {"root"})
 
 
-def _cycling_calls(program: Program) -> set[RuleReference]:
-    """The last calls that are left when those that no cycle leads to, or from, are peeled away."""
+def _recursive_tail_calls(program: Program) -> set[RuleReference]:
+    """The tail calls that lie on a cycle of tail calls, or between two such cycles."""
     calls = {
         node.piece: (node.rule, node.piece.name)
         for node in program.nodes
         if isinstance(node.piece, RuleReference) and node.following == (RETURN,)
     }
+    # Peel off the calls from a rule that nothing calls (side 0), then those to a rule that calls nothing.
     for side in (0, 1):
         at_side: dict[str, list[RuleReference]] = {}
         for call, ends in calls.items():
@@ -110,5 +115,5 @@ def _cycling_calls(program: Program) -> set[RuleReference]:
 
 
 @lru_cache(maxsize=4)
-def outline_of(compiled: Compiled) -> Outline:
-    return Outline(compiled.program)
+def rule_tracker(compiled: Compiled) -> RuleTracker:
+    return RuleTracker(compiled.program)
