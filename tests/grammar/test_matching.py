@@ -164,7 +164,7 @@ def test_a_mask_that_passes_the_work_limit_names_the_rule_and_keeps_the_text(toy
 
 def test_positions_outlive_the_table(toy, monkeypatch):
     expected = lab.generate(toy, "a", JSON, seed=4).tokens
-    monkeypatch.setattr(automaton, "_REMEMBERED_WORK", -1)
+    monkeypatch.setattr(automaton, "_MAX_TABLE_WORK", -1)
     assert lab.generate(toy, "a", Grammar(JSON.source + "# not cached"), seed=4).tokens == expected
 
 
