@@ -7,6 +7,7 @@ from functools import cached_property
 
 from lab.errors import GrammarError
 
+MAX_SOURCE = 250_000  # characters
 _EXCERPT_RADIUS = 50
 
 
@@ -19,7 +20,7 @@ class Source:
         return [0, *(match.end() for match in re.finditer(r"\r\n|\r|\n", self.text))]
 
     def line(self, offset: int) -> int:
-        """Counted from 1."""
+        """The number of the line at an offset, counted from 1."""
         return bisect_right(self._line_starts, offset)
 
     def note(self, offset: int, message: str) -> str:
