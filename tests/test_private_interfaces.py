@@ -71,8 +71,8 @@ def test_lm_format_enforcers_walk_of_its_token_trie():
         assert set(allowed_tokens(data, in_string)) == {0, 1, 2, 3, 4}
 
 
+@pytest.mark.llama
 def test_the_source_of_a_llama_grammar():
-    pytest.importorskip("llama_cpp")
     from lab.model.llamacpp.native import llama_grammar
 
     with relying_on("LlamaGrammar._grammar", "lab.engines.constraints.llama_grammar_source"):
@@ -83,8 +83,8 @@ def test_the_source_of_a_llama_grammar():
     ("library", "functions"),
     [("ggml", ["count", "get"]), ("ggml-base", ["type", "name", "description", "memory"])],
 )
+@pytest.mark.llama
 def test_llama_cpp_pythons_handle_reaches_ggml(library, functions):
-    pytest.importorskip("llama_cpp")
     from lab.model.llamacpp.native import shared_library
 
     with relying_on("llama_cpp.llama_cpp._lib", "lab.model.llamacpp.native.shared_library"):

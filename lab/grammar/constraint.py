@@ -1,12 +1,14 @@
 """The base class of the stages that constrain the text to a language: `Grammar` and `FormatEnforcer`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from lab.errors import ChainError, GrammarError
 from lab.samplers.bias import IgnoreEos
-from lab.sampling.arrays import Ids
+from lab.sampling.arrays import Ids, Mask
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Situation
 from lab.sampling.explanation.formatting import share
@@ -23,6 +25,19 @@ class ConstraintState:
     start: int
     end: int
     position: Any
+
+
+def constraint_mask(
+    text: str,
+    token_texts: Sequence[str],
+    end_tokens: list[int],
+    can_be_completed: Callable[[str], bool],
+    is_complete: Callable[[str], bool],
+) -> Mask:
+    """True for the tokens that stay, by token id."""
+    keep = np.array([token != "" and can_be_completed(text + token) for token in token_texts])
+    keep[end_tokens] = is_complete(text)
+    return keep
 
 
 class Constraint(Stage):

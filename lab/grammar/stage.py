@@ -13,7 +13,7 @@ from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
 from lab.grammar.analysis.inspection import Inspection, Inspector
-from lab.grammar.constraint import Constraint
+from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
 from lab.grammar.matching.compiled import Compiled, compile_grammar
@@ -25,6 +25,7 @@ from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds, token_ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import Tokens, parameter
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import (
@@ -45,6 +46,7 @@ class Grammar(Constraint):
 
     formula = "keep a token if the text can still be completed after it"
     citation = "llama.cpp, grammars/README.md"
+    definition = Definition(constraint_mask)
     reports = {
         **Constraint.reports,
         "must_stop": "whether only an end token is allowed",

@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
+import regex
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
@@ -13,7 +14,7 @@ import lab
 from tests.released.model import ReleasedModel
 from tests.support.strategies import BUNDLED, SIZE, stages
 
-DEFINED = [kind for kind in BUNDLED if kind.definition]
+CONSTRAINTS = [lab.Grammar, lab.FormatEnforcer]
 MODELS = {size: ReleasedModel(size) for size in (SIZE, 1024, 1025, 6000)}  # on both sides of each fast path
 
 
@@ -100,7 +101,7 @@ def instances(kind):
     return stages(kind, st.integers(0, 5), **fixed).filter(lambda stage: not stage.is_neutral)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in DEFINED if kind.__module__.startswith("lab.samplers")])
+@pytest.mark.parametrize("kind", [kind for kind in BUNDLED if kind not in CONSTRAINTS])
 @settings(max_examples=50)
 @given(
     data=st.data(),
@@ -124,6 +125,29 @@ def test_a_stage_equals_its_definition(kind, data, size, seed, spread, with_ties
     np.testing.assert_allclose(step.trace().final.logits_by_id(size), expected, rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.parametrize("kind", CONSTRAINTS)
+@pytest.mark.parametrize("pattern", ["(ab|c)*x?", "(yes|no), [0-2]{1,3}", "a[a-c]+b"])
+def test_a_constraint_equals_its_definition(kind, pattern):
+    """The regex package says which texts can be completed."""
+    model, (mask,) = MODELS[SIZE], printed(kind)
+    token_texts = [piece.decode() for piece in model.pieces]
+    language = regex.compile(pattern)
+
+    def can_be_completed(text):
+        return bool(language.fullmatch(text, partial=True))
+
+    def is_complete(text):
+        return bool(language.fullmatch(text))
+
+    for seed in range(5):
+        text = ""
+        for step in lab.generate(model, "a", kind(regex=pattern), max_tokens=8, seed=seed).steps:
+            assert (step.probs > 0).tolist() == mask(
+                text, token_texts, [0], can_be_completed, is_complete
+            ).tolist()
+            text += token_texts[step.token]
+
+
 @pytest.mark.parametrize(
     ("stage", "update"),
     [
@@ -139,7 +163,7 @@ def test_the_state_moves_as_the_definition_says(stage, update):
         assert update(following)[0] == pytest.approx(next_state(*update(step)))
 
 
-@pytest.mark.parametrize("kind", DEFINED)
+@pytest.mark.parametrize("kind", BUNDLED)
 def test_a_definition_fits_on_a_slide(kind):
     functions = [node for node in ast.parse(str(kind.definition)).body if isinstance(node, ast.FunctionDef)]
     bodies = [node.body[1:] if ast.get_docstring(node) else node.body for node in functions]

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lab.errors import GrammarError, LabError, shorten
-from lab.grammar.constraint import Constraint
+from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.matching.position import AnyPosition
 from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.strict_json import ANY_JSON
@@ -16,6 +16,7 @@ from lab.grammar.stage import Grammar
 from lab.sampling.arrays import Ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
+from lab.sampling.declaration.definition import Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.vocabulary import Vocabulary, token_label
 
@@ -48,6 +49,7 @@ class FormatEnforcer(Constraint):
     calls_out = True
     formula = "keep a token if lm-format-enforcer's parser takes each of its characters"
     citation = "lm-format-enforcer"
+    definition = Definition(constraint_mask)
 
     schema: str = parameter(
         default="", help="A JSON Schema: its text, a file, a dict or a Pydantic model. With none, any JSON."
