@@ -51,9 +51,9 @@ if TYPE_CHECKING:
     from lab.evaluation.sweeps import calibrate, sweep
     from lab.generation.distortion import distortion
     from lab.model.llamacpp.model import Model
-    from lab.widgets.comparison import Comparison
-    from lab.widgets.page import to_html
-    from lab.widgets.workbench import Workbench
+    from lab.widgets.comparison.widget import Comparison
+    from lab.widgets.workbench.html_export import to_html
+    from lab.widgets.workbench.widget import Workbench
 
 keep_old_paths()
 
@@ -69,11 +69,11 @@ _LAZY = {
     "load_prompts": "lab.evaluation.prompts.prompt_sets",
     "perplexity": "lab.evaluation.perplexity",
     "run_experiment": "lab.evaluation.experiment",
-    "Comparison": "lab.widgets.comparison",
+    "Comparison": "lab.widgets.comparison.widget",
     "Result": "lab.evaluation.result",
     "Model": "lab.model.llamacpp.model",
-    "to_html": "lab.widgets.page",
-    "Workbench": "lab.widgets.workbench",
+    "to_html": "lab.widgets.workbench.html_export",
+    "Workbench": "lab.widgets.workbench.widget",
 }
 
 __all__ = [

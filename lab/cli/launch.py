@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from lab.errors import LabError
 
 
 def copy_notebooks(folder: Path) -> None:
-    """A notebook that is already there is the user's, and is never overwritten."""
+    """Copy the bundled notebooks. One that is already there is the user's, and is never overwritten."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for notebook in files.bundled("notebooks", ".ipynb").values():
@@ -31,7 +30,7 @@ def copy_notebooks(folder: Path) -> None:
 
 
 def open_lab(folder: Path, options: Sequence[str]) -> int:
-    """Run JupyterLab with its own defaults, a token and the loopback address among them."""
+    """Run JupyterLab with its own defaults, which include a login token and the loopback address."""
     copy_notebooks(folder)
     # As a URL, not a file to run, so that the link that JupyterLab prints opens the notebook too.
     start = [f"--notebook-dir={folder.resolve()}", "--LabApp.default_url=/lab/tree/workbench.ipynb"]
@@ -54,29 +53,27 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="sampling-lab-") as folder:
         nbformat.write(notebook, path := Path(folder, "Sampling Lab.ipynb"))
         # A reloaded page leaves its kernel, and the model in it, behind.
-        tidy = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
-        places = [
-            str(Path(__file__).parents[1] / "widgets" / "jupyter"),
-            *filter(None, [os.getenv("JUPYTER_PATH")]),
-        ]
-        command = [
-            sys.executable,
-            "-m",
-            "voila",
-            str(path),
-            "--token",
-            "--template=sampling-lab",
-            *tidy,
-            *options,
-        ]
-        with subprocess.Popen(command, env=os.environ | {"JUPYTER_PATH": os.pathsep.join(places)}) as server:
+        culling = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
+        command = [sys.executable, "-m", "voila", str(path), "--token", "--template=sampling-lab"]
+        environment = os.environ | {"JUPYTER_PATH": _jupyter_path()}
+        with subprocess.Popen([*command, *culling, *options], env=environment) as server:
             signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-            with suppress(KeyboardInterrupt):  # it reaches Voilà too
+            try:
                 return server.wait()
-            return server.wait()
+            except KeyboardInterrupt:  # Ctrl+C reaches Voilà too, so wait for it to shut down
+                return server.wait()
+
+
+def _jupyter_path() -> str:
+    """Jupyter's search path, starting with the folder that holds the lab's Voilà template."""
+    folders = [str(Path(__file__).parents[1] / "widgets" / "jupyter")]
+    if inherited := os.getenv("JUPYTER_PATH"):
+        folders.append(inherited)
+    return os.pathsep.join(folders)
 
 
 def presented(folder: str, plugins: list[str], model: dict[str, Any], run: str | None, **bench: Any) -> Any:
+    """The workbench that `present` shows. This runs in Voilà's kernel."""
     os.chdir(folder)
     load_plugins(plugins)
     loaded = lab.load(**model)

@@ -1,1 +1,7 @@
-"""The workbench: views that take their state as traits and send events back."""
+"""The workbench and the comparison widget. Each gets events from its page, and answers with traits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Event = Mapping[str, Any]
+"""A message from the page. Its "action" says what the user did."""

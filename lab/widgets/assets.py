@@ -1,36 +1,23 @@
-"""The page's code. anywidget takes one module, so ours are joined in order, with no build step."""
+"""The styles that a page needs, and Plotly. Nothing comes from the network."""
 
-import re
 from importlib import resources
 from pathlib import Path
 
 from lab.plots.markup import STYLESHEET
 
-_STATIC = Path(__file__).with_name("static")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
-
-
-def script(entry: str) -> str:
-    modules: dict[str, str] = {}
-
-    def add(name: str) -> None:
-        source = (_STATIC / name).read_text(encoding="utf-8")
-        for imported in _IMPORT.findall(source):
-            add(imported)
-        modules.setdefault(name, _IMPORT.sub("", source))
-
-    add(entry)
-    return "\n".join(modules.values())
+_HERE = Path(__file__).parent
+# Of two rules that are equally specific, the one from the later folder wins.
+_STYLE_FOLDERS = ("static", "workbench/static", "workbench/tabs/static", "comparison/static")
 
 
 def stylesheet() -> str:
-    paths = (
-        STYLESHEET,
-        *(_STATIC / f"{name}.css" for name in ("workbench", "panels", "grammar", "comparison")),
-    )
+    """Every widget carries all the styles, so it doesn't matter which of them a notebook shows first."""
+    paths = [STYLESHEET]
+    for folder in _STYLE_FOLDERS:
+        paths += sorted((_HERE / folder).glob("*.css"))
     return "\n".join(path.read_text(encoding="utf-8") for path in paths)
 
 
 def plotly_script() -> bytes:
-    """The copy inside the plotly package, so that charts need no network."""
+    """The copy of plotly.js inside the plotly package."""
     return (resources.files("plotly") / "package_data" / "plotly.min.js").read_bytes()

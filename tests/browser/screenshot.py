@@ -46,7 +46,7 @@ def dark(page, bench):
     bench.get_by_label("Chain B").fill("Temperature(1.1)")
     press(bench, "Run both")
     expect(bench.locator(".sl-side small").last).to_contain_text(OVER, timeout=60_000)
-    bench.locator(".sl-text-tabs").screenshot(path=DOCS / "duel.png")
+    bench.locator(".sl-text-tabs").screenshot(path=DOCS / "ab-comparison.png")
 
 
 for take in (light, dark):

@@ -39,7 +39,7 @@ def test_finding_out_why_the_react_grammar_never_answers(bench, page):
     chart.scroll_into_view_if_needed()
     bar = chart.locator(".point").nth(fight).bounding_box()
     page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
-    expect(bench.locator(".sl-microscope h4", has_text=f"Token {fight + 1}:")).to_be_visible()
+    expect(bench.locator(".sl-grammar-body h4", has_text=f"Token {fight + 1}:")).to_be_visible()
     favourite = bench.locator(".sl-at-step .sl-chip").first
     expect(favourite).to_contain_text("Final")
     expect(favourite).to_contain_class("sl-removed")

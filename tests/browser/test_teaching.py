@@ -89,9 +89,9 @@ def test_branches_a_against_b_and_replay(bench):
     bench.get_by_label("Chain B").fill("Temperature(5)")
     press(bench, "Run both")
     expect(bench.locator(".sl-divergence")).to_contain_text("They part at token")
-    expect(bench.locator(".sl-duel .sl-token")).to_have_count(16)
-    expect(bench.locator(".sl-parting")).to_have_count(2)
-    bench.locator(".sl-parting").last.click()
+    expect(bench.locator(".sl-ab-comparison .sl-token")).to_have_count(16)
+    expect(bench.locator(".sl-first-difference")).to_have_count(2)
+    bench.locator(".sl-first-difference").last.click()
     expect(text).to_have_text(bench.locator(".sl-side .sl-text").last.text_content())
 
     open_tab(bench, "Replay")
@@ -170,7 +170,7 @@ def test_reordering_help_fit_and_themes(bench, page):
     assert bench.locator("button, input, select, textarea").evaluate_all(unexplained) == []
 
     open_tab(bench, "Surprise")
-    title = bench.locator("[data-chart=trace_chart] .gtitle")
+    title = bench.locator("[data-chart=surprise_chart] .gtitle")
     for theme, ink in [("Dark", "255, 255, 255"), ("Light", "0, 0, 0")]:
         choose_theme(page, theme)
         expect(bench).to_have_css("color", re.compile(ink))

@@ -74,14 +74,14 @@ def test_step_slide_mask_and_steer(bench):
     enter(card(bench, "Mirostat2").get_by_role("spinbutton", name="tau"), "3")
     press(bench, "Run")
     expect(bench.locator(".sl-status")).to_contain_text("reached the token limit")
-    expect(bench.locator("[data-chart=trace_chart] .scatterlayer .point")).to_have_count(128)
-    lines = {trace["name"]: trace["y"] for trace in chart_data(bench, "trace_chart")}
+    expect(bench.locator("[data-chart=surprise_chart] .scatterlayer .point")).to_have_count(128)
+    lines = {trace["name"]: trace["y"] for trace in chart_data(bench, "surprise_chart")}
     assert list(lines) == ["surprise", "mean", "sampled mean", "tau", "mu", "sampled surprise", "tokens kept"]
     assert (set(lines["tau"]), lines["mu"][0]) == ({3}, 6)
     assert lines["mu"][-1] == pytest.approx(6 - 0.1 * 63 * (lines["sampled mean"][-2] - 3), abs=0.01)
-    point = bench.locator("[data-chart=trace_chart] .scatterlayer .point").nth(20)
+    point = bench.locator("[data-chart=surprise_chart] .scatterlayer .point").nth(20)
     point.hover(force=True)
-    expect(bench.locator("[data-chart=trace_chart] .hoverlayer")).to_contain_text("tau")
+    expect(bench.locator("[data-chart=surprise_chart] .hoverlayer")).to_contain_text("tau")
     point.click(force=True)
     expect(bench.locator(".sl-inspector h3")).to_contain_text("Token 21:")
     expect(kept.last).to_have_text(f"{lines['tokens kept'][20]:,}")

@@ -11,7 +11,7 @@ from lab import Grammar, Mirostat2, Resample, TopK
 from lab.generation.saved import reading, writing
 from lab.generation.saved.recomputing import recomputing
 from lab.sampling.declaration.registry import STAGES
-from lab.widgets.page import page
+from lab.widgets.workbench.html_export import page
 from tests.support.strategies import chains
 from tests.support.toy import ToyModel
 

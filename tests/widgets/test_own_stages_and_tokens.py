@@ -5,7 +5,7 @@ from typing import Literal
 
 import lab
 from lab import Chain, LogitBias, TopK, TopP
-from tests.support.events import edit, open_tab, send, settle
+from tests.support.events import edit, open_tab, send, tab_content
 
 
 def controls(bench):
@@ -17,7 +17,6 @@ def test_a_stage_declared_later_gets_controls_and_is_replaced_when_declared_agai
     def mine(candidates, count: int, share=0.2, mode: Literal["a", "b"] = "a", words=("x",), shift=-2.0):
         return candidates.keep_top(count)
 
-    settle(bench)
     assert bench._catalogue[0] == {"family": "Your own", "stages": [{"name": "mine", "help": ""}]}
     send(bench, "chain", edit="add", name="mine")
     sliders = {name: control["slider"] for name, control in controls(bench).items()}
@@ -36,7 +35,6 @@ def test_a_stage_declared_later_gets_controls_and_is_replaced_when_declared_agai
     def mine(candidates, count: int = 5, share=0.7):
         return candidates.keep_top(count - 1)
 
-    settle(bench)
     assert (bench.chain[2], bench.run.peek().kept, bench._errors) == (mine(2, share=0.7), 1, {})
 
 
@@ -70,7 +68,10 @@ def test_finding_banning_and_boosting(bench, toy):
     open_tab(bench, "vocabulary")
 
     def shown():
-        return [[(chip["label"], chip["bias"]) for chip in group["chips"]] for group in bench._finder]
+        return [
+            [(chip["label"], chip["bias"]) for chip in group["chips"]]
+            for group in tab_content(bench, "vocabulary")
+        ]
 
     send(bench, "find", text="AB", prompt=True)
     assert shown() == [[("ab", ""), ("abc", "")], [("ab", "")]]
@@ -126,6 +127,6 @@ def test_chain_b_follows_a_new_declaration_and_keeps_its_function(bench):
     send(bench, "swap")
     assert bench.run.peek().kept == 2
     send(bench, "swap")
-    send(bench, "rival", text=bench._duel["rival"] + " | TopK(1)")
+    send(bench, "chain_b", text=tab_content(bench, "duel")["chain_b"] + " | TopK(1)")
     send(bench, "swap")
     assert bench.chain == mine() | held | TopK(1)

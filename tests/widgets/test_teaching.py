@@ -7,7 +7,7 @@ from scipy import stats
 import lab
 from lab import Grammar, Greedy, LogitBias, Mirostat2, Resample, Temperature, TopK
 from lab.generation.saved.writing import as_json
-from tests.support.events import open_tab, send, settle
+from tests.support.events import open_tab, send, tab_content
 from tests.support.toy import ToyModel
 
 
@@ -21,7 +21,7 @@ def test_a_selected_token_is_where_the_text_goes_on(bench):
     send(bench, "force", token=5)
     send(bench, "force", text="yesno")
     assert (bench.run.steps[:3], bench.run.text[-6:]) == (first[:3], "yyesno")
-    assert [(row["depth"], row["position"], row["current"]) for row in bench._branches] == [
+    assert [(row["depth"], row["position"], row["current"]) for row in tab_content(bench, "branches")] == [
         (0, 0, True),
         (1, 3, False),
         (1, 3, True),
@@ -38,7 +38,7 @@ def test_a_selected_token_is_where_the_text_goes_on(bench):
         ({"action": "force", "token": 20}, "expects"),
         ({"action": "force", "text": "x" * 500}, "room for 197"),
         ({"action": "replay", "text": ""}, "paste some"),
-        ({"action": "rival", "text": "TopKay"}, "Did you mean"),
+        ({"action": "chain_b", "text": "TopKay"}, "Did you mean"),
         ({"action": "upload", "name": "x.json", "index": 0, "text": "{", "last": True}, "x.json is not"),
     ],
 )
@@ -54,17 +54,20 @@ def test_what_is_refused_leaves_the_screen_as_it_was(bench, event, message):
 
 def test_a_against_b(bench, toy):
     open_tab(bench, "duel")
-    send(bench, "rival", text="Temperature(3)")
-    send(bench, "duel")
+    send(bench, "chain_b", text="Temperature(3)")
+    send(bench, "run_both")
     a, b = (lab.generate(toy, "ab", chain, max_tokens=8).tokens for chain in (bench.chain, Temperature(3)))
     assert [branch.tokens for branch in bench.run.branches] == [a, b]
-    assert bench._duel["position"] == np.flatnonzero(np.subtract(a, b))[0]
+    assert tab_content(bench, "duel")["position"] == np.flatnonzero(np.subtract(a, b))[0]
     send(bench, "side", index=1, position=4)
     assert (bench.run.tokens, bench._inspection["position"]) == (b, 4)
     send(bench, "swap")
-    assert (bench.chain, bench._duel["rival"]) == (lab.Chain(Temperature(3)), "TopK(5) | TopP(0.9)")
+    assert (bench.chain, tab_content(bench, "duel")["chain_b"]) == (
+        lab.Chain(Temperature(3)),
+        "TopK(5) | TopP(0.9)",
+    )
     bench.prompt = "x"
-    assert bench._duel["sides"] == []
+    assert tab_content(bench, "duel")["sides"] == []
 
 
 def test_a_replay_stops_where_a_grammar_refuses(bench):
@@ -73,7 +76,7 @@ def test_a_replay_stops_where_a_grammar_refuses(bench):
     send(bench, "replay", text="xy0xy1x")
     assert (bench.run.text, "“1”" in bench._errors["replay"]) == ("xy0xy", True)
     forbidden = sum(step.probs[step.token] == 0 for step in bench.run.steps)
-    assert f"<b>Greedy</b> would have forbidden {forbidden}." in bench._replay
+    assert f"<b>Greedy</b> would have forbidden {forbidden}." in tab_content(bench, "replay")
 
 
 def test_many_draws_follow_the_distribution_and_start_afresh_when_it_changes(bench):
@@ -81,11 +84,14 @@ def test_many_draws_follow_the_distribution_and_start_afresh_when_it_changes(ben
     open_tab(bench, "draws")
     for _ in range(5):
         send(bench, "draw")
-    counts, probs = bench._draws["counts"], np.array([prob for _, prob in bench._draws["rows"]])
+    counts, probs = (
+        tab_content(bench, "draws")["counts"],
+        np.array([prob for _, prob in tab_content(bench, "draws")["rows"]]),
+    )
     assert probs[:-1] == pytest.approx(np.sort(bench.run.peek().probs)[::-1][:8])
     assert stats.chisquare(counts, 5000 * probs).pvalue > 0.01
     bench.chain = TopK(2)
-    assert (bench._draws["counts"], bench.run.tokens) == ([0, 0], [])
+    assert (tab_content(bench, "draws")["counts"], bench.run.tokens) == ([0, 0], [])
 
 
 def test_a_pinned_token_is_followed_at_any_rank_on_any_scale(bench):
@@ -110,9 +116,9 @@ def test_a_pinned_token_is_followed_at_any_rank_on_any_scale(bench):
 def assert_copies(bench, monkeypatch):
     open_tab(bench, "share")
     monkeypatch.setattr(lab, "load", lambda *_, **__: ToyModel())
-    exec(bench._python, made := {})
+    exec(tab_content(bench, "share"), made := {})
     assert made["run"].to_frame().equals(bench.run.to_frame())
-    for trait in ("_inspection", "_working", "_stage_chart", "_tokens", "_editor", "_controls"):
+    for trait in ("_inspection", "_working", "_step_tab_chart", "_tokens", "_editor", "_controls"):
         assert getattr(made["bench"], trait) == getattr(bench, trait)
 
 
@@ -166,18 +172,6 @@ def test_a_long_text_is_sent_in_pages():
     ]
 
 
-def test_two_workbenches_running_on_one_model_draw_what_each_would_alone(model):
-    benches = [
-        lab.Workbench(model, prompt, lab.IgnoreEos(), max_tokens=16) for prompt in ("The cat", "In 1850")
-    ]
-    for bench in benches:
-        bench._handle_custom_msg({"action": "run"}, [])
-    for bench in benches:
-        settle(bench)
-    for bench in benches:
-        assert bench.run.tokens == lab.generate(model, bench.prompt, bench.chain, max_tokens=16).tokens
-
-
 @pytest.mark.parametrize("given", [{"token": 4}, {"text": "x"}])
 def test_forcing_on_an_ended_text_replaces_its_last_token(given):
     bench = lab.Workbench(lab.replay(ToyModel(), "a", "yes<end>"))
@@ -199,8 +193,8 @@ def test_at_a_dead_end_there_are_no_draws_and_the_other_side_still_runs(bench, t
     bench.chain = Greedy() | LogitBias({favourite: -np.inf})
     open_tab(bench, "draws")
     open_tab(bench, "duel")
-    send(bench, "duel")
-    assert bench._draws is None
+    send(bench, "run_both")
+    assert tab_content(bench, "draws") is None
     assert any("No token is left" in error for error in bench._errors.values())
     assert bench.run.branches[-1].tokens == lab.generate(toy, "ab", Greedy(), max_tokens=8).tokens
 

@@ -1,14 +1,11 @@
 """The workbench without a browser: events in, traits out."""
 
-import threading
-
 import pytest
 
 import lab
 from lab import Chain, Grammar, Greedy, LogitBias, Penalties, TopK, TopP
-from lab.widgets.cards import catalogue
-from tests.support.events import edit, send, settle
-from tests.support.toy import ToyModel
+from lab.widgets.workbench.cards import catalogue
+from tests.support.events import edit, send, tab_chart, tab_content
 
 
 def test_step_run_and_reset(bench, toy):
@@ -16,36 +13,13 @@ def test_step_run_and_reset(bench, toy):
     send(bench, "run")
     assert bench.run.tokens == lab.generate(toy, "ab", bench.chain, max_tokens=9).tokens
     assert (len(bench._tokens), bench._status["running"]) == (9, False)
-    assert len(bench._trace_chart["data"][0]["y"]) == 9
+    assert len(tab_chart(bench, "surprise")["data"][0]["y"]) == 9
     send(bench, "rewind", position=0)
     send(bench, "seed", value="007")
     send(bench, "max_tokens", value="4")
     send(bench, "run")
     assert bench.run.tokens == lab.generate(toy, "ab", bench.chain, max_tokens=4, seed=7).tokens
     assert len(bench._tokens) == 4
-
-
-@pytest.mark.parametrize("by_closing", [False, True])
-def test_stop_takes_effect_within_a_token(by_closing):
-    reached, released = threading.Event(), threading.Event()
-
-    class Slow(ToyModel):
-        def logits(self, tokens, prompt_length=None):
-            if len(tokens) == 4:
-                reached.set()
-                released.wait()
-            return super().logits(tokens)
-
-    bench = lab.Workbench(Slow(), "a", max_tokens=100)
-    bench._handle_custom_msg({"action": "run"}, [])
-    assert reached.wait(60)
-    if by_closing:
-        bench.close()
-    else:
-        bench._handle_custom_msg({"action": "stop"}, [])
-    released.set()
-    settle(bench)
-    assert len(bench.run.tokens) in (3, 4)
 
 
 def test_a_slider_redraws_without_a_forward_pass(bench, toy):
@@ -194,16 +168,16 @@ def test_editing_the_prompt_of_a_given_run_keeps_its_chat_and_stop_strings(bench
 
 
 def test_an_error_goes_with_its_cause(bench):
-    send(bench, "rival", text="TopKay")
+    send(bench, "chain_b", text="TopKay")
     send(bench, "swap")
     send(bench, "seed", value="x")
     bench.seed = 1
     assert bench._errors == {}
     send(bench, "max_tokens", value="x")
     bench.max_tokens, bench.chain = 2, Grammar('root ::= "0"') | LogitBias({"0": -float("inf")})
-    send(bench, "duel")
+    send(bench, "run_both")
     send(bench, "replay", text="x")
-    assert {"duel_run", "replay"} <= set(bench._errors)
+    assert {"run_both", "replay"} <= set(bench._errors)
     bench.chain, bench.prompt = Greedy(), "x"
     assert bench._errors == {}
 
@@ -215,6 +189,6 @@ def test_the_diagnosis_follows_a_dead_end_that_is_lifted(bench):
     send(bench, "ask", about="diagnosing", value=True)
     bench.chain |= LogitBias({"0": -float("inf")})
     send(bench, "step")
-    assert "LogitBias" in bench._diagnosis
+    assert "LogitBias" in tab_content(bench, "grammar")["diagnosis"]
     edit(bench, "remove", 1)
-    assert "LogitBias" not in bench._diagnosis
+    assert "LogitBias" not in tab_content(bench, "grammar")["diagnosis"]

@@ -12,7 +12,8 @@ function loadPlotly(link) {
       const url = URL.createObjectURL(new Blob([buffers[0]], { type: "text/javascript" }));
       await import(url);
       URL.revokeObjectURL(url);
-      resolve((globalThis.samplingLabPlotly = window.Plotly));
+      globalThis.samplingLabPlotly = window.Plotly;
+      resolve(window.Plotly);
     });
     link.request("plotly");
   });
@@ -45,8 +46,8 @@ function selectionLine(x) {
   return { type: "line", layer: "below", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line };
 }
 
-function chart(link, plotly, trait, onclick) {
-  const node = element("div", { class: "sl-chart", "data-chart": trait });
+function chart(link, plotly, id, source, onclick) {
+  const node = element("div", { class: "sl-chart", "data-chart": id });
   let timer;
   let waitingSince = null;
   let selected;
@@ -55,7 +56,7 @@ function chart(link, plotly, trait, onclick) {
     waitingSince = null;
     const Plotly = await plotly;
     if (!node.clientWidth) return; // hidden: the observer draws it once it has a width
-    const { data, layout } = structuredClone(link.get(trait) ?? {});
+    const { data, layout } = structuredClone(source.get() ?? {});
     if (!data) return Plotly.purge(node);
     if (onclick && selected != null) layout.shapes = [selectionLine(selected + 1)];
     const isNew = !node.data;
@@ -65,32 +66,37 @@ function chart(link, plotly, trait, onclick) {
   function drawOnceSettled() {
     waitingSince ??= performance.now();
     clearTimeout(timer);
-    // During a run, drawing takes the processor from the model, so it waits as long as it may.
+    // During a run, drawing takes the processor from the model, so it waits the longest time.
     const left = LONGEST_WAIT_MS - (performance.now() - waitingSince);
     timer = setTimeout(draw, link.get("status").running ? left : Math.min(left, SETTLE_MS));
   }
 
-  link.watch(trait, drawOnceSettled);
+  source.watch(drawOnceSettled);
   if (onclick) {
     link.watch("inspection", ({ position }) => {
       if (position !== selected) drawOnceSettled();
       selected = position;
     });
   }
-  const observers = [new ResizeObserver(drawOnceSettled), new MutationObserver(drawOnceSettled)];
-  observers[0].observe(node);
-  observers[1].observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  const sizeObserver = new ResizeObserver(drawOnceSettled);
+  const themeObserver = new MutationObserver(drawOnceSettled);
+  sizeObserver.observe(node);
+  themeObserver.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
   link.onClose(() => {
     clearTimeout(timer);
-    for (const observer of observers) observer.disconnect();
+    sizeObserver.disconnect();
+    themeObserver.disconnect();
     globalThis.samplingLabPlotly?.purge(node);
   });
   return node;
 }
 
-/** Makes a chart of a trait. In one that is by position, a click selects the token. */
+/**
+ * Returns a function that makes a chart's element from an id and a source of Plotly's JSON.
+ * With `byPosition`, the x axis is the position in the text, and a click selects that token.
+ */
 export function chartMaker(link) {
   const plotly = loadPlotly(link);
   const selectToken = ({ points }) => link.send({ action: "select", position: points[0].pointIndex });
-  return (trait, byPosition) => chart(link, plotly, trait, byPosition && selectToken);
+  return (id, source, { byPosition } = {}) => chart(link, plotly, id, source, byPosition ? selectToken : null);
 }

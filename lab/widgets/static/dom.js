@@ -7,7 +7,7 @@ export function element(tag, attributes = {}, ...children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
-  // Or JupyterLab reads an arrow key on a slider as "next cell", and "dd" as "delete this one".
+  // Otherwise JupyterLab reads an arrow key on a slider as "next cell", and "dd" as "delete this one".
   if (node.tabIndex >= 0) node.setAttribute("data-lm-suppress-shortcuts", "true");
   node.append(...children.filter((child) => child != null && child !== false));
   return node;
@@ -28,11 +28,14 @@ export function show(field, value) {
   else if (!field.awaitingKernel && !field.matches("textarea:focus")) field.value = value;
 }
 
+/** Show HTML that the kernel has escaped, unless it is there already. */
 export function showHtml(node, html) {
-  if (node.shownHtml !== html) node.innerHTML = node.shownHtml = html;
+  if (node.shownHtml === html) return;
+  node.shownHtml = html;
+  node.innerHTML = html;
 }
 
-/** A refused tick is undone at once. Refused text stays to be corrected, until its error has gone. */
+/** Put the kernel's values back after an error: in a checkbox at once, in a text field once the error is gone. */
 export function revertWithError(link, place, container) {
   let hadError = false;
   link.watch("errors", (errors) => {

@@ -1,0 +1,53 @@
+"""What both widgets have: a script, a scheduler, and the kernel's end of static/kernel_link.js."""
+
+from typing import Any
+
+import anywidget
+import traitlets
+
+from lab.widgets import Event, assets, scheduler
+
+
+class ScheduledWidget(anywidget.AnyWidget):
+    """A widget that leaves it to a scheduler when its work is done."""
+
+    _css = assets.stylesheet()
+
+    _errors = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
+    _awaiting_page = traitlets.Bool(False).tag(sync=True)
+    """While it is true, the page sends "advance" whenever it has no other event to send."""
+
+    def __init__(self, script: str, **traits: Any) -> None:
+        self._esm = script
+        super().__init__(**traits)
+        self._scheduler = scheduler.DEFAULT()
+        self.on_msg(self._receive)
+
+    def close(self) -> None:
+        if hasattr(self, "_scheduler"):  # ipywidgets also closes a widget whose constructor failed
+            super().close()
+
+    def _on_event(self, event: Event) -> None:
+        """Handle what the user did, and then `_acknowledge` it, even if that failed."""
+        raise NotImplementedError
+
+    def _acknowledge(self, event: Event) -> None:
+        """Let the page send its next event."""
+        self.send({"done": event.get("id")})
+
+    def _schedule(self, unit: scheduler.Work) -> None:
+        self._scheduler.schedule(unit)
+        self._awaiting_page = self._scheduler.awaiting_page
+
+    def _receive(self, _widget: object, event: Event, _buffers: object) -> None:
+        match event.get("action"):
+            case "plotly":
+                self.send({"plotly": True}, [assets.plotly_script()])
+            case "advance":
+                try:
+                    self._scheduler.page_asked()
+                finally:
+                    self._awaiting_page = self._scheduler.awaiting_page
+                    self._acknowledge(event)
+            case _:
+                self._on_event(event)

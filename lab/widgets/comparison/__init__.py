@@ -1,0 +1,1 @@
+"""The comparison widget, which runs `evaluate` from a form."""

@@ -1,0 +1,156 @@
+// The comparison widget. The kernel sends its tables and texts as escaped HTML.
+import { chartMaker } from "../../static/charts.js";
+import { button, commitOnEnter, element, errorBox, show } from "../../static/dom.js";
+import { connect, traitSource } from "../../static/kernel_link.js";
+
+const CHARTS = {
+  intervals: "Intervals",
+  tradeoff: "Quality against diversity",
+  position: "Cross-entropy by position",
+  tuning: "Best of N settings",
+};
+
+function chainRow(link, index) {
+  const name = element("input", {
+    "aria-label": `Name of chain ${index + 1}`,
+    title: "Its name in the table",
+  });
+  const text = element("input", {
+    "aria-label": `Chain ${index + 1}`,
+    title: "The chain, as text",
+    class: "sl-code",
+    spellcheck: "false",
+  });
+  for (const field of [name, text]) {
+    field.addEventListener("change", () =>
+      link.send({ action: "edit", index, name: name.value, text: text.value }, field),
+    );
+  }
+  const remove = button("✕", "Remove", () => link.send({ action: "remove", index }), {
+    "aria-label": `Remove chain ${index + 1}`,
+  });
+  return { name, text, node: element("div", { class: "sl-named-chain" }, name, text, remove) };
+}
+
+function form(link) {
+  const list = element("div", { class: "sl-named-chains" });
+  const field = (tag, action, attributes) =>
+    element(tag, {
+      ...attributes,
+      onchange: ({ target }) => link.send({ action, value: target.value }, target),
+    });
+  const prompts = field("select", "prompts", {
+    title: "Only wikitext and python-docs have human continuations",
+  });
+  prompts.append(...link.get("form").sets.map((name) => element("option", {}, name)));
+  const numbers = {
+    max_tokens: field("input", "max_tokens", { type: "number", title: "The most tokens in a text" }),
+    samples: field("input", "samples", { type: "number", title: "Texts for each prompt and chain" }),
+  };
+  const act = (action) => () => link.send({ action });
+  const take = button("Add the workbench's chain", "Then edit it here, if you like", act("take"));
+  const run = button("Compare", "Generate and measure the texts. Finished ones are reused.", act("run"), { class: "sl-primary" });
+  const stop = button("Stop", "Show what is finished. Compare resumes from there.", act("stop"));
+  const progress = element("progress", { max: 1 });
+
+  let rows = [];
+  link.watch("form", (latest) => {
+    if (rows.length !== latest.chains.length) {
+      rows = latest.chains.map((_, index) => chainRow(link, index));
+      list.replaceChildren(...rows.map(({ node }) => node));
+    }
+    latest.chains.forEach((chain, index) => {
+      show(rows[index].name, chain.name);
+      show(rows[index].text, chain.text);
+    });
+    for (const [name, node] of Object.entries({ prompts, ...numbers })) show(node, latest[name]);
+  });
+  function showStatus() {
+    const { running, done, stopped } = link.get("status");
+    run.disabled = running;
+    // A kernel with no worker thread hears nothing until the evaluation is over.
+    stop.disabled = !running || link.get("awaiting_page");
+    progress.hidden = !running && !stopped;
+    progress.value = done;
+  }
+  for (const trait of ["status", "awaiting_page"]) link.watch(trait, showStatus);
+
+  const labelled = (title, node) => element("label", {}, title, node);
+  const settings = [
+    labelled("Prompts", prompts),
+    labelled("Tokens", numbers.max_tokens),
+    labelled("Samples", numbers.samples),
+  ];
+  return element(
+    "section",
+    {},
+    element("header", {}, element("h3", {}, "Chains to compare"), take),
+    list,
+    element(
+      "div",
+      { class: "sl-settings" },
+      ...settings,
+      progress,
+      element("span", { class: "sl-buttons" }, run, stop),
+    ),
+    errorBox(link, "form"),
+  );
+}
+
+function findings(link) {
+  const tables = element("div");
+  const kinds = Object.entries(CHARTS).map(([value, title]) => element("option", { value }, title));
+  const kind = element(
+    "select",
+    {
+      "aria-label": "Chart",
+      title: "Which chart to show",
+      onchange: () => link.send({ action: "chart", kind: kind.value }),
+    },
+    ...kinds,
+  );
+  const chart = chartMaker(link)("chart", traitSource(link, "chart"));
+  const title = element("h3");
+  const turn = (symbol, help, by) =>
+    button(symbol, help, () => link.send({ action: "page", by }), { "aria-label": help });
+  const texts = element("div", {
+    onclick({ target }) {
+      if (target.dataset.row) link.send({ action: "open", row: Number(target.dataset.row) });
+    },
+  });
+  const pages = element("header", {}, turn("◀", "Earlier prompt", -1), turn("▶", "Later prompt", 1), title);
+  const panel = element(
+    "section",
+    { class: "sl-findings" },
+    tables,
+    element("header", {}, kind),
+    chart,
+    pages,
+    texts,
+  );
+  link.watch("tables", (html) => {
+    tables.innerHTML = html;
+    panel.hidden = !html;
+  });
+  link.watch("chart", ({ layout }) => (chart.style.height = `${layout?.height ?? 0}px`));
+  link.watch("texts", (latest) => {
+    title.textContent = latest.title ?? "";
+    texts.innerHTML = latest.html ?? "";
+  });
+  return panel;
+}
+
+function render({ model, el }) {
+  const link = connect(model);
+  const attributes = {
+    class: "sl-view sl-widget sl-comparer tex2jax_ignore mathjax_ignore",
+    onkeydown: commitOnEnter,
+  };
+  el.append(element("div", attributes, form(link), findings(link)));
+  return link.close;
+}
+
+/** The widget, as anywidget takes it. */
+export function main() {
+  return { render };
+}

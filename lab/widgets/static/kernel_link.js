@@ -1,0 +1,78 @@
+// A widget's connection to the kernel: its traits come in, and the user's events go out.
+// Each event waits until the last is acknowledged, so a dragged slider never builds a backlog.
+
+const REPLY_TIMEOUT_MS = 10_000; // a reply can be lost when the connection drops
+
+export function connect(model) {
+  const cleanUps = [];
+  const waiting = [];
+  let underWay = null;
+  let timer;
+  let closed = false;
+
+  function listen(name, callback) {
+    model.on(name, callback);
+    cleanUps.push(() => model.off(name, callback));
+  }
+
+  function enqueue(event, field) {
+    waiting.push({ event: { ...event, id: Math.random() }, field });
+  }
+
+  function sendNext() {
+    clearTimeout(timer);
+    const field = underWay?.field;
+    if (field) field.awaitingKernel = waiting.some((other) => other.field === field);
+    // A kernel with no worker thread does its next unit of work when asked. The user's events go first.
+    if (!waiting.length && !closed && model.get("_awaiting_page")) enqueue({ action: "advance" });
+    underWay = waiting.shift() ?? null;
+    if (!underWay) return;
+    model.send(underWay.event);
+    timer = setTimeout(sendNext, REPLY_TIMEOUT_MS);
+  }
+
+  function sendIfIdle() {
+    if (!underWay) sendNext();
+  }
+
+  listen("msg:custom", (message) => {
+    if (underWay && message.done === underWay.event.id) sendNext();
+  });
+  listen("change:_awaiting_page", sendIfIdle);
+  sendIfIdle();
+
+  return {
+    listen,
+    get: (trait) => model.get(`_${trait}`),
+
+    /** Send an action at once, outside the queue. */
+    request: (action) => model.send({ action }),
+
+    /** Call back now, and whenever the trait changes. */
+    watch(trait, callback) {
+      const update = () => callback(model.get(`_${trait}`));
+      listen(`change:_${trait}`, update);
+      update();
+    },
+
+    /** Queue an event. It replaces the last one waiting if that came from the same field. */
+    send(event, field) {
+      if (field && waiting.at(-1)?.field === field) waiting.pop();
+      if (field) field.awaitingKernel = true;
+      enqueue(event, field);
+      sendIfIdle();
+    },
+
+    onClose: (cleanUp) => cleanUps.push(cleanUp),
+
+    close() {
+      closed = true;
+      for (const cleanUp of cleanUps) cleanUp();
+    },
+  };
+}
+
+/** One trait as a source. A source has a value, which `get` returns and `watch` follows. */
+export function traitSource(link, trait) {
+  return { get: () => link.get(trait), watch: (callback) => link.watch(trait, callback) };
+}

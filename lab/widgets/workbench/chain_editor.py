@@ -1,0 +1,176 @@
+"""The edits that the workbench makes to a chain."""
+
+import dataclasses
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from lab.engines.translate import ENGINES, preset
+from lab.errors import LabError
+from lab.grammar.constraint import Constraint
+from lab.grammar.resample import Resample
+from lab.grammar.stage import Grammar
+from lab.samplers.bias import LogitBias
+from lab.sampling.chain import Chain, parse_chain
+from lab.sampling.declaration.literals import parse_value, written
+from lab.sampling.declaration.parameters import Parameter
+from lab.sampling.declaration.registry import STAGES
+from lab.sampling.stage import Stage
+from lab.widgets import Event
+from lab.widgets.chain_text import from_text
+from lab.widgets.workbench.cards import UNPARSED_KINDS
+
+CLASSICS = {
+    "Raw": "Temperature(1)",
+    "Greedy": "Greedy()",
+    "Top-k": "TopK(10)",
+    "Nucleus": "TopP(0.9)",
+    "Min-p": "MinP(0.1) | Temperature(1.5)",
+    "Typical": "Typical(0.9)",
+    "Mirostat": "Mirostat2(3)",
+    "DRY": "Dry(0.8) | MinP(0.1) | Temperature(0.5)",
+}
+
+
+def presets() -> list[list[tuple[str, str]]]:
+    """The name and help of each preset button: a list of classic chains, and one of engines' defaults."""
+    engines = [name for name in ENGINES if name != "llama-server"]
+    return [list(CLASSICS.items()), [(name, f"The defaults of {name}: {preset(name)}") for name in engines]]
+
+
+def edited(chain: Chain, event: Event) -> Chain:
+    """The chain after one edit in the page."""
+    stages = list(chain)
+    match event:
+        case {"edit": "text", "text": str(text)}:
+            return from_text(text, chain)
+        case {"edit": "preset", "name": str(name)}:
+            constraints = [stage for stage in stages if isinstance(stage, Constraint)]
+            if name in CLASSICS:
+                return chain.with_stages([*constraints, *parse_chain(CLASSICS[name])])
+            return with_masking(Chain(*constraints, *preset(name)), ENGINES[name].resamples)
+        case {"edit": "add", "name": "Grammar"}:
+            stages.insert(0, Grammar(file="json"))
+        case {"edit": "add", "name": str(name)}:
+            added = _new_stage(STAGES[name], {})
+            stages.insert(_place_for(added, chain), added)
+        case {"index": int(index), "name": name} if not _is_at(chain, index, name):
+            pass  # a click on a card that has moved or gone since
+        case {"edit": "remove", "index": int(index)}:
+            del stages[index]
+        case {"edit": "move", "index": int(index), "by": int(by)}:
+            stages.insert(max(index + by, 0), stages.pop(index))
+        case {"edit": "set", "index": int(index), "parameter": str(name), "value": value}:
+            stages[index] = _with_value(stages[index], name, value)
+    return chain.with_stages(stages)
+
+
+def _is_at(chain: Chain, index: int, name: str) -> bool:
+    return index < len(chain) and type(chain[index]).__name__ == name
+
+
+def _place_for(added: Stage, chain: Chain) -> int:
+    """A bias or a constraint goes first, to see the tokens that truncation removes. Others go last."""
+    if isinstance(added, LogitBias):
+        return 1 if isinstance(chain, Resample) else 0  # a Resample's grammar must stay first
+    return 0 if isinstance(added, Constraint) else len(chain)
+
+
+def _new_stage(kind: type[Stage], values: Mapping[str, Any]) -> Stage:
+    """A stage with those of the values that it accepts. A required parameter with none gets a first value."""
+    settings = {known.name: _first_value(known) for known in kind.parameters if known.required}
+    for known in kind.parameters:
+        with suppress(LabError, KeyError):
+            settings[known.name] = known.check(values[known.name])
+    return kind(**settings)
+
+
+def _first_value(declared: Parameter) -> Any:
+    """A valid value for a parameter that has no default."""
+    if declared.kind in ("int", "float"):
+        lowest = declared.low if declared.above is None else declared.above + 1
+        value = max(1, lowest or 1)
+        return value if declared.high is None else min(value, declared.high)
+    if declared.choices:
+        return declared.choices[0]
+    return {"bool": False, "text": ""}.get(declared.kind, ())
+
+
+def redeclared(chain: Chain, new: type[Stage]) -> Chain:
+    """The chain with a stage's new class in place of its old one. Values that the user changed are kept."""
+    stages = []
+    for stage in chain:
+        if type(stage).__name__ == new.__name__:
+            stage = _new_stage(new, _changed_values(stage))
+        stages.append(stage)
+    return chain.with_stages(stages)
+
+
+def _changed_values(stage: Stage) -> dict[str, Any]:
+    return {
+        known.name: getattr(stage, known.name)
+        for known in stage.parameters
+        if written(getattr(stage, known.name)) != written(known.default)
+    }
+
+
+def _with_value(stage: Stage, name: str, value: Any) -> Stage:
+    declared = next(known for known in stage.parameters if known.name == name)
+    if declared.kind not in UNPARSED_KINDS:
+        value = _parsed(value, declared, type(stage).__name__)
+    return dataclasses.replace(stage, **{name: value})
+
+
+def _parsed(text: str, declared: Parameter, owner: str) -> Any:
+    """A field's text as a value. A dict or list may be typed without its brackets."""
+    text = text.strip()
+    if declared.kind == "biases" and ":" not in text and not text.startswith("{"):
+        return text  # llama.cpp's spelling
+    if declared.kind == "biases" and not text.startswith("{"):
+        text = f"{{{text}}}"
+    elif declared.kind == "tokens" and not text.startswith(("[", "(")):
+        text = f"[{text}]"
+    return parse_value(text, f"{owner}: {declared.name} must be {declared.valid}.") if text else text
+
+
+def first_grammar(chain: Chain) -> Grammar | None:
+    """The grammar that the Grammar tab shows and edits."""
+    return next((stage for stage in chain if isinstance(stage, Grammar)), None)
+
+
+def grammar_box(chain: Chain) -> dict[str, Any]:
+    """What the Grammar tab's menus and editor show of the grammar in use."""
+    grammar = first_grammar(chain)
+    return {
+        "name": "" if grammar is None else grammar.name or "custom",
+        "source": "" if grammar is None else grammar.source,
+        "warnings": [] if grammar is None else grammar.warnings[:10],
+        "resample": isinstance(chain, Resample),
+    }
+
+
+def grammar_from(text: str) -> Grammar:
+    """A grammar from GBNF or from a JSON Schema."""
+    return Grammar(schema=text) if text.lstrip().startswith("{") else Grammar(text)
+
+
+def with_grammar(chain: Chain, text: str) -> Chain:
+    """The chain with this grammar. A new one goes first, where it sees every token. No text removes it."""
+    old, stages = first_grammar(chain), list(chain)
+    if not text.strip():
+        if old is not None:
+            stages.remove(old)
+    elif old is None:
+        stages.insert(0, grammar_from(text))
+    else:
+        source = grammar_from(text).source
+        stages[stages.index(old)] = dataclasses.replace(old, source=source, enabled=True)
+    return chain.with_stages(stages)
+
+
+def with_masking(chain: Chain, resample: bool) -> Chain:
+    """The same stages, with the grammar applied as a mask or by resampling."""
+    grammar = first_grammar(chain)
+    if grammar is None or not resample:
+        return Chain(*chain)
+    return Resample(grammar, Chain(*(stage for stage in chain if stage is not grammar)))

@@ -1,0 +1,100 @@
+"""A run as one HTML file, which the workbench's own panels draw with no kernel."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from lab import files
+from lab.errors import ParameterError, shorten
+from lab.generation.run import Run
+from lab.generation.saved.placeholders import SavedStep
+from lab.generation.tree import Node
+from lab.plots.charts import surprise_trace
+from lab.plots.decisions import decision
+from lab.plots.markup import (
+    TokenSpans,
+    run_status,
+    running_text,
+    stage_working,
+    step_heading,
+    step_table,
+    surprise_legend,
+    template,
+)
+from lab.sampling.step import Step
+from lab.widgets import assets
+from lab.widgets.bundler import bundle
+from lab.widgets.workbench import branch_tree
+
+_SCRIPT = Path(__file__).with_name("static") / "html_export.js"
+
+
+def to_html(run: Run, path: str | os.PathLike[str]) -> None:
+    """Write a run as a web page of its tokens, stages and branches, which needs no kernel or network."""
+    if not isinstance(run, Run):
+        raise ParameterError(f"Give a Run, such as bench.run; got {shorten(repr(run))}.")
+    files.write_whole(path, page(run))
+
+
+def page(run: Run) -> bytes:
+    """The page's HTML, with the run's data, Plotly and the scripts inside it."""
+    html = template("page").render(
+        title=shorten(run.prompt if isinstance(run.prompt, str) else run.text),
+        # With < escaped, a token such as </script> can't end the element that holds the data.
+        data=json.dumps(_data(run), separators=(",", ":")).replace("<", "\\u003c"),
+        style=assets.stylesheet(),
+        plotly=assets.plotly_script().decode(),
+        script=bundle(_SCRIPT),
+    )
+    return html.encode(errors="replace")
+
+
+def _data(run: Run) -> dict[str, Any]:
+    """Each step is listed once, and a text or a branch refers to its steps by their numbers in that list."""
+    numbers = {node: number for number, (node, _) in enumerate(run.tree.walk(run.head))}
+    if not numbers:
+        raise ParameterError("The run has no tokens to show. Draw some first.")
+    segments = branch_tree.segments(run)
+    tips = [run.head] if run.head else []  # the page opens on the first
+    for segment in segments:
+        if segment.tip not in tips:
+            tips.append(segment.tip)
+    return {
+        "prompt": running_text(run.prompt_text),
+        "legend": surprise_legend(),
+        "model": f"{run.model.name} on {run.model.device}",
+        "steps": [_step(node.step) for node in numbers],
+        "texts": [_text(run if tip is run.head else run.fork().move_to(tip), tip, numbers) for tip in tips],
+        "branches": [
+            row | {"text_index": tips.index(segment.tip), "first": numbers[segment.nodes[0]]}
+            for row, segment in zip(branch_tree.rows(run), segments, strict=True)
+        ],
+    }
+
+
+def _text(run: Run, tip: Node, numbers: dict[Node, int]) -> dict[str, Any]:
+    return {
+        "steps": [numbers[node] for node in tip.path],
+        "tokens": list(map(TokenSpans().next, run.steps)),
+        "status": run_status(run),
+        "chart": surprise_trace(run.steps),
+    }
+
+
+def _step(step: Step) -> dict[str, Any]:
+    table = step.table()
+    if isinstance(step, SavedStep):  # its charts would need the whole vocabulary
+        blank = dict.fromkeys(["rule", "citation", "formula", "echoes"], "")
+        workings = [template("working").render(**blank, summary=one.summary) for one in table.columns[1:-1]]
+        charts = []
+    else:
+        trace = step.trace()
+        workings = list(map(stage_working, trace.passes))
+        charts = [decision(step, trace, stage) for stage in (None, *range(len(workings)))]
+    return {
+        "heading": step_heading(step),
+        "table": step_table(step, table),
+        "workings": workings,
+        "charts": charts,
+    }

@@ -1,0 +1,154 @@
+"""The state of a workbench. It knows nothing of widgets or threads, and works only when it is called."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import ParameterError, shorten
+from lab.generation.run import Run
+from lab.generation.tree import Node
+from lab.model.chat import Chat
+from lab.model.prompts import Prompt
+from lab.sampling.chain import Chain
+from lab.sampling.declaration.validation import whole_number
+from lab.sampling.stage import Stage
+from lab.widgets.error_messages import ErrorMessages
+from lab.widgets.workbench import chain_editor
+from lab.widgets.workbench.selection import Selection
+
+if TYPE_CHECKING:
+    from lab.widgets.workbench.tabs.tab import Tab
+
+
+class Session:
+    """A run, the user's selection in it, the tabs, and the task that is under way."""
+
+    def __init__(self, run: Run, max_tokens: int, tabs: Iterable[type["Tab"]]) -> None:
+        self.run = run
+        self.errors = ErrorMessages()
+        self.set_max_tokens(max_tokens)
+        self.selection = Selection()
+        self.last_chat = run.prompt if isinstance(run.prompt, Chat) else None
+        """The latest prompt that was a chat. It has messages that the prompt's boxes don't show."""
+        self.outbox: list[tuple[dict[str, Any], list[bytes]]] = []
+        """Messages to send to the page once the event is handled, each with its binary buffers."""
+        self._task: Iterator[object] | None = None
+        self._task_error_place = "run"
+        self.tabs = {tab.name: tab(self) for tab in tabs}
+
+    # A task is long work, such as generating a text: an iterator that yields after each token.
+
+    @property
+    def running(self) -> bool:
+        return self._task is not None
+
+    def start(self, task: Iterator[object], error_place: str = "run") -> None:
+        """Replace the task under way. None of the new one is done until `advance` is called."""
+        self._task = task
+        self._task_error_place = error_place
+        self.errors.dismiss(error_place)
+
+    def advance(self) -> None:
+        """Do one token's worth of the task. A task that ends or fails is dropped."""
+        task, self._task = self._task, None
+        if task is None:
+            return
+        with self.errors.shown_at(self._task_error_place):
+            if next(task, None) is not None:
+                self._task = task
+
+    def stop(self) -> None:
+        self._task = None
+
+    # The settings
+
+    @property
+    def prompt_refused(self) -> bool:
+        """Whether the prompt's box holds a refused prompt, and so not the one that the text follows."""
+        return "prompt" in self.errors
+
+    def set_prompt(self, prompt: Prompt) -> None:
+        """A new prompt starts a new text. One that is refused leaves the old text alone."""
+        run = Run(self.run.model, prompt, self.run.chain, seed=self.run.seed, stop=self.run.stop)
+        if run.prompt_tokens != self.run.prompt_tokens:
+            self._replace_run(run)
+        if isinstance(run.prompt, Chat):
+            self.last_chat = run.prompt
+        self.run.prompt = run.prompt
+        self.errors.dismiss("prompt")
+
+    def set_run(self, run: Run) -> None:
+        if not isinstance(run, Run) or run.model is not self.run.model:
+            raise ParameterError("Give a Run of the workbench's own model.")
+        self._replace_run(run)
+        if isinstance(run.prompt, Chat):
+            self.last_chat = run.prompt
+        self.selection.stage = None
+        self.errors.clear()
+        for tab in self.tabs.values():
+            tab.on_run_set()
+
+    def set_seed(self, seed: int) -> None:
+        self.run.seed = seed
+        self.errors.dismiss("settings")
+
+    def set_max_tokens(self, count: int) -> None:
+        self.max_tokens = whole_number("The number of tokens", count, 1)
+        self.errors.dismiss("settings")
+
+    def set_chain(self, chain: Chain) -> None:
+        old = self.run.chain
+        if [type(stage) for stage in chain] != [type(stage) for stage in old]:
+            self.selection.stage = None
+        self.run.chain = chain
+        self.selection.previewing = True
+        self.errors.dismiss("chain", "run")
+        for tab in self.tabs.values():
+            tab.on_chain_set(old)
+
+    def redeclare(self, stage: type[Stage]) -> None:
+        """Use a stage's new class wherever an older class of the same name is in use."""
+        for tab in self.tabs.values():
+            tab.on_stage_declared(stage)
+        if any(type(old).__name__ == stage.__name__ for old in self.run.chain):
+            with self.errors.shown_at("chain"):
+                self.set_chain(chain_editor.redeclared(self.run.chain, stage))
+
+    # The selection
+
+    def show(
+        self,
+        position: int | None,
+        stage: int | None,
+        pinned: Iterable[int | str],
+        scale: str,
+        previewing: bool,
+        tab: str | None,
+    ) -> None:
+        """Do `Workbench.show`. If any argument is refused, nothing changes."""
+        if tab not in (None, *self.tabs):
+            raise ParameterError(f"tab must be one of {', '.join(self.tabs)}; got {shorten(repr(tab))}.")
+        self.selection.set_checked(self.run, position, stage, pinned, scale, previewing)
+        if tab is not None:
+            self.open_tab(tab)
+
+    def open_tab(self, name: str) -> None:
+        self.selection.open_tabs[self.tabs[name].group] = name
+
+    def go_to(self, tip: Node | None, position: int | None) -> None:
+        """Make the branch that ends at `tip` the text, and select a position in it."""
+        self.stop_and_deselect()
+        self.run.move_to(tip)
+        self.selection.select(position, len(self.run.steps))
+
+    def stop_and_deselect(self) -> None:
+        """Prepare for a change of text, which the task, the position and the run's error don't outlast."""
+        self.stop()
+        self.selection.position = None
+        self.errors.dismiss("run")
+
+    def _replace_run(self, run: Run) -> None:
+        self.stop_and_deselect()
+        old, self.run = self.run, run
+        if run.tree is not old.tree:
+            for tab in self.tabs.values():
+                tab.on_new_text()

@@ -1,0 +1,27 @@
+"""The workbench's tabs. To add one, write a subclass of `Tab` and list it here."""
+
+from lab.widgets.workbench.tabs.ab_comparison import ABComparisonTab
+from lab.widgets.workbench.tabs.branches import BranchesTab
+from lab.widgets.workbench.tabs.draws import DrawsTab
+from lab.widgets.workbench.tabs.grammar import GrammarTab
+from lab.widgets.workbench.tabs.replay import ReplayTab
+from lab.widgets.workbench.tabs.share import ShareTab
+from lab.widgets.workbench.tabs.stage_charts import BeforeAfterTab, DecisionTab, TailTab
+from lab.widgets.workbench.tabs.surprise import SurpriseTab
+from lab.widgets.workbench.tabs.tab import Tab
+from lab.widgets.workbench.tabs.vocabulary import VocabularyTab
+
+TABS: list[type[Tab]] = [
+    DecisionTab,
+    BeforeAfterTab,
+    TailTab,
+    DrawsTab,
+    SurpriseTab,
+    BranchesTab,
+    ABComparisonTab,
+    ReplayTab,
+    GrammarTab,
+    VocabularyTab,
+    ShareTab,
+]
+"""In the order of the page."""

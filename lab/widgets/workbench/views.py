@@ -1,0 +1,82 @@
+"""A session as the values that the page draws. Each key is the name of a trait, without its underscore."""
+
+from typing import Any
+
+from lab.grammar.stage import bundled_grammars
+from lab.plots.markup import run_status, running_text, surprise_legend
+from lab.widgets import chain_text
+from lab.widgets.workbench import chain_editor, controls
+from lab.widgets.workbench.cards import cards, catalogue
+from lab.widgets.workbench.session import Session
+from lab.widgets.workbench.step_view import NO_STEP, StepView
+from lab.widgets.workbench.text_view import TextView
+
+
+class Views:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._text = TextView()
+        self._step: StepView | None = None
+
+    def constants(self) -> dict[str, Any]:
+        """What is sent only once."""
+        return {
+            "legend": surprise_legend(),
+            "presets": chain_editor.presets(),
+            "bundled_grammars": bundled_grammars(),
+            "tabs": [
+                {"name": tab.name, "label": tab.label, "help": tab.help, "group": tab.group}
+                for tab in self._session.tabs.values()
+            ],
+        }
+
+    def main(self) -> dict[str, Any]:
+        """All but the tabs. It has to keep up with a slider, so no earlier token is drawn again."""
+        session, run, selection = self._session, self._session.run, self._session.selection
+        self._step = None
+        step_values = NO_STEP
+        with session.errors.shown_at("view"):
+            self._step = StepView(session)
+            step_values = self._step.values()
+        return {
+            "controls": controls.view(session),
+            "catalogue": catalogue(),
+            "selection": {
+                "scale": selection.scale,
+                "pinned": selection.pinned,
+                "open_tabs": dict(selection.open_tabs),
+            },
+            "rendered_prompt": running_text(run.prompt_text),
+            "status": {
+                "text": run_status(run),
+                "running": session.running,
+                "finished": run.finished,
+                "branches": len(run.tree),
+            },
+            "editor": {"cards": cards(run.chain), "text": chain_text.as_text(run.chain)},
+            "grammar": chain_editor.grammar_box(run.chain),
+            "errors": self._errors(),
+            **self._text.values(run.steps),
+            **step_values,
+        }
+
+    def open_tabs(self) -> dict[str, Any]:
+        """The open tab of each group, for the step that `main` last showed."""
+        session = self._session
+        values: dict[str, Any] = {}
+        for group, name in session.selection.open_tabs.items():
+            tab = session.tabs[name]
+            with session.errors.shown_at(f"{group}_tab"):
+                values |= {
+                    f"{group}_tab_content": {"tab": name, "value": tab.content(self._step)},
+                    f"{group}_tab_chart": {"tab": name, "value": tab.chart(self._step)},
+                }
+        values["errors"] = self._errors()
+        return values
+
+    def _errors(self) -> dict[str, str]:
+        """A stage that fails stops both the run and the table. Its error is shown only at the table."""
+        errors = dict(self._session.errors)
+        if errors.get("run") == errors.get("view"):
+            errors.pop("run", None)
+        return errors

@@ -1,0 +1,214 @@
+"""The workbench widget. It passes events to a session, and the session's views to the page."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import traitlets
+
+from lab.errors import ParameterError
+from lab.generation.default_chain import DEFAULT_CHAIN
+from lab.generation.run import Run
+from lab.generation.saved.placeholders import SavedModel
+from lab.model.prompts import Prompt
+from lab.model.protocol import LanguageModel
+from lab.sampling.chain import Chain, ChainLike, as_chain
+from lab.sampling.declaration import registry
+from lab.sampling.stage import Stage
+from lab.widgets import Event
+from lab.widgets.base import ScheduledWidget
+from lab.widgets.bundler import bundle
+from lab.widgets.scheduler import Work
+from lab.widgets.workbench import events
+from lab.widgets.workbench.session import Session
+from lab.widgets.workbench.tabs import TABS
+from lab.widgets.workbench.views import Views
+
+_SCRIPT = Path(__file__).with_name("static") / "workbench.js"
+
+
+class Workbench(ScheduledWidget):
+    """A live sampler chain over a model. Show it as the last line of a cell."""
+
+    # From Views.constants
+    _legend = traitlets.Unicode().tag(sync=True)
+    _presets = traitlets.List(traitlets.List()).tag(sync=True)
+    _bundled_grammars = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
+    _tabs = traitlets.List(traitlets.Dict()).tag(sync=True)
+
+    # From Views.main
+    _controls = traitlets.Dict().tag(sync=True)
+    _status = traitlets.Dict().tag(sync=True)
+    _selection = traitlets.Dict().tag(sync=True)
+    _catalogue = traitlets.List(traitlets.Dict()).tag(sync=True)
+    _editor = traitlets.Dict().tag(sync=True)
+    _grammar = traitlets.Dict().tag(sync=True)
+    _rendered_prompt = traitlets.Unicode().tag(sync=True)
+    _earlier_tokens = traitlets.List[str]().tag(sync=True)  # too many to check one by one at every frame
+    _tokens = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    _inspection = traitlets.Dict().tag(sync=True)
+    _working = traitlets.Unicode().tag(sync=True)
+
+    # From Views.open_tabs. All the tabs of a group use the same two, so a new tab needs no trait.
+    _step_tab_content = traitlets.Dict().tag(sync=True)
+    _step_tab_chart = traitlets.Dict().tag(sync=True)
+    _text_tab_content = traitlets.Dict().tag(sync=True)
+    _text_tab_chart = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        model: LanguageModel | Run,
+        prompt: Prompt = "Once upon a time",
+        chain: ChainLike = DEFAULT_CHAIN,
+        *,
+        seed: int = 0,
+        max_tokens: int = 64,
+    ) -> None:
+        """Given a run in place of the model, it uses that run's prompt, chain and seed."""
+        if isinstance(model, Run) and isinstance(model.model, SavedModel):
+            raise ParameterError(
+                "A workbench needs the run's model: lab.Run.load(path, model). Without one, use lab.to_html."
+            )
+        run = model if isinstance(model, Run) else Run(model, prompt, chain, seed=seed)
+        # After this constructor, the session is changed only in work that the scheduler does.
+        self._session = Session(run, max_tokens, TABS)
+        views = Views(self._session)
+        self._main_frames = _Frames(views.main, least_seconds=0.12)
+        self._tab_frames = _Frames(views.open_tabs, least_seconds=0.5)
+        values = views.constants() | views.main() | views.open_tabs()
+        super().__init__(
+            bundle(_SCRIPT, {tab.name: tab.script for tab in TABS}),
+            **{f"_{name}": value for name, value in values.items()},
+        )
+        registry.watch(self._on_stage_declared)
+
+    @property
+    def run(self) -> Run:
+        """The text so far, with every step. After changing it in place, set it again to update the page."""
+        return self._session.run
+
+    @run.setter
+    def run(self, run: Run) -> None:
+        self._change_from_cell(lambda: self._session.set_run(run))
+
+    @property
+    def chain(self) -> Chain:
+        """The chain on the cards, which draws the next token."""
+        return self._session.run.chain
+
+    @chain.setter
+    def chain(self, chain: ChainLike) -> None:
+        self._change_from_cell(lambda: self._session.set_chain(as_chain(chain)))
+
+    @property
+    def prompt(self) -> Prompt:
+        """The prompt. Changing it starts a new text."""
+        return self._session.run.prompt
+
+    @prompt.setter
+    def prompt(self, prompt: Prompt) -> None:
+        self._change_from_cell(lambda: self._session.set_prompt(prompt))
+
+    @property
+    def seed(self) -> int:
+        """The seed of the tokens to come."""
+        return self._session.run.seed
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        self._change_from_cell(lambda: self._session.set_seed(seed))
+
+    @property
+    def max_tokens(self) -> int:
+        """The most tokens that one press of Run draws."""
+        return self._session.max_tokens
+
+    @max_tokens.setter
+    def max_tokens(self, count: int) -> None:
+        self._change_from_cell(lambda: self._session.set_max_tokens(count))
+
+    def show(
+        self,
+        position: int | None = None,
+        *,
+        stage: int | None = None,
+        pinned: Iterable[int | str] = (),
+        scale: str = "probability",
+        previewing: bool = False,
+        tab: str | None = None,
+    ) -> None:
+        """Select a step and a stage, both counted from 0, pin tokens by id or text, and open a tab."""
+        self._change_from_cell(lambda: self._session.show(position, stage, pinned, scale, previewing, tab))
+
+    def _on_event(self, event: Event) -> None:
+        self._scheduler.submit(lambda: self._handle(event))
+
+    def _on_stage_declared(self, stage: type[Stage]) -> None:
+        if self.comm is not None:
+            self._scheduler.submit(lambda: self._change(lambda: self._session.redeclare(stage)))
+
+    def _change_from_cell(self, change: Work) -> None:
+        """Wait for the change, so that its error is raised in the cell."""
+        self._scheduler.call(lambda: self._change(change))
+
+    def _handle(self, event: Event) -> None:
+        """The page may send its next event as soon as it has the table. The tabs follow."""
+        try:
+            events.handle(self._session, event)
+            while self._session.outbox:
+                self.send(*self._session.outbox.pop(0))
+            self._publish(self._main_frames)
+        finally:
+            self._acknowledge(event)
+        self._publish(self._tab_frames)
+        self._keep_running()
+
+    def _change(self, change: Work) -> None:
+        change()
+        self._publish(self._main_frames)
+        self._publish(self._tab_frames)
+        self._keep_running()
+
+    def _keep_running(self) -> None:
+        if self._session.running:
+            self._schedule(self._advance)
+
+    def _advance(self) -> None:
+        """Do one token's work. The page gets a frame if one is due, and always after the last token."""
+        if self.comm is None:  # the widget has been closed
+            self._session.stop()
+        if not self._session.running:
+            return
+        self._session.advance()
+        for frames in (self._main_frames, self._tab_frames):
+            if frames.due or not self._session.running:
+                self._publish(frames)
+        self._keep_running()
+
+    def _publish(self, frames: "_Frames") -> None:
+        started = time.monotonic()
+        values = frames.values()
+        with self.hold_sync():
+            for name, value in values.items():
+                setattr(self, f"_{name}", value)
+        frames.sent(seconds=time.monotonic() - started)
+
+
+class _Frames:
+    """Traits that are sent together, and how often to send them while a text is being generated."""
+
+    _MOST_SHARE_OF_TIME = 0.1
+
+    def __init__(self, values: Callable[[], dict[str, Any]], least_seconds: float) -> None:
+        self.values = values
+        self._least_seconds = least_seconds
+        self._next_time = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next_time
+
+    def sent(self, seconds: float) -> None:
+        """The longer a frame took, the longer the wait for the next."""
+        self._next_time = time.monotonic() + max(self._least_seconds, seconds / self._MOST_SHARE_OF_TIME)
