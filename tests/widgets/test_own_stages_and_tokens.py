@@ -1,4 +1,4 @@
-"""Users' stages, presets and the token finder in the workbench."""
+"""Users' stages, presets and the Vocabulary tab in the workbench."""
 
 import math
 from typing import Literal

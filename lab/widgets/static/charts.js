@@ -98,5 +98,6 @@ function chart(link, plotly, id, source, onclick) {
 export function chartMaker(link) {
   const plotly = loadPlotly(link);
   const selectToken = ({ points }) => link.send({ action: "select", position: points[0].pointIndex });
-  return (id, source, { byPosition } = {}) => chart(link, plotly, id, source, byPosition ? selectToken : null);
+  return (id, source, { byPosition } = {}) =>
+    chart(link, plotly, id, source, byPosition ? selectToken : null);
 }

@@ -35,7 +35,7 @@ export function showHtml(node, html) {
   node.innerHTML = html;
 }
 
-/** Put the kernel's values back after an error: in a checkbox at once, in a text field once the error is gone. */
+/** After an error, put the kernel's values back: in a checkbox at once, and in text when the error goes. */
 export function revertWithError(link, place, container) {
   let hadError = false;
   link.watch("errors", (errors) => {

@@ -49,7 +49,9 @@ function form(link) {
   };
   const act = (action) => () => link.send({ action });
   const take = button("Add the workbench's chain", "Then edit it here, if you like", act("take"));
-  const run = button("Compare", "Generate and measure the texts. Finished ones are reused.", act("run"), { class: "sl-primary" });
+  const run = button("Compare", "Generate and measure the texts. Finished ones are reused.", act("run"), {
+    class: "sl-primary",
+  });
   const stop = button("Stop", "Show what is finished. Compare resumes from there.", act("stop"));
   const progress = element("progress", { max: 1 });
 

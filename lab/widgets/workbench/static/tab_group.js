@@ -1,4 +1,4 @@
-// A row of tabs, from the list in tabs/__init__.py. The kernel computes only the open one, so it is told which.
+// A row of the tabs in tabs/__init__.py. The kernel computes only the open one, so it is told which.
 //
 // A tab's module exports `panel(link, tab)`, which returns the tab's element. `tab` has:
 //   name                 the tab's name
@@ -49,7 +49,9 @@ export function tabGroup(link, group, modules, makeChart) {
   }
   function addPanel(name) {
     const module = modules[name];
-    const names = module.shared ? tabs.map((tab) => tab.name).filter((tab) => modules[tab] === module) : [name];
+    const names = module.shared
+      ? tabs.map((tab) => tab.name).filter((tab) => modules[tab] === module)
+      : [name];
     const node = module.panel(link, {
       name,
       content: tabSource(link, `${group}_tab_content`, names),

@@ -171,7 +171,10 @@ export function panel(link, tab) {
 
   const masking = element(
     "select",
-    { "aria-label": "Masking", title: "Masking first and resampling give different distributions from one grammar" },
+    {
+      "aria-label": "Masking",
+      title: "Masking first and resampling give different distributions from one grammar",
+    },
     element("option", {}, "Mask first"),
     element("option", {}, "Resample, as llama.cpp does"),
   );
@@ -194,13 +197,20 @@ export function panel(link, tab) {
 
   const body = element("div", { class: "sl-grammar-body" });
   const whenChosen = [body, masking];
-  const editor = rulesEditor(link, content, (chosen) => whenChosen.forEach((node) => (node.hidden = !chosen)));
+  const editor = rulesEditor(link, content, (chosen) =>
+    whenChosen.forEach((node) => (node.hidden = !chosen)),
+  );
   whenChosen.push(editor.apply);
   editor.apply.hidden = body.hidden;
   const railroad = railroadBox(link, content);
   body.append(
     element("div", {}, ...editor.parts, ...testBox(link, content), ...railroad.parts),
-    element("div", {}, tab.chart("mask_chart", { byPosition: true }), ...stepBox(link, content, railroad.choose)),
+    element(
+      "div",
+      {},
+      tab.chart("mask_chart", { byPosition: true }),
+      ...stepBox(link, content, railroad.choose),
+    ),
   );
 
   const heading = element("header", {}, editor.picker, editor.apply, masking, diagnose);
