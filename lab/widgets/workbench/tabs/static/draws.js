@@ -37,7 +37,7 @@ export function panel(link, tab) {
     class: "sl-drawn-so-far",
     title: "Total variation distance: half the sum of the differences between shares and probabilities",
   });
-  const titles = ["Token", "", "Count", "Share", "│ Probability"].map((title) => element("th", {}, title));
+  const titles = ["Token", "", "Count", "Share", "│ Prob."].map((title) => element("th", {}, title));
   const body = element("tbody");
 
   let frame;
