@@ -1,13 +1,9 @@
 import pytest
-from hypothesis import settings
 
 import lab
 from lab.sampling.declaration.registry import STAGES
 from tests.support.checkpoints import write_tiny_gguf
 from tests.support.toy import ToyModel
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
-settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,9 @@ def chat(reason="stop", **message):
         ('root ::= "["{2000} "]"{1999}', 1, "which is not JSON"),
     ],
 )
-def test_expecting_json_of_no_strings_or_of_deep_ones(check, rules, status, words):
+def test_expecting_json_of_no_strings_or_of_deep_ones(check, rules, status, words, monkeypatch):
+    # These grammars have one string at most, and the search for others takes seconds to give up.
+    monkeypatch.setattr("lab.grammar.analysis.examples.Examples.further", lambda _: iter(()))
     assert words in check("g.gbnf", rules, "--expect-json", status=status)
 
 

@@ -1,11 +1,17 @@
-"""`pytest --quick` leaves out the tests that need llama.cpp or a browser. Workers share the cores."""
+"""The two tiers of tests, and how parallel workers share the machine.
+
+`pytest --quick` leaves out what needs llama.cpp or a browser, and gives property tests a third of their
+examples.
+"""
 
 import os
 import sys
 
 import joblib
 import pytest
+from hypothesis import settings
 
+USUAL_EXAMPLES = 150
 LLAMA_FIXTURES = {"model", "tiny_gguf"}
 # These can't even be imported without llama-cpp-python or Playwright.
 SLOW_PATHS = [
@@ -22,7 +28,15 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests that need no llama.cpp or browser")
 
 
+def examples(count):
+    """Settings for a property test that wants another number of examples than the usual."""
+    return settings(max_examples=count * settings.default.max_examples // USUAL_EXAMPLES)
+
+
 def pytest_configure(config):
+    count = USUAL_EXAMPLES // 3 if config.getoption("quick") else USUAL_EXAMPLES
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=count)
+    settings.load_profile("seeded")
     if config.getoption("quick"):
         sys.modules["llama_cpp"] = None  # so that a test in the wrong tier fails where it is installed too
     if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):

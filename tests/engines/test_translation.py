@@ -9,13 +9,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import lab
 from lab import Chain, from_engine, to_engine
 from tests.support.strategies import SIZE, chains
 from tests.support.toy import PIECES, ToyModel
+from tests.tiers import examples
 
 pytestmark = pytest.mark.filterwarnings("error::lab.EngineWarning")
 ENGINES = ["llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm", "ollama"]
@@ -366,7 +367,7 @@ def test_a_model_supplies_the_ids(toy):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@settings(max_examples=250)
+@examples(250)
 @given(chain=chains(), seed=st.integers(0, 99))
 def test_nothing_is_lost_in_silence(engine, chain, seed):
     """With no warning, the settings give the chain's distributions."""

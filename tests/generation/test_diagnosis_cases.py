@@ -116,7 +116,7 @@ def test_a_list_of_records_is_the_loop_and_not_its_last_record(count, held):
 
 
 @pytest.mark.parametrize("sampler", [TopK(40), lab.Greedy()])
-def test_a_healthy_object_is_blamed_on_nothing(sampler):
+def test_a_healthy_object_is_at_fault_on_nothing(sampler):
     found = diagnose('{"a": "xy", "b": 2, "c": "no", "x":', JSON | sampler, {",": 3})
     assert found.holder is None
     assert found.cure.startswith("Allow more tokens")
@@ -205,13 +205,13 @@ def test_an_error_that_drawing_would_not_repeat():
 
 @pytest.mark.parametrize("ending", [[], [0]], ids=["open", "ended"])
 @pytest.mark.parametrize(
-    ("first", "blamed"), [('"xy"', False), ("[xy]+", False), ('"xy" " "*', False), ('"xy"*', True)]
+    ("first", "at_fault"), [('"xy"', False), ("[xy]+", False), ('"xy" " "*', False), ('"xy"*', True)]
 )
-def test_only_a_list_is_blamed_for_closing_off_an_alternative(first, blamed, ending):
+def test_only_a_list_is_at_fault_for_closing_off_an_alternative(first, at_fault, ending):
     model, grammar = FixedLogits({"yes": 9}), Grammar(f'root ::= {first} | answer\nanswer ::= "yes"')
     found = lab.replay(model, "x", [*model.tokenize("xy"), *ending], grammar).diagnose()
     assert ("answer", 0) in found.closed
-    assert (found.holder == "grammar", "closed off the rule answer" in found.cause) == (blamed, blamed)
+    assert (found.holder == "grammar", "closed off the rule answer" in found.cause) == (at_fault, at_fault)
 
 
 def test_distortion_where_the_prompt_has_started_the_grammar():

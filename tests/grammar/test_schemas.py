@@ -14,13 +14,14 @@ from typing import Annotated, Literal
 import jsonschema
 import pydantic
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import lab
 from lab import Grammar
 from lab.grammar.regexes.search import PatternSearch
 from tests.support.schemas import SCHEMAS, Owner
+from tests.tiers import examples
 
 SUITE = Path(__file__).parents[3] / "shared" / "data" / "json-schema"
 pytestmark = pytest.mark.filterwarnings("ignore:These leave out")
@@ -98,7 +99,7 @@ def schemas(inner):
     return st.lists(pairs, max_size=4).map(dict)
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(
     schemas(st.recursive(st.booleans() | st.just({"type": "integer"}), schemas, max_leaves=4)),
     st.lists(VALUES),

@@ -6,13 +6,14 @@ import itertools
 import numpy as np
 import pytest
 import regex
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 
 import lab
 from tests.released.model import ReleasedModel
 from tests.support.strategies import BUNDLED, SIZE, stages
+from tests.tiers import examples
 
 CONSTRAINTS = [lab.Grammar, lab.FormatEnforcer]
 MODELS = {size: ReleasedModel(size) for size in (SIZE, 1024, 1025, 6000)}  # on both sides of each fast path
@@ -102,7 +103,7 @@ def instances(kind):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in BUNDLED if kind not in CONSTRAINTS])
-@settings(max_examples=50)
+@examples(50)
 @given(
     data=st.data(),
     size=st.sampled_from(list(MODELS)),

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import lab
 from tests.support.strategies import BUNDLED, SAMPLERS, SIZE, stages
 from tests.support.toy import PIECES, ToyModel
+from tests.tiers import examples
 
 
 def halve_odd(input_ids, scores):
@@ -36,7 +37,7 @@ def instances(kind):
 
 
 @every_stage
-@settings(max_examples=40)
+@examples(40)
 @given(data=st.data())
 def test_it_gives_a_distribution_changes_no_input_and_explains_itself(kind, data):
     stage = data.draw(instances(kind))
@@ -61,7 +62,7 @@ def test_it_gives_a_distribution_changes_no_input_and_explains_itself(kind, data
 
 
 @every_stage
-@settings(max_examples=15)
+@examples(15)
 @given(data=st.data())
 def test_rewinding_gives_the_same_steps(kind, data):
     run = lab.generate(TOY, "abab", data.draw(instances(kind)), max_tokens=8, seed=data.draw(st.integers()))
@@ -72,7 +73,7 @@ def test_rewinding_gives_the_same_steps(kind, data):
 
 
 @every_stage
-@settings(max_examples=25)
+@examples(25)
 @given(data=st.data())
 def test_the_text_form_round_trips_or_is_refused_for_a_function(kind, data):
     stage = data.draw(instances(kind))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import lab
@@ -10,6 +10,7 @@ from lab.generation.decoding import decode
 from lab.generation.text import Text
 from tests.support.strategies import chains
 from tests.support.toy import ToyModel
+from tests.tiers import examples
 
 GRAMMAR = lab.Grammar("root ::= [abcxy]+")
 
@@ -18,7 +19,7 @@ def summary(step):
     return step.token, step.forced, step.state, step.figures, step.probs.tolist()
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(chains(), st.booleans(), st.integers(0, 99))
 def test_each_choice_from_one_distribution_is_the_step_that_a_run_takes(chain, resampled, seed):
     toy = ToyModel()
