@@ -15,6 +15,9 @@ USUAL_EXAMPLES = 150
 LLAMA_FIXTURES = {"model", "tiny_gguf"}
 # These can't even be imported without llama-cpp-python or Playwright.
 SLOW_PATHS = [
+    "model/test_architectures.py",
+    "model/test_batch_size.py",
+    "model/test_lifetime.py",
     "browser",
     "model/test_model.py",
     "model/test_devices.py",

@@ -106,7 +106,7 @@ def evaluate(
     prompts = lab.cut_prompts(named_source(given["prompts"]), cut) if cut else settings["prompts"]
     settings["prompts"] = lab.load_prompts(prompts, chat=bool(chat))
     if settings.get("client") or settings.get("devices"):  # the workers generate, so this copy only tokenises
-        model["gpu_layers"] = 0
+        settings["worker_gpu_layers"], model["gpu_layers"] = model.get("gpu_layers") or None, 0
     settings["model"] = lab.load(**model)
     if settings.get("judge"):
         settings["judge"] = lab.load(**settings["judge"])

@@ -8,15 +8,16 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from lab.errors import LabError, ModelError, ParameterError, shorten
+from lab.errors import LabError, ParameterError, shorten
 from lab.evaluation.work import Record, Task, run_tasks
-from lab.model.loading import load
-from lab.model.protocol import LanguageModel
+from lab.model.loading import ModelSpec, usual_threads
 from lab.sampling.declaration.validation import whole_number
+
+if TYPE_CHECKING:
+    from lab.model.llamacpp.model import Model
 
 try:
     import cloudpickle
@@ -25,35 +26,30 @@ except ImportError as error:
     raise LabError('A cluster needs Dask: pip install "sampling-lab[cluster]".') from error
 
 _MODEL_LOCK = threading.Lock()
-_LOADED_MODELS: dict["_ModelSpec", LanguageModel] = {}
+_LOADED_MODELS: dict[ModelSpec, "Model"] = {}
+_OWN_GPU = "SAMPLING_LAB_WORKER_GPU"
+_ASSUMED_SLOTS = 64  # until a worker has said how many it uses
 _POLL_SECONDS = 0.25  # between checks for finished work, and for a request to stop
 
 
 @dataclass(frozen=True)
-class _ModelSpec:
-    """What a worker needs to load the model: its path, or else the source given to `lab.load`."""
+class _Batching:
+    slots: int | None
+    """None leaves it to each worker, which knows its own memory."""
+    length: int
 
-    path: str
-    source: str
-    dtype: str | None
-    context: int
-    digest: str
 
-    def loaded(self, workers_on_host: int) -> LanguageModel:
-        """The model, loaded once per process. The host's cores are divided among its workers."""
-        if self not in _LOADED_MODELS:
-            import joblib
+def _worker_model(spec: ModelSpec, workers_on_host: int) -> "Model":
+    """The model, loaded once per process. The host's cores are divided among its workers."""
+    from lab.model.llamacpp.native import gpus
 
-            _LOADED_MODELS.clear()
-            source, dtype = (self.path, None) if Path(self.path).is_file() else (self.source, self.dtype)
-            threads = min(max(joblib.cpu_count(only_physical_cores=True) // workers_on_host, 1), 16)
-            model = load(source, dtype=dtype, context=self.context, threads=threads)
-            if model.identity != self.digest:
-                raise ModelError(
-                    f"A worker's {source} is not the same file as yours. Share or copy {self.path}."
-                )
-            _LOADED_MODELS[self] = model
-        return _LOADED_MODELS[self]
+    if spec not in _LOADED_MODELS:
+        _LOADED_MODELS.clear()
+        # CUDA_VISIBLE_DEVICES hides the other cards from CUDA, but not from Vulkan.
+        own = os.environ.get(_OWN_GPU)
+        devices = (int(own),) if own and len(gpus()) > 1 else None
+        _LOADED_MODELS[spec] = replace(spec, threads=usual_threads(workers_on_host), devices=devices).load()
+    return _LOADED_MODELS[spec]
 
 
 @contextmanager
@@ -92,7 +88,12 @@ def pinned_cluster(devices: Sequence[int]) -> Any:
         f"gpu-{device}": {
             "cls": distributed.Nanny,
             "options": options
-            | {"env": {"CUDA_VISIBLE_DEVICES": visible[device] if visible else str(device)}},
+            | {
+                "env": {
+                    "CUDA_VISIBLE_DEVICES": visible[device] if visible else str(device),
+                    _OWN_GPU: str(device),
+                }
+            },
         }
         for device in devices
     }
@@ -104,8 +105,9 @@ def run_on_cluster(
     client: Any,
     model: Any,
     tasks: Sequence[Task],
-    slots: int,
+    slots: int | None,
     length: int,
+    gpu_layers: int | None,
     on_tokens: Callable[[int], object],
 ) -> Iterator[list[Record]]:
     """Send the tasks to the workers in chunks, and yield each chunk's records when it is done.
@@ -113,19 +115,22 @@ def run_on_cluster(
     Dask gives a lost worker's chunk to another. Only whole chunks are yielded, so no record comes twice. An
     empty list after each poll lets the caller stop.
     """
-    if not hasattr(model, "origin"):
+    if not hasattr(model, "spec"):
         raise ParameterError("On a cluster, the model must come from lab.load.")
-    spec = _ModelSpec(str(model.path), model.origin[0], model.origin[1], model.context, model.identity)
+    if gpu_layers is None:  # a model that was loaded on the CPU is here only to tokenise
+        gpu_layers = model.spec.gpu_layers or -1
+    spec = replace(model.spec, gpu_layers=None if gpu_layers == -1 else gpu_layers)
+    worker_slots = slots or _ASSUMED_SLOTS
     pending: dict[Any, Sequence[Task]] = {}
     sent = 0
     try:
         while sent < len(tasks) or pending:
             hosts = Counter(distributed.comm.get_address_host(address) for address in client.nthreads())
             worker_count = max(hosts.total(), 1)
-            chunk_size = min(2 * slots, math.ceil(len(tasks) / worker_count / 2))
+            chunk_size = min(2 * worker_slots, math.ceil(len(tasks) / worker_count / 2))
             while sent < len(tasks) and len(pending) < 2 * worker_count:
                 chunk = tasks[sent : sent + chunk_size]
-                arguments = spec, _pickled(chunk), slots, length, dict(hosts)
+                arguments = spec, _pickled(chunk), _Batching(slots, length), dict(hosts)
                 pending[client.submit(_run_chunk, *arguments, key=f"sampling-{uuid.uuid4()}")] = chunk
                 sent += len(chunk)
             with suppress(TimeoutError), client.as_current():
@@ -134,7 +139,9 @@ def run_on_cluster(
             on_tokens(sum(task.job.max_tokens for future in done for task in pending[future]))
             for future in done:
                 del pending[future]
-                yield _records_of(future)
+                records = _records_of(future)
+                worker_slots = max(worker_slots, records[0].figures["parallel"])
+                yield records
             yield []
     finally:
         client.cancel(list(pending))
@@ -149,19 +156,19 @@ def _pickled(tasks: Sequence[Task]) -> bytes:
         return bytes(cloudpickle.dumps(tasks))
     except Exception as error:
         raise LabError(
-            f"A stage can't be sent to the workers: {error}. Have it use context.vocabulary, not the model."
+            f"A stage can't be sent to the workers: {error}. It may hold only what can be pickled."
         ) from None
 
 
-def _run_chunk(
-    spec: _ModelSpec, pickled: bytes, slots: int, length: int, hosts: dict[str, int]
-) -> list[Record]:
+def _run_chunk(spec: ModelSpec, pickled: bytes, batching: _Batching, hosts: dict[str, int]) -> list[Record]:
     """Generate a chunk's texts. This runs on a worker. `hosts` counts the workers on each host."""
     tasks = cloudpickle.loads(pickled)
     host = distributed.comm.get_address_host(distributed.get_worker().address)
     with _MODEL_LOCK:
-        model = spec.loaded(hosts.get(host, 1))
-        batches = run_tasks(model, tasks, min(slots, len(tasks)), length, lambda _: None)
+        neighbours = hosts.get(host, 1)
+        model = _worker_model(spec, neighbours)
+        slots = batching.slots or model.usual_slots(batching.length, processes=neighbours)
+        batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, lambda _: None)
         return [record for records in batches for record in records]
 
 

@@ -45,6 +45,7 @@ def evaluate(
     judge: LanguageModel | None = None,
     client: Any = None,
     devices: Sequence[int] | None = None,
+    worker_gpu_layers: int | None = None,
 ) -> Result:
     """Generate `samples` texts for each prompt with each chain, and measure them under the raw model.
 
@@ -56,6 +57,8 @@ def evaluate(
     extract: a function or regex that finds the answer in a text, where prompts have answers.
     judge: a second model that also scores each text.
     client, devices: a Dask client, or a list of GPUs, to start one worker on each.
+    worker_gpu_layers: how many layers each worker puts on its GPU. By default the model's own `gpu_layers`,
+        or all if that is 0.
     """
     checked_vocabulary(model)
     max_tokens = whole_number("max_tokens", max_tokens, 1)
@@ -65,9 +68,13 @@ def evaluate(
     prompt_table = load_prompts(prompts)
     study = Study(model, chains, prompt_table, max_tokens, samples, whole_number("seed", seed))
     judge_prompts = [] if judge is None else scoring.judge_prompts(judge, prompt_table, study)
-    slots = model.usual_slots(study.length) if parallel is None else whole_number("parallel", parallel, 1)
+    slots = None if parallel is None else whole_number("parallel", parallel, 1)
     if client is not None and devices is not None:
         raise ParameterError("Give client= or devices=, not both: devices= starts a cluster of its own.")
+    if worker_gpu_layers is not None:
+        worker_gpu_layers = whole_number("worker_gpu_layers", worker_gpu_layers, -1)
+        if client is None and devices is None:
+            raise ParameterError("worker_gpu_layers needs client= or devices=. Or give lab.load gpu_layers=.")
 
     judge_settings = {
         "judge": judge and judge.name,
@@ -85,7 +92,7 @@ def evaluate(
         tasks = remaining_tasks(study, database, study_id)
         with (
             _ProgressTracker(tasks, progress) as tracker,
-            closing(_generate(study, tasks, slots, tracker, client, devices)) as work,
+            closing(_generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)) as work,
         ):
             for records in work:
                 if records:
@@ -103,21 +110,25 @@ def evaluate(
 def _generate(
     study: Study,
     tasks: list[Task],
-    slots: int,
+    slots: int | None,
     tracker: "_ProgressTracker",
     client: Any,
     devices: Sequence[int] | None,
+    worker_gpu_layers: int | None,
 ) -> Generator[list[Record], None, None]:
     """Run the tasks, here or on a cluster, and yield the records of the texts as they finish."""
     if not tasks:
         return
     if client is None and devices is None:
+        slots = slots or study.model.usual_slots(study.length)
         yield from run_tasks(study.model, tasks, min(slots, len(tasks)), study.length, tracker.add)
         return
     from lab.evaluation import cluster
 
     with cluster.workers(client, devices) as connected:
-        yield from cluster.run_on_cluster(connected, study.model, tasks, slots, study.length, tracker.add)
+        yield from cluster.run_on_cluster(
+            connected, study.model, tasks, slots, study.length, worker_gpu_layers, tracker.add
+        )
 
 
 class _ProgressTracker:

@@ -1,8 +1,10 @@
 """Real Dask workers on the loopback address, with a tiny real model."""
 
+import itertools
 import os
 import signal
 import sqlite3
+import threading
 from contextlib import closing
 
 import distributed
@@ -52,13 +54,34 @@ def test_a_notebooks_stage_and_a_lost_worker(client, tiny_gguf, tmp_path):
 
 
 def test_mistakes(client, tiny_gguf, toy):
-    model = lab.load(tiny_gguf)
+    model, lock = lab.load(tiny_gguf), threading.Lock()
     for arguments, message in [
         ({"model": toy, "client": client}, "from lab.load"),
+        ({"worker_gpu_layers": 1}, "needs client= or devices="),
         ({"client": 3}, "a Dask Client"),
         ({"devices": [99]}, "99"),
         ({"client": client, "chains": "LogitBias({'two words': 1})"}, "not one token"),
-        ({"client": client, "chains": lab.Processor(lambda ids, scores: model and scores)}, "can't be sent"),
+        ({"client": client, "chains": lab.Processor(lambda ids, scores: lock and scores)}, "can't be sent"),
     ]:
         with pytest.raises(lab.LabError, match=message):
             lab.evaluate(**{"model": model, "chains": "Greedy", "prompts": ["a"]} | arguments)
+
+
+def test_a_worker_sizes_its_own_batch_and_can_offload_in_part(client, tiny_gguf):
+    def with_little_memory():
+        from lab.model.llamacpp import batch_size
+
+        batch_size.free_host_memory = lambda: 0
+
+    def gpu_layers_asked_for():
+        from lab.evaluation import cluster
+
+        return [model.spec.gpu_layers for model in cluster._LOADED_MODELS.values()]
+
+    client.wait_for_workers(2)
+    client.run(with_little_memory)
+    call = {"chains": "Greedy", "prompts": list("abcdefgh"), "samples": 2, "max_tokens": 2, "client": client}
+    for loaded_with, given, expected in [(0, None, None), (1, None, 1), (0, 2, 2), (1, 0, 0)]:
+        result = lab.evaluate(lab.load(tiny_gguf, gpu_layers=loaded_with), **call, worker_gpu_layers=given)
+        assert result.settings["parallel"] == 1
+        assert expected in itertools.chain(*client.run(gpu_layers_asked_for).values())

@@ -60,13 +60,6 @@ def test_texts_that_share_a_real_models_prompt_are_scored_as_if_alone():
         assert result.run(model, row).to_frame()["surprise"].tolist() == pytest.approx(surprises, abs=0.05)
 
 
-def test_the_batch_is_sized_to_the_free_memory(model, monkeypatch):
-    assert model._weights.cache_bytes_per_token == 30 * 3 * 64 * 2 * 2
-    for free, slots in [(2**40, 128 if model.gpu_layers else 64), (2**28, 4), (0, 1)]:
-        monkeypatch.setattr(model._weights, "free_memory", lambda free=free: free)
-        assert model.usual_slots(1000) == slots
-
-
 def test_chains_share_their_seeds_and_samples_do_not(toy):
     samples = lab.evaluate(
         toy, {"one": TopP(0.9), "two": "top_p(0.9)"}, PROMPTS, max_tokens=10, samples=3

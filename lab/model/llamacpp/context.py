@@ -5,14 +5,16 @@ so every call is checked and locked here.
 """
 
 import ctypes
+import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
 from lab.errors import ModelError
+from lab.model.llamacpp.decoding_thread import call, fork_error
 from lab.model.llamacpp.native import listening, llama_cpp
 from lab.model.llamacpp.weights import Weights
 from lab.model.protocol import RawLogits
@@ -25,16 +27,21 @@ _SCORED_AT_ONCE = 128  # each needs a whole row of logits
 _Entry = tuple[int, int, int, bool]
 """A slot, a position, a token, and whether its logits are wanted."""
 
-# OpenMP gives each calling thread a team of its own, and decodes at half speed once the teams
-# outnumber the cores. With one caller, work that an interrupt left running also ends before the next.
-_DECODING_THREAD = ThreadPoolExecutor(max_workers=1, thread_name_prefix="llama.cpp")
+_PARTIAL = 1  # LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY: what can't be cut back, such as a recurrent state
+_CONTEXTS: "weakref.WeakSet[LlamaContext]" = weakref.WeakSet()
 
 
 class LlamaContext:
     """A KV cache with `slots` sequences of up to `length` tokens, and the forward passes that fill it."""
 
     def __init__(self, weights: Weights, slots: int, length: int, threads: int) -> None:
+        weights.check_usable()
         self.slots = slots
+        self._weights = weights
+        # A recurrent model is only ever put back to a whole state, which has its window in it.
+        self._window = 0 if weights.is_recurrent else int(llama_cpp.llama_model_n_swa(weights.handle))
+        self.is_recurrent = weights.is_recurrent
+        self._forked_in_use = False
         self.length = length
         self.lock = threading.RLock()
         self._filled = [0] * slots
@@ -54,29 +61,30 @@ class LlamaContext:
             self._context = llama_cpp.llama_init_from_model(weights.handle, options)
         if not self._context:
             raise ModelError(f"Can't make room for {slots * length:,} tokens. {log.explanation}")
+        self.allocated = weights.allocated(log)
+        """Its bytes on each device."""
         self._memory = llama_cpp.llama_get_memory(self._context)
         self._batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
-        self._free = weakref.finalize(self, _free, self._context, self._batch, weights)
-        self._free.atexit = False
+        self._free = weakref.finalize(self, _free, self._context, self._batch, weights, os.getpid())
+        _CONTEXTS.add(self)
 
     def close(self) -> None:
-        with self.lock:
-            _DECODING_THREAD.submit(self._free).result()
+        with self.lock, suppress(ModelError):  # Python is exiting, and will free it
+            call(self._free)
 
     def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
         """Append tokens to some slots, and return the logits for what follows in each."""
         with self.lock:
+            self._check_usable()
             entries = []
             for slot, given in sorted(tokens.items()):
                 ids = token_ids(given, self._vocabulary_size).tolist()
-                start = self._filled[self._checked(slot)]
+                start = self._filled[whole_number("slot", slot, 0, self.slots - 1)]
                 end = whole_number("A sequence's length", start + len(ids), start + 1, self.length)
                 entries += [(slot, at, token, at == end - 1) for at, token in enumerate(ids, start)]
             logits: dict[int, RawLogits] = {}
             for first in range(0, len(entries), BATCH_TOKENS):
-                logits |= _DECODING_THREAD.submit(
-                    self._decode, entries[first : first + BATCH_TOKENS]
-                ).result()
+                logits |= call(self._decode, entries[first : first + BATCH_TOKENS])
             return logits
 
     def surprises(self, tokens: TokenIds, first: int) -> Floats:
@@ -88,15 +96,13 @@ class LlamaContext:
             self.clear(0)
             entries = [(0, at, token, at + 1 >= first) for at, token in enumerate(ids[:-1])]
             for start in range(0, len(entries), _SCORED_AT_ONCE):
-                found += _DECODING_THREAD.submit(
-                    self._score, entries[start : start + _SCORED_AT_ONCE], ids
-                ).result()
+                found += call(self._score, entries[start : start + _SCORED_AT_ONCE], ids)
         return np.array(found)
 
     def truncate(self, slot: int, length: int) -> int:
         """Keep a slot's first tokens. Returns how many: 0 if the model can't drop only part of its cache."""
         with self.lock:
-            return _DECODING_THREAD.submit(self._truncate, self._checked(slot), length).result()
+            return call(self._truncate, self._checked(slot), length)
 
     def clear(self, slot: int) -> None:
         self.truncate(slot, 0)
@@ -104,9 +110,7 @@ class LlamaContext:
     def copy(self, source: int, target: int, length: int) -> bool:
         """Make a slot hold the first tokens of another, or of itself. If that fails, it is left empty."""
         with self.lock:
-            return _DECODING_THREAD.submit(
-                self._copy, self._checked(source), self._checked(target), length
-            ).result()
+            return call(self._copy, self._checked(source), self._checked(target), length)
 
     def _copy(self, source: int, target: int, length: int) -> bool:
         if source != target:
@@ -117,44 +121,66 @@ class LlamaContext:
     def snapshot(self, most_bytes: int) -> bytes:
         """The first slot's cache, or nothing if it is larger than that."""
         with self.lock:
-            return _DECODING_THREAD.submit(self._snapshot, self._checked(0), most_bytes).result()
+            return call(self._read_state, self._checked(0), 0, most_bytes)
 
-    def restore(self, state: bytes, length: int) -> bool:
+    def restore(self, snapshot: bytes, length: int) -> bool:
+        """If it fails, the first slot is left empty."""
         with self.lock:
-            return _DECODING_THREAD.submit(self._restore, self._checked(0), state, length).result()
+            self.clear(0)
+            return call(self._write_state, 0, 0, snapshot, length)
 
-    def _snapshot(self, slot: int, most_bytes: int) -> bytes:
-        if (size := llama_cpp.llama_state_seq_get_size(self._context, slot)) > most_bytes:
+    def checkpoint(self, most_bytes: int) -> bytes:
+        """The first slot's recurrent state, or nothing if it is larger than that."""
+        with self.lock:
+            return call(self._read_state, self._checked(0), _PARTIAL, most_bytes)
+
+    def roll_back(self, checkpoint: bytes, length: int) -> bool:
+        """Go back to a checkpoint of the first slot's own text. If that fails, the slot is left empty."""
+        with self.lock:
+            return call(self._write_state, self._checked(0), _PARTIAL, checkpoint, length)
+
+    def _read_state(self, slot: int, flags: int, most_bytes: int) -> bytes:
+        if (size := _state_call("get_size", flags, self._context, slot)) > most_bytes:
             return b""
         buffer = (ctypes.c_uint8 * size)()
-        with listening():
-            return ctypes.string_at(
-                buffer, llama_cpp.llama_state_seq_get_data(self._context, buffer, size, slot)
-            )
+        return ctypes.string_at(buffer, _state_call("get_data", flags, self._context, buffer, size, slot))
 
-    def _restore(self, slot: int, state: bytes, length: int) -> bool:
-        self._truncate(slot, 0)
+    def _write_state(self, slot: int, flags: int, state: bytes, length: int) -> bool:
         source = ctypes.cast(ctypes.c_char_p(state), ctypes.POINTER(ctypes.c_uint8))
-        with listening():
-            restored = bool(llama_cpp.llama_state_seq_set_data(self._context, source, len(state), slot))
-        self._filled[slot] = length if restored else self._truncate(slot, 0)
-        return restored
+        written = _state_call("set_data", flags, self._context, source, len(state), slot)
+        return self._truncate(slot, length if written else 0) == length
 
     def _checked(self, slot: int) -> int:
-        if not self._free.alive:
-            raise ModelError("The model is closed. Load it again with lab.load().")
+        self._check_usable()
         return whole_number("slot", slot, 0, self.slots - 1)
 
+    def _check_usable(self) -> None:
+        if not self._free.alive:
+            raise ModelError("The model is closed. Load it again with lab.load().")
+        if self._forked_in_use:
+            raise fork_error("while another thread was using the model")
+        self._weights.check_usable()
+
     def _truncate(self, slot: int, length: int) -> int:
+        memory = self._memory
         # A recurrent model refuses, or is left short of what was asked for.
         if not (
-            llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
-            and llama_cpp.llama_memory_seq_pos_max(self._memory, slot) == length - 1
+            llama_cpp.llama_memory_seq_rm(memory, slot, length, -1)
+            and llama_cpp.llama_memory_seq_pos_max(memory, slot) == length - 1
+            and (not self._window or self._holds_window(slot, length))
         ):
-            llama_cpp.llama_memory_seq_rm(self._memory, slot, -1, -1)
+            llama_cpp.llama_memory_seq_rm(memory, slot, -1, -1)
             length = 0
         self._filled[slot] = length
         return length
+
+    def _holds_window(self, slot: int, length: int) -> bool:
+        """Whether a sliding window's cells are all there for the token after `length`.
+
+        Cells that have left the window are not in a snapshot, and llama.cpp reuses them for other tokens.
+        """
+        first = llama_cpp.llama_memory_seq_pos_min(self._memory, slot)
+        return bool(first <= max(length - self._window + 1, 0))
 
     def _decode(self, entries: list[_Entry]) -> dict[int, RawLogits]:
         return {slot: row for slot, _, row in self._outputs(entries)}
@@ -183,7 +209,27 @@ class LlamaContext:
                 )
 
 
-def _free(context: object, batch: object, _weights: Weights) -> None:
+def _state_call(name: str, flags: int, *arguments: object) -> int:
+    """One of the `llama_state_seq_` functions. Older llama.cpp has no flags, and always takes the whole."""
+    with listening():
+        if with_flags := getattr(llama_cpp, f"llama_state_seq_{name}_ext", None):
+            return int(with_flags(*arguments, flags))
+        return int(getattr(llama_cpp, f"llama_state_seq_{name}")(*arguments))
+
+
+def _free(context: object, batch: object, _weights: Weights, process: int) -> None:
     """Holding the weights until now keeps them alive for as long as the context is."""
-    llama_cpp.llama_batch_free(batch)
-    llama_cpp.llama_free(context)
+    if os.getpid() == process:  # a fork must leave its parent's GPU alone
+        llama_cpp.llama_batch_free(batch)
+        llama_cpp.llama_free(context)
+
+
+def _after_fork() -> None:
+    """A lock that another thread held is never released in the child, and that thread's work is half done."""
+    for context in _CONTEXTS:
+        context._forked_in_use |= not context.lock.acquire(blocking=False)
+        context.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -12,6 +12,7 @@ from lab.errors import LabError, ModelError
 from lab.model.llamacpp.model import Model
 from lab.model.llamacpp.native import gpus, llama_cpp
 from lab.model.sources.converted_cache import cache_folder, fingerprint
+from lab.model.sources.gguf_files import parts_of
 
 _REFUSED = 42
 
@@ -19,7 +20,11 @@ _REFUSED = 42
 def check_once(path: Path, gpu_layers: int | None, devices: Sequence[int] | None, threads: int) -> None:
     """Raise if loading and running this file kills a process. A pass is remembered."""
     build = (llama_cpp.__version__, llama_cpp.llama_print_system_info(), [gpu.description for gpu in gpus()])
-    passed = cache_folder() / "tried" / fingerprint([path], build, gpu_layers, devices)
+    passed = (
+        cache_folder()
+        / "tried"
+        / fingerprint(map(path.with_name, parts_of(path.name)), build, gpu_layers, devices)
+    )
     if passed.exists():
         return
     result = subprocess.run(

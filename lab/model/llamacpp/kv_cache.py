@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lab.model.llamacpp import checkpoints
 from lab.model.llamacpp.context import LlamaContext
 from lab.model.llamacpp.kv_snapshots import MAX_BYTES, Decoded, Snapshot, Snapshots, shared_length
 from lab.model.protocol import RawLogits
@@ -22,6 +23,8 @@ class KvCache:
         self._context = context
         self._snapshots = Snapshots()
         self._cached = _NOTHING
+        self._checkpoints: checkpoints.Checkpoints = {}
+        """Along the cached tokens, if the model is recurrent."""
         self._interrupted = False
         """A decode did not finish, so the cache may hold more than `_cached`."""
         self._latest: Decoded | None = None
@@ -57,9 +60,11 @@ class KvCache:
         nearer = self._snapshots.take(prompt, ids[:-1], more_than=usable)
         lost = len(self._cached) - (0 if nearer else usable)
         if held and lost >= _WORTH_A_SNAPSHOT and (state := self._context.snapshot(MAX_BYTES)):
-            self._snapshots.put(Snapshot(held, self._cached, state))
+            kept = checkpoints.thinned(self._checkpoints, MAX_BYTES - len(state))
+            self._snapshots.put(Snapshot(held, self._cached, state, kept))
         if nearer:
             self._prompt, self._cached = None, _NOTHING
+            self._checkpoints = nearer.checkpoints
             if self._context.restore(nearer.state, len(nearer.tokens)):
                 self._cached, self._prompt = nearer.tokens, nearer.prompt
 
@@ -75,14 +80,28 @@ class KvCache:
         return logits
 
     def _truncate(self, length: int) -> int:
-        """Returns how many tokens are left: none if the model can't drop only part of its cache."""
+        """Keep at most that many tokens, and return how many are left. It may be none."""
         cached, self._cached = self._cached, _NOTHING
-        self._cached = cached[: self._context.truncate(0, length)]
-        return len(self._cached)
+        self._checkpoints = checkpoints.up_to(self._checkpoints, length)
+        if self._checkpoints and (length < len(cached) or self._interrupted):
+            at = max(self._checkpoints)
+            left = at if self._context.roll_back(self._checkpoints[at], at) else 0
+        else:
+            left = self._context.truncate(0, length)
+        self._checkpoints = checkpoints.up_to(self._checkpoints, left)
+        self._cached = cached[:left]
+        return left
 
     def _append(self, ids: Ids, start: int) -> RawLogits:
         self._interrupted = True
         logits = self._context.feed({0: ids[start:]})[0]
         self.tokens_decoded += len(ids) - start
         self._cached, self._latest, self._interrupted = ids, Decoded(ids, logits), False
+        if self._context.is_recurrent and checkpoints.is_due(self._checkpoints, len(ids)):
+            self._add_checkpoint()
         return logits
+
+    def _add_checkpoint(self) -> None:
+        if state := self._context.checkpoint(checkpoints.MAX_BYTES):
+            more = {**self._checkpoints, len(self._cached): state}
+            self._checkpoints = checkpoints.thinned(more, checkpoints.MAX_BYTES)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lab.model.llamacpp.checkpoints import Checkpoints, size_of
 from lab.model.protocol import RawLogits
 from lab.sampling.arrays import Ids
 
@@ -23,6 +24,11 @@ class Snapshot:
     prompt: Decoded
     tokens: Ids
     state: bytes
+    checkpoints: Checkpoints
+
+    @property
+    def size(self) -> int:
+        return len(self.state) + size_of(self.checkpoints)
 
 
 class Snapshots:
@@ -33,7 +39,7 @@ class Snapshots:
 
     def put(self, text: Snapshot) -> None:
         self._texts.append(text)
-        while len(self._texts) > MAX_TEXTS or sum(len(one.state) for one in self._texts) > MAX_BYTES:
+        while len(self._texts) > MAX_TEXTS or sum(one.size for one in self._texts) > MAX_BYTES:
             del self._texts[0]
 
     def take(self, prompt: Ids, tokens: Ids, more_than: int) -> Snapshot | None:

@@ -1,29 +1,27 @@
 """A loaded model: its vocabulary, its logits and where it runs."""
 
-import hashlib
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from lab.errors import ModelError, ParameterError, PromptError, counted
 from lab.model import prompts
 from lab.model.chat import Chat, Message
+from lab.model.llamacpp.batch_size import BatchSizer
 from lab.model.llamacpp.context import LlamaContext
 from lab.model.llamacpp.kv_cache import KvCache
 from lab.model.llamacpp.native import llama_cpp
 from lab.model.llamacpp.tokenizer import Tokenizer
 from lab.model.llamacpp.weights import Weights
+from lab.model.loading import ModelSpec
 from lab.model.protocol import RawLogits, Schedule
-from lab.model.sources.gguf_files import parts_of
 from lab.model.token_search import TokenList
 from lab.sampling.arrays import Ids, TokenIds, token_ids
 from lab.sampling.declaration.validation import whole_number
 
 DEFAULT_CONTEXT = 4096
-_CPU_SLOTS, _GPU_SLOTS = 64, 128  # on a GPU, two groups take turns
-_ROWS_PER_SLOT = 3  # of logits: llama.cpp's, and ours from this decode and the last
 
 
 class Model(Tokenizer):
@@ -61,6 +59,10 @@ class Model(Tokenizer):
         self.layers = weights.layers
         """The output layer counts as one, as in llama.cpp."""
         self.gpu_layers = weights.gpu_layers
+        """How many layers are on a GPU, or None if llama.cpp's log doesn't say."""
+        self._requested_gpu_layers, self._requested_devices = gpu_layers, devices
+        self._requested_context = context
+        self._batch_sizer = BatchSizer(weights, self.vocabulary_size)
         self._cache = KvCache(LlamaContext(weights, 1, self.context, threads))
 
     @property
@@ -78,15 +80,17 @@ class Model(Tokenizer):
 
     @property
     def schedule(self) -> Schedule:
-        return Schedule(self.threads, overlap=self.gpu_layers > 0)
+        return Schedule(self.threads, overlap=bool(self._weights.gpus))
 
     @property
     def device(self) -> str:
         """Where its layers were placed, in words."""
         cpu = f"CPU, {counted(self.threads, 'thread')}"
-        if not self.gpu_layers:
+        if self.gpu_layers == 0:
             return cpu
         cards = ", ".join(f"{gpu.description} ({gpu.name})" for gpu in self._weights.gpus)
+        if self.gpu_layers is None:
+            return f"{cards} or the {cpu}: can't tell from llama.cpp's log"
         if self.gpu_layers == self.layers:
             return f"{cards}, all {self.layers} layers"
         return f"{cards}, {self.gpu_layers} of {self.layers} layers; the rest on the {cpu}"
@@ -94,14 +98,7 @@ class Model(Tokenizer):
     @cached_property
     def sha256(self) -> str:
         """The hash of its file, or of a split file's parts one after another."""
-        hashed = hashlib.sha256()
-        for name in parts_of(self.path.name):
-            try:
-                with self.path.with_name(name).open("rb") as file:
-                    hashlib.file_digest(file, lambda: hashed)
-            except OSError as error:
-                raise ModelError(f"Can't read {self.path} any more: {error.strerror}.") from None
-        return hashed.hexdigest()
+        return self._weights.file.sha256()
 
     def render(self, prompt: str | Chat | Sequence[Message]) -> str:
         """The text that the model is given for this prompt."""
@@ -122,19 +119,14 @@ class Model(Tokenizer):
             return self._cache.in_one_batch(ids)
         return self._cache.token_by_token(ids, whole_number("prompt_length", prompt_length, 1, len(ids)))
 
-    def usual_slots(self, length: int) -> int:
-        """How many texts of this length to decode at once.
-
-        It is as many as are worth batching, if half the free memory holds them. It is rounded down to a
-        power of two, so that small changes in free memory seldom change it.
-        """
-        each = length * self._weights.cache_bytes_per_token + _ROWS_PER_SLOT * 4 * self.vocabulary_size
-        fitting = max(self._weights.free_memory() // 2 // each, 1)
-        return min(2 ** math.floor(math.log2(fitting)), _GPU_SLOTS if self.gpu_layers else _CPU_SLOTS)
+    def usual_slots(self, length: int, *, processes: int = 1) -> int:
+        """How many texts of this length to decode at once, if that many processes share the machine."""
+        return self._batch_sizer.slots(min(length, self.context), processes)
 
     @contextmanager
     def sequences(self, slots: int, length: int) -> Iterator[LlamaContext]:
         """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
+        self._weights.check_usable()
         slots, length = min(slots, llama_cpp.llama_max_parallel_sequences()), min(length, self.context)
         while True:
             try:
@@ -153,6 +145,30 @@ class Model(Tokenizer):
         if len(ids) > self.context:
             raise prompts.too_long(self.context, f"{len(ids):,} tokens")
         return ids
+
+    @property
+    def spec(self) -> ModelSpec:
+        """What another process needs to load this very model."""
+        return ModelSpec(
+            path=str(self.path),
+            origin=self.origin,
+            name=self.name,
+            identity=self.identity,
+            context=self._requested_context,
+            threads=self.threads,
+            gpu_layers=self._requested_gpu_layers,
+            devices=None if self._requested_devices is None else tuple(self._requested_devices),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no weights: the model is loaded again from its file."""
+        return ModelSpec.load, (self.spec,)
+
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, _memo: object) -> "Model":
+        return self
 
     def __repr__(self) -> str:
         sizes = f"{self.vocabulary_size:,} tokens, context {self.context:,}"

@@ -39,13 +39,13 @@ class Log:
     """What llama.cpp logged during one call."""
 
     def __init__(self) -> None:
-        self.lines: deque[str] = deque(maxlen=10_000)
+        self.lines: list[str] = []
         self.errors: deque[str] = deque(maxlen=20)
 
     @property
     def explanation(self) -> str:
         """Advice, if there is any for this failure, then the first errors. Later ones add nothing."""
-        reason = "; ".join(list(self.errors)[:2] or list(self.lines)[-1:]) or "nothing"
+        reason = "; ".join(list(self.errors)[:2] or self.lines[-1:]) or "nothing"
         cure = next((f"{cure} " for pattern, cure in _CURES.items() if re.search(pattern, reason)), "")
         return f"{cure}llama.cpp says: {reason}"
 
@@ -79,9 +79,19 @@ class Gpu:
     name: str
     """llama.cpp's: CUDA0."""
     description: str
-    free: int
-    memory: int
-    """In bytes."""
+    shares_host_memory: bool
+
+    @property
+    def memory(self) -> int:
+        """In bytes."""
+        return self.free_and_total_memory()[1]
+
+    def free_and_total_memory(self) -> tuple[int, int]:
+        """Ask only a card that was chosen: CUDA makes a context on it, which can abort if it is full."""
+        pointer, free, total = ctypes.c_void_p, ctypes.c_size_t(), ctypes.c_size_t()
+        ask = _ggml("ggml-base", "memory", None, pointer, pointer, pointer)
+        ask(self.handle, ctypes.byref(free), ctypes.byref(total))
+        return free.value, total.value
 
 
 def shared_library(name: str) -> Any:
@@ -100,7 +110,7 @@ def _ggml(library: str, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def gpus() -> list[Gpu]:
-    """The GPUs that this build can use, in the order that `devices=` counts them."""
+    """The GPUs that this build can use, in the order that `devices=` counts them. It touches none."""
     if not llama_cpp.llama_supports_gpu_offload():
         return []
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
@@ -112,11 +122,8 @@ def gpus() -> list[Gpu]:
         if kind(handle) == wanted:
             name = _ggml("ggml-base", "name", ctypes.c_char_p, pointer)(handle)
             description = _ggml("ggml-base", "description", ctypes.c_char_p, pointer)(handle)
-            free, total = size(), size()
-            _ggml("ggml-base", "memory", None, pointer, pointer, pointer)(
-                handle, ctypes.byref(free), ctypes.byref(total)
-            )
-            found.append(Gpu(handle, name.decode(), description.decode(), free.value, total.value))
+            integrated = wanted == _INTEGRATED or sys.platform == "darwin"
+            found.append(Gpu(handle, name.decode(), description.decode(), integrated))
     return found
 
 

@@ -32,7 +32,8 @@ class Tokenizer:
         room = len(data) + 1
         while True:
             tokens = (llama_cpp.llama_token * room)()
-            count = llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, room, False, True)
+            with self._weights.alive():
+                count = llama_cpp.llama_tokenize(self._vocab, data, len(data), tokens, room, False, True)
             if count >= 0:
                 return list(tokens[:count])
             room = -count
