@@ -17,11 +17,12 @@ MIB, GIB = 2**20, 2**30
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_the_estimate_is_near_what_a_large_batch_takes(name, tmp_path):
+def test_the_estimate_covers_what_a_large_batch_takes(name, tmp_path):
+    """It is generous with the attention masks, which are most of the size only in a model this small."""
     model = lab.load(write_architecture(name, tmp_path), threads=1)
     estimate = sum(cost.of(64, 400) for cost in measure_costs(model._weights).values())
     with model.sequences(64, 400) as context:
-        assert 0.6 < estimate / context.allocated.total() < 1.7
+        assert 0.9 < estimate / context.allocated.total() < 3
 
 
 def test_the_cache_of_the_default_model(model):

@@ -114,7 +114,8 @@ def test_a_file_that_is_overwritten_is_an_error_and_not_a_crash(path, tmp_path):
         model = lab.load(path)
         run = lab.generate(model, "Once", lab.IgnoreEos(), max_tokens=2)
         open(path, "wb").close()
-        for use in (run.step, lambda: lab.evaluate(model, "Greedy", ["a"]), lambda: lab.perplexity(model, ["a b"])):
+        batches = lambda: lab.evaluate(model, "Greedy", ["a"]), lambda: lab.perplexity(model, ["a b"])
+        for use in (run.step, *batches):
             try:
                 use()
             except lab.ModelError as error:

@@ -11,6 +11,8 @@ from lab.model.llamacpp.context import BATCH_TOKENS, LlamaContext
 from lab.model.llamacpp.weights import HOST, Weights
 
 _CPU_SLOTS, _GPU_SLOTS = 64, 128  # the most that are worth batching; on a GPU, two groups take turns
+# In a small context the attention masks fit in a buffer that the logits need anyway, so they don't show.
+_MASK_BYTES_PER_TOKEN = 4 * BATCH_TOKENS
 _OUR_ROWS_PER_SLOT = 2  # of logits: from this decode and the last
 
 
@@ -37,7 +39,9 @@ def measure_costs(weights: Weights) -> dict[str, Cost]:
     for device in wider:
         per_token = max(longer[device] - small[device], 0) / BATCH_TOKENS
         per_slot = max(wider[device] - longer[device], 0)
-        costs[device] = Cost(small[device] - per_slot - BATCH_TOKENS * per_token, per_slot, per_token)
+        fixed = small[device] - per_slot - BATCH_TOKENS * per_token
+        masks = _MASK_BYTES_PER_TOKEN if per_token else 0
+        costs[device] = Cost(fixed, per_slot, per_token + masks)
     return costs
 
 
