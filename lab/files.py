@@ -1,10 +1,14 @@
 """The files that ship with the lab, and the text files that users bring."""
 
 import os
+import shutil
+import stat
+import sys
 import sysconfig
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from lab.errors import LabError, did_you_mean
 
@@ -57,19 +61,56 @@ def read_text(path: Path, limit: int, error: type[LabError]) -> str:
 
 
 def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
-    """A file that is there is replaced only by a whole one."""
+    """A file that is there is replaced only by a whole one. It keeps its permissions, owner and links."""
     if not isinstance(path, str | os.PathLike) or not Path(path).name:
         raise LabError(f"Give the path of a file; got {path!r}.")
-    target = expanded(path)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    target, old = expanded(path), None
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+        with suppress(FileNotFoundError):
+            old = target.stat()
+        if old and not stat.S_ISREG(old.st_mode):  # a pipe or a device must stay one
+            target.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(target)), old, data)
     except OSError as error:
         raise LabError(f"Can't write {target}: {error.strerror}.") from None
+
+
+def _replace(target: Path, old: os.stat_result | None, data: bytes) -> None:
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    mode = 0o600 if old else 0o666  # private until it has the old file's permissions
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            can_stand_in = old is None or _take_on_access(partial, target, old)
+            _write_to_disk(file, data)
+        if can_stand_in:
+            partial.replace(target)
+            return
     finally:
         with suppress(OSError):
             partial.unlink()
+    # Only the file itself can keep its other names or its owner. The trial showed that there is room.
+    with target.open("r+b") as file:
+        _write_to_disk(file, data)
+
+
+def _take_on_access(new: Path, target: Path, old: os.stat_result) -> bool:
+    """Give a new file an old one's owner and permissions. False if it still can't take its place."""
+    if old.st_nlink > 1:
+        return False
+    try:
+        made = new.stat()
+        if sys.platform != "win32" and (made.st_uid, made.st_gid) != (old.st_uid, old.st_gid):
+            os.chown(new, old.st_uid, old.st_gid)
+        shutil.copystat(target, new)  # with any access control list
+        os.utime(new)
+    except OSError:
+        return False
+    return True
+
+
+def _write_to_disk(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.truncate()
+    file.flush()
+    os.fsync(file.fileno())
