@@ -8,7 +8,7 @@ from lab.errors import ParameterError, PromptError
 from lab.evaluation.prompts.human_text import documents
 from lab.model.protocol import LanguageModel
 from lab.sampling.declaration.validation import whole_number
-from lab.sampling.vocabulary import checked_vocabulary, continuation
+from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 
 _CHUNK_CHARACTERS = 50_000  # tokenised at once
 # No token spans the end of a word and the space before the next, so a text can be split there.
@@ -51,8 +51,18 @@ def _tokens(model: LanguageModel, text: str) -> Iterator[int]:
     while start < len(text):
         word_end = _WORD_END.search(text, start + _CHUNK_CHARACTERS, start + 2 * _CHUNK_CHARACTERS)
         end = word_end.start() if word_end else start + 2 * _CHUNK_CHARACTERS
-        yield from continuation(model, text[start:end]) if start else model.tokenize(text[:end])
+        yield from continuation(model, text[start:end]) if start else _opening(model, text[:end])
         start = end
+
+
+def _opening(model: LanguageModel, text: str) -> list[int]:
+    """A text keeps the space that SentencePiece puts before it, and gets none after a special token."""
+    tokens = model.tokenize(text)
+    spelled = text_of(model, tokens)
+    if spelled in (text, f" {text}"):
+        return tokens
+    spaced = len(spelled) - len(spelled.lstrip(" ")) > len(text) - len(text.lstrip(" "))
+    return continuation(model, f" {text}" if spaced else text)
 
 
 def _windows(tokens: Iterator[int], size: int, stride: int) -> Iterator[tuple[list[int], int]]:

@@ -1,7 +1,8 @@
 """What sampling needs to know about tokens, and how a token is written for people."""
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -65,7 +66,7 @@ def tokens_spelled(vocabulary: Vocabulary, text: str) -> list[int]:
     """The ids of the token whose text is exactly this."""
     if tokens := tokens_by_bytes(vocabulary).get(text.encode(errors="surrogatepass")):
         return tokens
-    written = vocabulary.tokenize(text)
+    written = continuation(vocabulary, text)
     pieces = ", ".join(_named(vocabulary, token) for token in written[:12])
     if len(written) > 12:
         pieces += ", …"
@@ -107,9 +108,58 @@ def token_label(vocabulary: Vocabulary | None, token: int) -> str:
 
 
 def continuation(vocabulary: Vocabulary, text: str) -> list[int]:
-    """The tokens of a text that follows other text, without the space that SentencePiece puts before one."""
+    """The tokens that spell a text exactly, for it to follow other text.
+
+    A tokenizer is made for whole prompts. SentencePiece puts a space before the text and after each
+    special token, and Phi-3's drops the white space after one. So the parts are tokenised one by one.
+    """
     tokens = vocabulary.tokenize(text)
-    if text and text_of(vocabulary, tokens) == f" {text}":
-        lead, led = vocabulary.tokenize("\n"), vocabulary.tokenize(f"\n{text}")
-        return led[len(lead) :] if led[: len(lead)] == lead else tokens
-    return tokens
+    if text_of(vocabulary, tokens) == text:
+        return tokens
+    special = {text_of(vocabulary, [one]): one for one in set(tokens) if _starts_afresh(vocabulary, one)}
+    return [
+        token
+        for part in _split(text, special)
+        for token in ([special[part]] if part in special else _plain_tokens(vocabulary, part))
+    ]
+
+
+def _starts_afresh(vocabulary: Vocabulary, token: int) -> bool:
+    """Whether this is a special token, after which the tokenizer changes the text."""
+    name = text_of(vocabulary, [token])
+    if vocabulary.tokenize(name) != [token]:
+        return False
+    return text_of(vocabulary, vocabulary.tokenize(f"{name}\n")) != f"{name}\n"
+
+
+def _split(text: str, marks: Iterable[str]) -> list[str]:
+    """The marks in a text, and the parts between them."""
+    pattern = "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
+    return [part for part in (re.split(f"({pattern})", text) if pattern else [text]) if part]
+
+
+def _plain_tokens(vocabulary: Vocabulary, text: str) -> list[int]:
+    """Of a text with no special token. A character that the tokenizer changes, such as ▁, goes by bytes."""
+    if tokens := _in_mid_text(vocabulary, text):
+        return tokens
+    changed = [character for character in set(text) if not _in_mid_text(vocabulary, character)]
+    return [
+        token
+        for part in _split(text, changed)
+        for token in _in_mid_text(vocabulary, part) or _by_bytes(vocabulary, part)
+    ]
+
+
+def _in_mid_text(vocabulary: Vocabulary, text: str) -> list[int] | None:
+    """The tokenizer's own tokens, if they spell the text. A lead takes the space that it puts first."""
+    for lead in ("\n", "\x01"):  # the second is for a text that merges with a line end
+        tokens = vocabulary.tokenize(lead + text)[len(vocabulary.tokenize(lead)) :]
+        if text_of(vocabulary, tokens) == text:
+            return tokens
+    return None
+
+
+def _by_bytes(vocabulary: Vocabulary, text: str) -> list[int]:
+    """A token for each byte, or whatever the tokenizer gives if the vocabulary lacks one."""
+    found = [tokens_by_bytes(vocabulary).get(bytes([byte])) for byte in text.encode()]
+    return [tokens[0] for tokens in found if tokens] if all(found) else vocabulary.tokenize(text)
