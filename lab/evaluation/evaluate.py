@@ -17,8 +17,10 @@ from lab.evaluation.result import Result
 from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.store.digests import digest
 from lab.evaluation.store.resuming import remaining_tasks
-from lab.evaluation.study import Chains, Study
+from lab.evaluation.store.study_dates import Dating
+from lab.evaluation.study import Chains, Study, named_chains
 from lab.evaluation.work import Record, Task, run_tasks
+from lab.model.dates import DateLike
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary
@@ -45,6 +47,7 @@ def evaluate(
     judge: LanguageModel | None = None,
     client: Any = None,
     devices: Sequence[int] | None = None,
+    date: DateLike | None = None,
 ) -> Result:
     """Generate `samples` texts for each prompt with each chain, and measure them under the raw model.
 
@@ -56,6 +59,7 @@ def evaluate(
     extract: a function or regex that finds the answer in a text, where prompts have answers.
     judge: a second model that also scores each text.
     client, devices: a Dask client, or a list of GPUs, to start one worker on each.
+    date: for a chat template that prints the date. By default a stored study's own, or else the present.
     """
     checked_vocabulary(model)
     max_tokens = whole_number("max_tokens", max_tokens, 1)
@@ -63,8 +67,18 @@ def evaluate(
     user_metrics = scoring.named_metrics(metrics)
     extractor = checked_extractor(extract)
     prompt_table = load_prompts(prompts)
-    study = Study(model, chains, prompt_table, max_tokens, samples, whole_number("seed", seed))
-    judge_prompts = [] if judge is None else scoring.judge_prompts(judge, prompt_table, study)
+    chains, seed = named_chains(chains), whole_number("seed", seed)
+    if judge is not None:
+        checked_vocabulary(judge)
+    call = {
+        "chains": {*map(digest, chains.values())},
+        "seed": seed,
+        "max_tokens": max_tokens,
+        "samples": samples,
+    }
+    dated = Dating(model, judge, prompt_table["prompt"].tolist()).settle(date, store, call)
+    study = Study(model, chains, prompt_table, max_tokens, samples, seed, dated)
+    judge_prompts = [] if judge is None else scoring.judge_prompts(judge, study)
     slots = model.usual_slots(study.length) if parallel is None else whole_number("parallel", parallel, 1)
     if client is not None and devices is not None:
         raise ParameterError("Give client= or devices=, not both: devices= starts a cluster of its own.")
@@ -78,7 +92,7 @@ def evaluate(
         metrics=list(user_metrics), extract=extractor_label(extract), **judge_settings
     )
     study_digest = digest(
-        *study.plan(), description["prompts"], judge_scorer(judge_settings), user_metrics, extract
+        *study.plan(), study.prompt_records(), judge_scorer(description["settings"]), user_metrics, extract
     )
     with closing(Store(store, create=True)) as database:
         study_id = database.begin(study_digest, description, study.plan())

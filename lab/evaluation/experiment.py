@@ -22,7 +22,7 @@ _MAX_BYTES = 2_000_000
 MODEL_KEYS = ("source", "dtype", "gpu_layers", "devices", "context", "threads")
 _PROMPT_KEYS = ("file", "prompt", "continuation", "answer", "chat")
 _CUT_KEYS = ("cut", "count", "prompt_words", "continuation_words")
-_EVALUATE_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices")
+_EVALUATE_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices", "date")
 
 
 def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
@@ -100,7 +100,8 @@ def _prompts(entry: Any) -> Any:
 def _chains(name: str, entry: Any) -> Iterator[tuple[str, Chain]]:
     """The named chains of one entry under [chains]: a single chain, or every setting of a sweep."""
     if not isinstance(entry, dict):
-        if name in ("store", "prompts", "model", *_EVALUATE_KEYS):
+        # A chain could be named date before that was a setting.
+        if name in ("store", "prompts", "model", *_EVALUATE_KEYS) and name != "date":
             raise ParameterError(
                 f"{name} is a setting, but it is under [chains]. Move it to the top of the file."
             )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -12,15 +13,16 @@ from typing import Any
 import pandas as pd
 
 from lab import display
-from lab.errors import LabError, ModelError, ParameterError, StoreError, did_you_mean
+from lab.errors import LabError, ModelError, ParameterError, PromptError, StoreError, did_you_mean
 from lab.evaluation.metrics.measures import HEADLINE, available, estimates, named, values
 from lab.evaluation.statistics import curves
 from lab.evaluation.statistics.differences import Differences, differences
-from lab.evaluation.store.database import Store
+from lab.evaluation.store.database import Store, StoredStudy
 from lab.evaluation.store.digests import digest
 from lab.evaluation.store.samples_table import read_samples
 from lab.evaluation.study import HUMAN
 from lab.generation.run import Run
+from lab.model.prompts import Prompt, encode
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.validation import whole_number
@@ -47,6 +49,8 @@ class Result:
     """The token ids of each prompt."""
     parts: Mapping[str, "Result"] = field(default_factory=dict)
     """In a combined result, the results that it was made from, by name and in the order of `samples`."""
+    _stored: StoredStudy | None = field(default=None, init=False)
+    """What `save` writes. The table of samples lacks the keys, and the texts that are still to come."""
 
     @classmethod
     def load(cls, path: File, study: int | None = None) -> "Result":
@@ -82,7 +86,36 @@ class Result:
         if chains is None:
             chains = _unchanged_chains(description["chains"])
         prompt_tokens = [prompt["tokens"] for prompt in description["prompts"]]
-        return cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
+        result = cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
+        object.__setattr__(result, "_stored", store.copy_out(number))
+        return result
+
+    def save(self, path: File) -> int:
+        """Add it to a store, which is made if need be, as the latest study. Returns the study's number.
+
+        `Result.load` reads it back, and `evaluate(store=path)` resumes from it.
+        """
+        if self.parts:
+            raise StoreError(
+                "A combined result is several studies. Save each of result.parts.values(), and combine "
+                "them again after loading."
+            )
+        if self._stored is None:
+            raise StoreError(
+                "Only a result from evaluate or Result.load can be saved. Use export for this one."
+            )
+        if path is None:
+            raise StoreError("Give the path of a store.")
+        with closing(Store(None, create=True)) as trial:
+            unedited = self.from_store(trial, trial.copy_in(self._stored), {}).samples.equals(self.samples)
+        if not unedited:
+            warnings.warn(
+                "The store gets the texts as they were evaluated, without your changes to samples. To keep "
+                "those, use export(path, samples=True).",
+                stacklevel=2,
+            )
+        with closing(Store(path, create=True)) as store:
+            return store.copy_in(self._stored)
 
     @classmethod
     def combine(cls, results: Mapping[str, "Result"] | Sequence["Result"]) -> "Result":
@@ -228,7 +261,10 @@ class Result:
             )
         tokens = list(self.prompt_tokens[text["prompt_index"]])
         # Prefer the prompt's text, which can be read and edited, if it gives the same tokens.
-        prompt = text["prompt"] if Run(model, text["prompt"]).prompt_tokens == tuple(tokens) else tokens
+        prompt: Prompt = tokens
+        with suppress(PromptError):  # as text it may have more tokens, and not fit
+            if encode(model, text["prompt"]).tolist() == tokens:
+                prompt = text["prompt"]
         if text["chain"] in self.humans:
             return Run(model, prompt, Chain()).force(text["tokens"])
         if text["chain"] not in self.chains:

@@ -2,10 +2,10 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from lab.evaluation.store.database import PlanRow
 from lab.evaluation.store.digests import digest
 from lab.grammar.constraint import Constraint
 from lab.model.chat import Chat
-from lab.model.prompts import encode
+from lab.model.prompts import Prompt, encode
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.arrays import Ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
@@ -43,6 +43,14 @@ class EncodedPrompt:
     """Covers the model, the prompt's tokens and `room`."""
 
 
+class DatedPrompts(NamedTuple):
+    """A study's prompts, with a date on each chat whose template prints one."""
+
+    prompts: Sequence[Prompt]
+    settings: Mapping[str, str]
+    """What the study records of that. It is empty if no date is printed."""
+
+
 class Study:
     """Everything that one call of `evaluate` generates: `samples` texts for each prompt and chain."""
 
@@ -54,6 +62,7 @@ class Study:
         max_tokens: int,
         samples: int,
         seed: int,
+        dated: DatedPrompts | None = None,
     ) -> None:
         self.model, self.chains = model, named_chains(chains)
         self.max_tokens, self.samples, self.seed = max_tokens, samples, seed
@@ -62,11 +71,9 @@ class Study:
                 f"That is {count:,} texts; the limit is {MAX_TEXTS:,}. Split the evaluation."
             )
         self._model_digest = identity_of(model)
+        self.dated = dated or DatedPrompts(prompts["prompt"].tolist(), {})
         self.items = self._encode_prompts(prompts)
-        given = (
-            (one.messages, one.template_args) if isinstance(one, Chat) else one for one in prompts["prompt"]
-        )
-        self._prompts_digest = digest(*map(repr, given))
+        self._prompts_digest = prompts_digest(prompts["prompt"])
         if HUMAN in self.chains and any(item.human for item in self.items):
             raise ChainError(f"The name {HUMAN} is reserved for the human continuations. Rename that chain.")
         self.digests = {name: digest(chain) for name, chain in self.chains.items()}
@@ -98,6 +105,7 @@ class Study:
             "max_tokens": self.max_tokens,
             "seed": self.seed,
             "prompts_digest": self._prompts_digest,
+            **self.dated.settings,
             **extra_settings,
             "planned": len(self.items) * self.samples * len(self.chains) + human_texts,
             "versions": _versions(),
@@ -107,9 +115,16 @@ class Study:
             for name, chain in self.chains.items()
         }
         prompts = [
-            {"text": item.text, "tokens": item.tokens.tolist(), "answer": item.answer} for item in self.items
+            record | ({"date": str(prompt.date)} if isinstance(prompt, Chat) and prompt.date else {})
+            for record, prompt in zip(self.prompt_records(), self.dated.prompts, strict=True)
         ]
         return {"settings": settings, "chains": chains, "prompts": prompts}
+
+    def prompt_records(self) -> list[dict[str, Any]]:
+        """The prompts as the study's digest holds them."""
+        return [
+            {"text": item.text, "tokens": item.tokens.tolist(), "answer": item.answer} for item in self.items
+        ]
 
     def _encode_prompts(self, prompts: pd.DataFrame) -> list[EncodedPrompt]:
         """Encode every prompt. One error explains the first that can't be used, and lists the others."""
@@ -117,7 +132,7 @@ class Study:
         for number, (place, row) in enumerate(zip(prompts.index, prompts.to_dict("records"), strict=True), 1):
             name = f"{number} ({place})" if isinstance(place, str) else str(number)
             try:
-                tokens = encode(self.model, row["prompt"])
+                tokens = encode(self.model, self.dated.prompts[number - 1])
                 if len(tokens) < self.model.context:
                     items.append(self._encode_prompt(row, tokens))
                 else:
@@ -147,6 +162,17 @@ class Study:
             answer=row.get("answer"),
             digest=digest(self._model_digest, np.asarray(tokens, "<i8").tobytes().hex(), room),
         )
+
+
+def prompts_digest(prompts: Iterable[Prompt]) -> str:
+    """Of the prompts as they were given, before any template."""
+    given = (
+        (one.messages, one.template_args, *([str(one.date)] if one.date else []))
+        if isinstance(one, Chat)
+        else one
+        for one in prompts
+    )
+    return digest(*map(repr, given))
 
 
 def _lacks_a_space(prompt: str, human: str) -> bool:

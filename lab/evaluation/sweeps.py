@@ -140,6 +140,8 @@ def calibrate(
         nonlocal target
         given = table if target == HUMAN else table[["prompt"]]  # the human text is scored once
         result = evaluate(model, {"trial": _with_value(base, index, declared, value)}, given, **settings)
+        if "date" in result.settings and settings.get("store") is None:  # a store keeps the date itself
+            settings["date"] = result.settings["date"]
         figures = result.intervals.xs("cross_entropy", level="measure")
         if target == HUMAN:
             target = float(figures["value"][HUMAN])

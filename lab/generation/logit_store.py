@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from collections import deque
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class StoredLogits:
         place = self.place
         return self._store.read(place) if isinstance(place, int) else place
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._store.put, (self(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "StoredLogits":
+        """The row never changes, so copies of a run share it."""
+        return self
+
 
 class LogitStore:
     """Keeps the latest logits in memory and spills older ones to a temporary file."""
@@ -37,11 +44,15 @@ class LogitStore:
         self._file: IO[bytes] | None = None
         self._file_size = 0
         self._vacant: list[int] = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # so that an interrupt as it is released can't lock this thread out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An empty store. Each row that is pickled puts itself back."""
+        return LogitStore, (self._row_bytes // 4, self._capacity * self._row_bytes)
 
     def put(self, logits: RawLogits) -> StoredLogits:
         if len(self._in_memory) == self._capacity:
-            if oldest := self._in_memory[0]():
+            if (oldest := self._in_memory[0]()) and not isinstance(oldest.place, int):
                 self._spill(oldest)
             self._in_memory.popleft()
         stored = StoredLogits(self, np.asarray(logits, dtype=np.float32))

@@ -2,18 +2,20 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from lab import display
-from lab.errors import LabError, ParameterError, shorten
+from lab.errors import LabError, shorten
 from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
+from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
-from lab.generation.tree import Node, Tree
-from lab.model.prompts import Prompt, as_prompt, encode
+from lab.generation.tree import MAX_BRANCHES, Node, Tree
+from lab.model.prompts import Prompt, dated, encode
 from lab.model.protocol import LanguageModel, RawLogits
 from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
@@ -43,16 +45,17 @@ class Run:
     ) -> None:
         checked_vocabulary(model)
         self.model = model
-        self.prompt = as_prompt(prompt)
+        self.prompt = dated(model, prompt)
         self._paused: StopReason | None = None
         self.chain = chain
         self.seed = seed
         self.stop = stop
-        self._text = Text(model, encode(model, prompt))
+        self._text = Text(model, encode(model, self.prompt))
         self.prompt_tokens: tuple[int, ...] = tuple(self._text.tokens.tolist())
         self._store = LogitStore(model.vocabulary_size)
+        self.tree = Tree()  # before the steps and the head, so that pickle meets them in the tree's order
         self._steps: list[Step] = []
-        self.tree = Tree()
+        """Only as many count as the text has tokens: an interrupt may leave one more."""
         self.head: Node | None = None
 
     @property
@@ -80,11 +83,11 @@ class Run:
 
     @stop.setter
     def stop(self, stop: str | Iterable[str] | None) -> None:
-        self._stop = _stop_strings(stop)
+        self._stop = stop_strings(stop)
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return tuple(self._steps)
+        return tuple(self._steps[: len(self._text)])
 
     @property
     def tokens(self) -> list[int]:
@@ -100,8 +103,8 @@ class Run:
     def text(self) -> str:
         """The generated text, up to the stop string that ended it, if one did."""
         data = self._text.text_bytes()
-        overshoot = self._stop_overshoot() if self._paused == "stop" else 0
-        return data[: len(data) - overshoot].decode(errors="replace")
+        cut = overshoot(self._text, self._stop) if self._paused == "stop" else 0
+        return data[: len(data) - cut].decode(errors="replace")
 
     @property
     def stop_reason(self) -> StopReason | None:
@@ -137,6 +140,8 @@ class Run:
     def force(self, output: str | TokenIds) -> "Run":
         """Append text or token ids that were not drawn. Each still gets a step."""
         tokens = continuation(self.model, output) if isinstance(output, str) else output
+        if isinstance(output, str) and (spelled := text_of(self.model, tokens)) != output:
+            warnings.warn(f"This model can write that text only as {shorten(spelled)!r}.", stacklevel=2)
         return self._append_given(tokens, "output", as_drawn=False)
 
     def retrace(self, tokens: TokenIds) -> "Run":
@@ -145,26 +150,22 @@ class Run:
 
     def rewind(self, length: int) -> "Run":
         """Keep the first `length` generated tokens. The rest stay among the branches."""
-        kept = whole_number("length", length, 0, len(self._steps))
-        if self.head and kept < len(self._steps):
-            self.move_to(self.head.path[kept - 1] if kept else None)
-            self._paused = None  # open, even just after a stop string that the text went past
+        kept = whole_number("length", length, 0, len(self._text))
+        if self.head and kept < len(self._text):
+            # It is open, even just after a stop string that the text went past.
+            self._move(self.head.path[kept - 1] if kept else None, may_stop=False)
         return self
 
     def move_to(self, node: Node | None) -> "Run":
         """Make the text end at a node of its tree, or at the prompt."""
         if node is not self.head:
-            steps = [one.step for one in node.path] if node else []
-            self._text = self._text_after(steps)
-            self.head, self._steps = node, steps
-            self._paused = "stop" if self._stop_overshoot() else None
+            self._move(node, may_stop=True)
         return self
 
     def fork(self) -> "Run":
         """A run that goes on from here by itself. The two share their branches and logits."""
-        twin = copy.copy(self)
-        twin._text = self._text_after(self._steps)
-        twin._steps = list(self._steps)
+        twin, steps = object.__new__(type(self)), list(self.steps)
+        vars(twin).update(vars(self), _text=self._text_after(steps), _steps=steps)
         return twin
 
     @property
@@ -195,11 +196,11 @@ class Run:
         """A row for each token, with what the stages reported, such as mu."""
         from lab.generation.frame import step_frame
 
-        return step_frame(self.model, self._steps)
+        return step_frame(self.model, self.steps)
 
     def plot(self) -> Any:
         """A Plotly chart of surprise by position, with Mirostat's tau and mu."""
-        return display.surprise_chart(self._steps)
+        return display.surprise_chart(self.steps)
 
     def diagnose(self) -> "Diagnosis":
         """Why the text doesn't end: where it is stuck, the exit from there, and what blocks that."""
@@ -251,12 +252,26 @@ class Run:
         return Step.from_choice(distribution.choose(given, as_drawn=as_drawn), stored)
 
     def _take(self, step: Step) -> Step:
-        self.head = self.tree.add(self.head, step)
-        step = self.head.step  # the same step, if it has been taken here before
-        self._steps.append(step)
-        self._text.append(step.token, step.state)
-        self._paused = "stop" if self._stop_overshoot() else None
+        node = self.tree.node_for(self.head, step)
+        step = node.step  # the same step, if it has been taken here before
+        self._steps[len(self._text) :] = [step]
+        try:
+            self._stand_at(node, self._text.followed_by(step.token, step.state), self._steps)
+            self.tree.keep(node)
+        except BaseException:
+            if self.head is node:  # interrupted once the step counted
+                self.tree.keep(node)
+            raise
         return step
+
+    def _move(self, node: Node | None, may_stop: bool) -> None:
+        steps = [one.step for one in node.path] if node else []
+        self._stand_at(node, self._text_after(steps), steps, may_stop)
+
+    def _stand_at(self, head: Node | None, text: Text, steps: list[Step], may_stop: bool = True) -> None:
+        """The only place where the text changes. It is one call into C, which Ctrl-C can't split."""
+        paused = "stop" if may_stop and overshoot(text, self._stop) else None
+        vars(self).update(head=head, _text=text, _steps=steps, _paused=paused)
 
     def _text_after(self, steps: Sequence[Step]) -> Text:
         tokens = [step.token for step in steps]
@@ -265,19 +280,11 @@ class Run:
     def _restore(self, head: Node | None, chain: Chain, seed: int, prompt: Prompt, stop_reason: Any) -> "Run":
         """Put a run whose tree has been loaded back as it was left."""
         self.move_to(head)
+        self.tree.limit = MAX_BRANCHES
         self.chain, self.seed, self.prompt = chain, seed, prompt
         # The other reasons follow from the tokens and the model's context.
         self._paused = stop_reason if stop_reason in ("stop", "max_tokens", "error") else None
         return self
-
-    def _stop_overshoot(self) -> int:
-        """The bytes from the start of a stop string that the last token completed to the text's end."""
-        if not (stops := [text.encode(errors="replace") for text in self._stop]):
-            return 0
-        tail = self._text.text_bytes(last=max(map(len, stops)) + 1)
-        earlier = len(tail) - len(self._text.text_bytes(last=1))
-        starts = [tail.find(stop, max(earlier - len(stop) + 1, 0)) for stop in stops]
-        return max((len(tail) - start for start in starts if start >= 0), default=0)
 
     @contextmanager
     def _keeping_the_text(self) -> Iterator[None]:
@@ -287,12 +294,23 @@ class Run:
             self._paused, error.run = "error", self
             raise
 
+    def __copy__(self) -> "Run":
+        """Unlike a fork, it has branches of its own. Steps and chains never change, so they are shared."""
+        shared = [self.chain, self.prompt, *(node.step for node in self.tree.nodes())]
+        return self.__deepcopy__({id(one): one for one in shared})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Run":
+        memo.setdefault(id(self.model), self.model)
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
     def _repr_html_(self) -> str:
         return display.run_html(self)
 
     def __repr__(self) -> str:
         return (
-            f"<Run of {len(self._steps)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
+            f"<Run of {len(self._text)} tokens ({self.stop_reason or 'open'}): {shorten(self.text, 200)!r}>"
         )
 
 
@@ -313,17 +331,6 @@ class _Continuation:
     def advance(self, logits: Sequence[RawLogits]) -> Step:
         run = self._run
         return run._take(run._next_step(run.chain, logits[0], self._given, self._as_drawn))
-
-
-def _stop_strings(stop: str | Iterable[str] | None) -> tuple[str, ...]:
-    if stop is None:
-        return ()
-    stops = [stop] if isinstance(stop, str) or not isinstance(stop, Iterable) else list(stop)
-    if not all(isinstance(text, str) and text for text in stops):
-        raise ParameterError(
-            f"stop must be a text or a list of texts, none empty; got {shorten(repr(stop))}."
-        )
-    return tuple(stops)
 
 
 def generate(

@@ -1,5 +1,6 @@
 """A text being decoded: its tokens, the state that its chain has reached, and whether it is over."""
 
+import copy
 from collections.abc import Sequence
 from typing import Literal
 
@@ -56,6 +57,12 @@ class Text:
             self._buffer = np.resize(self._buffer, 2 * self._length)
         self._buffer[self._length] = token
         self._length, self.state = self._length + 1, state
+
+    def followed_by(self, token: int, state: State | None) -> "Text":
+        """A text one token longer, to take this one's place. They share a buffer, so only one may go on."""
+        longer = copy.copy(self)
+        longer.append(token, state)
+        return longer
 
     @property
     def ending(self) -> StopReason | None:

@@ -5,6 +5,7 @@ Links to children are weak, so a branch is freed, logits and all, as soon as its
 
 import weakref
 from collections.abc import Iterator
+from typing import Any
 
 from lab.generation.logit_store import StoredLogits
 from lab.sampling.step import Step
@@ -27,15 +28,24 @@ class Prefix:
             self._onward[token] = weakref.ref(prefix)
         return prefix
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tree links its prefixes again."""
+        return Prefix, (), (None, {"logits": self.logits})
+
 
 class Node:
     """A step, and the prefix that ends with its token."""
 
-    __slots__ = ("__weakref__", "_children", "parent", "prefix", "step")
+    __slots__ = ("__weakref__", "_children", "_listed", "parent", "prefix", "step")
 
     def __init__(self, parent: "Node | None", step: Step, prefix: Prefix) -> None:
         self.parent, self.step, self.prefix = parent, step, prefix
         self._children: list[weakref.ref[Node]] = []
+        self._listed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tree links its nodes again."""
+        return Node, (self.parent, self.step, self.prefix), (None, {"_listed": self._listed})
 
     @property
     def path(self) -> list["Node"]:
@@ -53,12 +63,13 @@ class Tree:
         self.start = Prefix()
         self._firsts: list[weakref.ref[Node]] = []
         self._tips: dict[Node, None] = {}
+        self.limit = MAX_BRANCHES
 
     def prefix_at(self, node: Node | None) -> Prefix:
         return node.prefix if node else self.start
 
-    def add(self, parent: Node | None, step: Step) -> Node:
-        """A step that was taken here before is found again, and makes no new branch."""
+    def node_for(self, parent: Node | None, step: Step) -> Node:
+        """A step that was taken here before is found again. A new one is in no branch until it is kept."""
         siblings = parent._children if parent else self._firsts
         siblings[:] = [link for link in siblings if link()]
         for link in siblings:
@@ -66,12 +77,36 @@ class Tree:
                 return node
         node = Node(parent, step, self.prefix_at(parent).after(step.token))
         siblings.append(weakref.ref(node))
-        if parent:
-            self._tips.pop(parent, None)
-        self._tips[node] = None
-        if len(self._tips) > MAX_BRANCHES:
-            del self._tips[next(iter(self._tips))]
         return node
+
+    def keep(self, node: Node) -> None:
+        """Make a new node the tip of its branch. If this is interrupted, calling it again finishes it."""
+        if node._listed:
+            return
+        self._tips[node] = None
+        if node.parent:
+            self._tips.pop(node.parent, None)
+        while len(self._tips) > self.limit:
+            del self._tips[next(iter(self._tips))]
+        node._listed = True
+
+    def nodes(self) -> list[Node]:
+        """Every node that is still alive, each after its parent and its older siblings."""
+        nodes = [node for link in self._firsts if (node := link())]
+        for parent in nodes:
+            nodes += (node for link in parent._children if (node := link()))
+        return nodes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Parents come first, so that pickle never recurses along a branch."""
+        return Tree, (), (self.start, self.nodes(), list(self._tips))
+
+    def __setstate__(self, state: tuple[Prefix, list[Node], list[Node]]) -> None:
+        self.start, nodes, tips = state
+        self._tips = dict.fromkeys(tips)
+        for node in nodes:
+            (node.parent._children if node.parent else self._firsts).append(weakref.ref(node))
+            self.prefix_at(node.parent)._onward[node.step.token] = weakref.ref(node.prefix)
 
     def __len__(self) -> int:
         return len(self._tips)

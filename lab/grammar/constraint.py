@@ -26,6 +26,10 @@ class ConstraintState:
     end: int
     position: Any
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "ConstraintState":
+        """A position never changes."""
+        return self
+
 
 def constraint_mask(
     text: str,

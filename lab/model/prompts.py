@@ -1,13 +1,17 @@
 """A prompt, in any of its forms, as the text and tokens that the model sees."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 
 from lab.errors import PromptError, shorten
-from lab.model.chat import Chat, Message
+from lab.model.chat import Chat, ChatTemplate, Message, now
+from lab.model.dates import moments_in
 from lab.model.protocol import LanguageModel
 from lab.sampling.arrays import Ids, TokenIds, token_ids
+from lab.sampling.vocabulary import text_of
 
 Prompt = str | Chat | Sequence[Message] | TokenIds
 
@@ -28,6 +32,29 @@ def as_prompt(prompt: Prompt) -> Prompt:
     if isinstance(prompt, list | tuple) and prompt and isinstance(prompt[0], Mapping):
         return Chat(list(prompt))
     return prompt
+
+
+def date_formats(model: LanguageModel, prompt: Prompt) -> list[str]:
+    """The formats in which the model's template would read the clock for a prompt. Mostly there are none."""
+    if isinstance(prompt, Chat) and prompt.date is None and isinstance(model.chat_template, ChatTemplate):
+        with suppress(PromptError):  # `encode` reports it
+            return model.chat_template.date_formats(prompt)
+    return []
+
+
+def dated(model: LanguageModel, prompt: Prompt) -> Prompt:
+    """A chat whose template reads the clock gets the present date, so that it always renders the same."""
+    prompt = as_prompt(prompt)
+    return prompt.on(now()) if isinstance(prompt, Chat) and date_formats(model, prompt) else prompt
+
+
+def date_behind(model: LanguageModel, chat: Chat, tokens: Sequence[int]) -> datetime | None:
+    """The date on which a chat gave these tokens, where none was recorded. None if it can't be told."""
+    for moment in moments_in(text_of(model, tokens), date_formats(model, chat), now()):
+        with suppress(PromptError):
+            if encode(model, chat.on(moment)).tolist() == list(tokens):
+                return moment
+    return None
 
 
 def encode(model: LanguageModel, prompt: Prompt) -> Ids:

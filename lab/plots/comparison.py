@@ -100,6 +100,8 @@ def _provenance(result: "Result") -> Iterator[str]:
         f"{counted(settings['prompts'], 'prompt')} × {counted(settings['samples'], 'sample')} "
         f"of up to {counted(settings['max_tokens'], 'token')}; seed {settings['seed']}."
     )
+    if settings.get("date"):
+        yield f"The chat template's date is {settings['date']}."
     if settings.get("judge"):
         judged = result.samples["judge_length"].count() if "judge_length" in result.samples else 0
         partly = f", and has scored only {judged:,} of {counted(texts, 'text')}" if judged < texts else ""

@@ -36,3 +36,12 @@ def token_ids(tokens: TokenIds, vocabulary_size: int, name: str = "tokens") -> I
 def read_only(array: AnyArray) -> AnyArray:
     array.setflags(write=False)
     return array
+
+
+def whole_buffer(tokens: Ids) -> Ids:
+    """The array that these tokens are the start of, which may be themselves."""
+    whole = tokens.base
+    if not isinstance(whole, np.ndarray) or whole.ndim != 1:
+        return tokens
+    layouts = {(one.ctypes.data, one.strides, one.dtype) for one in (whole, tokens)}
+    return whole if len(layouts) == 1 else tokens

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import overload
 
 import numpy as np
@@ -12,6 +13,7 @@ from lab.sampling.arrays import Logits, TokenIds, read_only, token_ids
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.declaration.frozen import FrozenMap
+from lab.sampling.declaration.literals import MAX_CHARACTERS
 from lab.sampling.declaration.text_form import parse_stages
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.distribution import Distribution
@@ -92,7 +94,7 @@ class Chain:
         before, after = token_ids(prompt, size, "prompt"), token_ids(generated, size, "generated")
         tokens = read_only(np.concatenate([before, after]))
         situation = Situation(tokens, len(before), size, vocabulary, whole_number("seed", seed))
-        return Step(self, lambda: values, situation, state)
+        return Step(self, partial(read_only, values), situation, state)
 
     @property
     def label(self) -> str:
@@ -128,9 +130,9 @@ class Chain:
 ChainLike = Chain | Stage | str
 
 
-def parse_chain(text: str, held: Mapping[str, Stage] | None = None) -> Chain:
+def parse_chain(text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS) -> Chain:
     """`held` has stages that the text names and doesn't spell out."""
-    stages, wrapper = parse_stages(text, held)
+    stages, wrapper = parse_stages(text, held, limit)
     return wrapper.build(stages) if wrapper else Chain(*stages)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lab.errors import ParameterError, shorten
-from lab.sampling.arrays import Ids
+from lab.sampling.arrays import Ids, read_only, whole_buffer
 from lab.sampling.candidates import Candidates
 from lab.sampling.rng import derive_key
 from lab.sampling.vocabulary import Vocabulary, token_label, tokens_spelled
@@ -29,6 +29,14 @@ class Situation:
     vocabulary_size: int
     vocabulary: Vocabulary | None
     seed: int
+
+    def __getstate__(self) -> tuple[dict[str, Any], int]:
+        """A run's steps see slices of one buffer, which is then pickled once and not once for each."""
+        return vars(self) | {"tokens": whole_buffer(self.tokens)}, len(self.tokens)
+
+    def __setstate__(self, state: tuple[dict[str, Any], int]) -> None:
+        attributes, length = state
+        vars(self).update(attributes, tokens=read_only(attributes["tokens"][:length]))
 
     @property
     def prompt(self) -> Ids:
@@ -61,11 +69,15 @@ class Situation:
         return [token]
 
 
+def _in_memory(scores: Scores) -> Callable[[], Scores]:
+    return partial(np.asarray, scores)
+
+
 class Recordings:
     """The results of a step's calls to outside code, so that inspecting the step never calls it again."""
 
     def __init__(self, keep: Keeper | None = None) -> None:
-        self._keep = keep or (lambda scores: lambda: scores)
+        self._keep = keep or _in_memory
         self._kept: dict[Hashable, Callable[[], Scores]] = {}
 
     def once(self, key: Hashable, ask: Callable[[], Scores]) -> Scores:

@@ -1,5 +1,6 @@
 """The record of one token: its figures, and views of the distribution around every stage."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -179,6 +180,13 @@ class Step:
     def plot_tail(self) -> Any:
         """A Plotly chart of probability by rank over the whole vocabulary, on logarithmic axes."""
         return display.tail_chart(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Step":
+        """The copy has the same model."""
+        memo.setdefault(id(self.situation.vocabulary), self.situation.vocabulary)
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _repr_html_(self) -> str:
         return display.step_html(self)

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import random
 from pathlib import Path
@@ -7,9 +8,10 @@ import pytest
 from hypothesis import assume, given
 
 import lab
-from lab import Grammar, Mirostat2, Resample, TopK
+from lab import Grammar, Greedy, Mirostat2, Resample, TopK
 from lab.generation.saved import reading, writing
 from lab.generation.saved.recomputing import recomputing
+from lab.generation.tree import MAX_BRANCHES
 from lab.sampling.declaration.registry import STAGES
 from lab.widgets.workbench.html_export import page
 from tests.support.strategies import chains
@@ -213,3 +215,54 @@ def test_a_users_stage_may_report_a_text_under_any_name(toy):
 
     text = writing.as_json(lab.generate(toy, "a", telling(), max_tokens=1))
     assert reading.read(text, "it").steps[0].figures == {"allowed": "yes"}
+
+
+def test_the_limit_is_far_above_200_branches_of_240_tokens(toy):
+    size = len(writing.as_json(lab.generate(toy, "a", max_tokens=10)))
+    assert 4 * (200 * 24 * size) < reading.MAX_BYTES == writing.MAX_BYTES == 2 * 2**30
+    script = Path(lab.__file__).parent / "widgets/workbench/tabs/static/share.js"
+    assert "MOST_BYTES = 2 * 2 ** 30;" in script.read_text(encoding="utf-8")
+
+
+def test_what_could_not_be_opened_is_not_written(toy, tmp_path, monkeypatch):
+    (run := branching_run(toy)).save(path := tmp_path / "run.json")
+    for name in ("generation.saved.writing.MAX_BYTES", "widgets.workbench.html_export.MAX_CHARACTERS"):
+        monkeypatch.setattr(f"lab.{name}", path.stat().st_size - 1)
+    path.write_text("old")
+    with pytest.raises(lab.StoreError, match="more than can be loaded"):
+        run.save(path)
+    with pytest.raises(lab.ParameterError, match="browser can't open"):
+        lab.to_html(run, path)
+    assert path.read_text() == "old"
+
+
+def test_a_text_on_a_dropped_branch_costs_no_other_branch(toy):
+    run = lab.generate(toy, "a", Greedy(), max_tokens=1)
+    other = run.fork()
+    run.rewind(0).force("x").force("y")
+    other.force("a")
+    for other.seed in range(MAX_BRANCHES):
+        other.rewind(0).step()
+    saved = reading.read(writing.as_json(run), "it")
+    *_, live = recomputing(saved, toy)
+    assert [len(one.branches) for one in (run, saved, live)] == [MAX_BRANCHES + 1] * 3
+
+
+def test_template_arguments_that_json_lacks(toy):
+    kept = {"limit": math.inf, "low": [-math.inf], 'say "Infinity"': "Infinity"}
+    run = lab.Run(toy, lab.Chat("a", template_args=kept | {"odd": {(1, 2): math.nan}}))
+    with pytest.warns(UserWarning, match="saved as text"):
+        text = writing.as_json(run)
+    json.loads(text, parse_constant=pytest.fail)
+    assert reading.read(text, "it").prompt.template_args == kept | {"odd": {"(1, 2)": "nan"}}
+
+
+def test_a_forced_token_loads_where_a_drawn_one_would_fail(toy):
+    chain = Grammar('root ::= "x"', triggers=["a"]) | lab.LogitBias({"a": 99})
+    *_, live = recomputing(reading.read(writing.as_json(lab.replay(toy, "a", "b", chain)), "it"), toy)
+    assert live.text == "b"
+
+
+def test_a_chain_too_long_to_type_is_loaded(toy):
+    run = lab.Run(toy, "a", lab.LogitBias({"a" * 1_000_000: 1}))
+    assert reading.read(writing.as_json(run), "it").chain == run.chain

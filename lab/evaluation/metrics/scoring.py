@@ -8,7 +8,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from tqdm.auto import tqdm
 
 from lab.errors import LabError, ParameterError, shorten
@@ -19,7 +18,7 @@ from lab.evaluation.study import Study
 from lab.model.prompts import encode
 from lab.model.protocol import LanguageModel
 from lab.sampling.arrays import Ids
-from lab.sampling.vocabulary import checked_vocabulary, continuation
+from lab.sampling.vocabulary import continuation
 
 Metric = Callable[[Any], float]
 Metrics = Mapping[str, Metric] | Iterable[Metric] | Metric
@@ -93,15 +92,14 @@ def _checked_value(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
-def judge_prompts(judge: LanguageModel, prompts: pd.DataFrame, study: Study) -> list[Ids]:
+def judge_prompts(judge: LanguageModel, study: Study) -> list[Ids]:
     """Each prompt in the judge's tokens.
 
     A chat goes through the judge's own template. A judge without one gets the text that the generating model
     saw.
     """
-    checked_vocabulary(judge)
     found = []
-    for number, (prompt, item) in enumerate(zip(prompts["prompt"], study.items, strict=True), 1):
+    for number, (prompt, item) in enumerate(zip(study.dated.prompts, study.items, strict=True), 1):
         use_template = judge.chat_template and hasattr(prompt, "messages")
         try:
             found.append(encode(judge, prompt if use_template else item.text))

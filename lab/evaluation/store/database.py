@@ -9,10 +9,11 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from lab import files
-from lab.errors import StoreError
+from lab.errors import StoreError, counted
 from lab.evaluation.work import Record
 
 VERSION = 1
@@ -27,6 +28,18 @@ _TABLES = (
 
 PlanRow = tuple[str, int, int, int | None, str]
 """Chain, prompt, sample, seed and key."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredStudy:
+    """One study's rows of each table, as they are stored, to be put into another store."""
+
+    digest: str
+    description: str
+    plan: list[Any]
+    """Without the study's number."""
+    texts: list[Any]
+    scores: list[Any]
 
 
 class Store:
@@ -74,18 +87,51 @@ class Store:
 
     def begin(self, digest: str, description: Mapping[str, Any], plan: Iterable[PlanRow]) -> int:
         """Record a study, unless one with this digest is there. Make it the latest, and return its number."""
-        with self._writing() as database:
-            new = database.execute("INSERT OR IGNORE INTO studies (digest) VALUES (?)", [digest]).rowcount
-            database.execute(
-                "UPDATE studies SET description = ?, turn = (SELECT coalesce(max(turn), 0) + 1 FROM studies) "
-                "WHERE digest = ?",
-                [json.dumps(description), digest],
-            )
-            (study,) = database.execute("SELECT id FROM studies WHERE digest = ?", [digest]).fetchone()
-            if new:
-                rows = ((study, row, *planned) for row, planned in enumerate(plan))
-                database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", rows)
+        with self._writing():
+            return self._begin(digest, json.dumps(description), plan)
+
+    def _begin(self, digest: str, description: str, plan: Iterable[PlanRow]) -> int:
+        database = self._database
+        new = database.execute("INSERT OR IGNORE INTO studies (digest) VALUES (?)", [digest]).rowcount
+        database.execute(
+            "UPDATE studies SET description = ?, turn = (SELECT coalesce(max(turn), 0) + 1 FROM studies) "
+            "WHERE digest = ?",
+            [description, digest],
+        )
+        (study,) = database.execute("SELECT id FROM studies WHERE digest = ?", [digest]).fetchone()
+        if new:
+            rows = ((study, row, *planned) for row, planned in enumerate(plan))
+            database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", rows)
         return int(study)
+
+    def copy_out(self, study: int) -> StoredStudy:
+        ((digest, description),) = self._read("SELECT digest, description FROM studies WHERE id = ?", study)
+        planned = "FROM plan WHERE study = ?"
+        queries = (
+            f"SELECT chain, prompt, sample, seed, key, figures {planned} ORDER BY row",
+            f"SELECT * FROM texts WHERE key IN (SELECT key {planned})",
+            f"SELECT * FROM scores WHERE key IN (SELECT key {planned})",
+        )
+        return StoredStudy(digest, description, *(list(self._read(query, study)) for query in queries))
+
+    def copy_in(self, copied: StoredStudy) -> int:
+        """Add a study from another store, whole or not at all. Make it the latest, and return its number."""
+        with self._writing() as database:
+            other = "SELECT 1 FROM texts WHERE key = ? AND tokens != ?"
+            if count := sum(any(database.execute(other, (row[0], row[2]))) for row in copied.texts):
+                raise StoreError(
+                    f"{self._path} already has {counted(count, 'text')} with the same settings and other "
+                    "tokens, as another device or batch size can give. It is left as it is. "
+                    "Save to a new file."
+                )
+            study = self._begin(copied.digest, copied.description, (row[:5] for row in copied.plan))
+            database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?)", copied.texts)
+            database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?)", copied.scores)
+            database.executemany(
+                "UPDATE plan SET figures = coalesce(figures, ?) WHERE study = ? AND row = ?",
+                ((planned[5], study, row) for row, planned in enumerate(copied.plan)),
+            )
+        return study
 
     def add(self, records: Sequence[Record]) -> None:
         with self._writing() as database:
@@ -169,10 +215,11 @@ class Store:
 def judge_scorer(settings: Mapping[str, Any]) -> str:
     """The key of a judge's scores: its digest, and its context, which limits how much it reads.
 
-    The earliest stores don't record the context.
+    The earliest stores don't record the context. A date counts if it was given, and only the judge sees it.
     """
     context = f" {settings['judge_context']}" if "judge_context" in settings else ""
-    return f"judge {settings['judge_sha256']}{context}"
+    date = f" {settings['judge_date']}" if "judge_date" in settings else ""
+    return f"judge {settings['judge_sha256']}{context}{date}"
 
 
 def _json(figures: Mapping[str, Any]) -> str:

@@ -11,13 +11,13 @@ from lab.errors import LabError, StoreError, shorten
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import MissingChain, MissingStage, SavedModel
 from lab.generation.saved.reading_steps import read_count, read_step
-from lab.generation.saved.writing import FORMAT, VERSION
+from lab.generation.saved.writing import FORMAT, MAX_BYTES, VERSION
 from lab.generation.tree import MAX_BRANCHES, Node
 from lab.model.chat import Chat
-from lab.sampling.chain import Chain
+from lab.sampling.chain import Chain, parse_chain
 from lab.sampling.declaration.validation import whole_number
 
-MAX_BYTES = 256 * 2**20
+MAX_CHAIN_CHARACTERS = 10_000_000  # room for a bias on every token of the largest vocabularies
 
 
 def load(path: str | os.PathLike[str]) -> Run:
@@ -51,8 +51,10 @@ def _as_saved(document: Mapping[str, Any]) -> Run:
     if missing := {*run.prompt_tokens, *(step["token"] for step in document["steps"])} - set(model.pieces):
         raise ValueError(f"it lacks the text of token {missing.pop()}")
     nodes: dict[int | None, Node | None] = {None: None}
-    forks = 0
-    for number, step in enumerate(document["steps"]):
+    forks, steps = 0, document["steps"]
+    run.tree.limit = MAX_BRANCHES + 1  # the text itself may be on a branch that had been dropped
+    for number, step in enumerate(steps):
+        steps[number] = None  # a large file is not held twice
         if nodes[step["parent"]] is not run.head:
             forks += 1
         if forks > MAX_BRANCHES:
@@ -60,7 +62,7 @@ def _as_saved(document: Mapping[str, Any]) -> Run:
         run.move_to(nodes[step["parent"]])
         run._take(read_step(step, chains[read_count(step, "chain")], run._text))
         nodes[number] = run.head
-    prompt = _prompt(document["prompt"]) or run.prompt
+    prompt = _prompt(document["prompt"], document.get("date")) or run.prompt
     return run._restore(nodes[document["head"]], chains[0], document["seed"], prompt, document["stop_reason"])
 
 
@@ -79,16 +81,18 @@ def _model(saved: Mapping[str, Any], pieces: Mapping[str, str]) -> SavedModel:
     )
 
 
-def _prompt(saved: Any) -> Chat | str | None:
+def _prompt(saved: Any, date: Any) -> Chat | str | None:
     """A prompt of token ids is saved as nothing."""
     if isinstance(saved, dict):
-        return Chat(**saved)
+        return Chat(**saved, date=date)
     return str(saved) if saved else None
 
 
 def _chain(saved: Mapping[str, Any]) -> Chain:
     with suppress(LabError):
-        if str(chain := Chain.parse(saved["text"])) == saved["text"]:  # not one that reads a file
+        if (
+            str(chain := parse_chain(saved["text"], limit=MAX_CHAIN_CHARACTERS)) == saved["text"]
+        ):  # not one that reads a file
             return chain
     stages = (MissingStage(text, title=title, enabled=on) for text, title, on in saved["stages"])
     return MissingChain(str(saved["text"]), *stages)

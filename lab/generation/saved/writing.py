@@ -3,10 +3,15 @@
 import json
 import math
 import os
+import re
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lab import files
+from lab.errors import StoreError, shorten
 from lab.model.chat import Chat
 from lab.sampling.chain import Chain
 from lab.sampling.step import Step
@@ -16,6 +21,9 @@ if TYPE_CHECKING:
     from lab.generation.tree import Node
 
 FORMAT, VERSION = "sampling-lab run", 1
+MAX_BYTES = 2 * 2**30
+"""No larger file is read, so none is written."""
+_TEXT_OR_CONSTANT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|Infinity')
 
 
 def save(run: "Run", path: str | os.PathLike[str]) -> None:
@@ -25,15 +33,16 @@ def save(run: "Run", path: str | os.PathLike[str]) -> None:
 def as_json(run: "Run") -> str:
     chains: list[Chain] = [run.chain]
     numbers: dict[Node | None, int | None] = {None: None}
-    steps: list[dict[str, Any]] = []
+    steps: list[str] = []  # each is made into text at once, which takes a fraction of the memory
+    model, used, size = run.model, set(run.prompt_tokens), 0
     for node, _ in run.tree.walk(run.head):
         if node.step.chain not in chains:
             chains.append(node.step.chain)
         numbers[node] = len(steps)
-        steps.append(
-            {"parent": numbers[node.parent], "chain": chains.index(node.step.chain)} | _step(node.step)
-        )
-    model, used = run.model, {*run.prompt_tokens, *(step["token"] for step in steps)}
+        place = {"parent": numbers[node.parent], "chain": chains.index(node.step.chain)}
+        steps.append(_json(place | _step(node.step)))
+        used.add(node.step.token)
+        _check_size(size := size + len(steps[-1]))
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -51,15 +60,54 @@ def as_json(run: "Run") -> str:
             for chain in chains
         ],
         "head": numbers[run.head],
-        "steps": steps,
     }
-    return json.dumps(document, separators=(",", ":"), default=str) + "\n"
+    if isinstance(run.prompt, Chat) and run.prompt.date:
+        document["date"] = str(run.prompt.date)
+    text = f'{_json(document)[:-1]},"steps":[{",".join(steps)}]}}\n'
+    _check_size(len(text))
+    return text
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise StoreError(
+            f"This run's file would hold over {MAX_BYTES:,} bytes, which is more than can be loaded. "
+            "Pickle it, or replay the branches that you need and save those."
+        )
+
+
+def _json(value: Any) -> str:
+    """JSON has no word for infinity, but a number too large for a float is read as that."""
+    text = json.dumps(value, separators=(",", ":"), default=str)
+    if "Infinity" not in text:
+        return text
+    return _TEXT_OR_CONSTANT.sub(lambda found: "1e999" if found[0] == "Infinity" else found[0], text)
 
 
 def _prompt(run: "Run") -> Any:
     if isinstance(run.prompt, Chat):
-        return {"messages": run.prompt.messages, "template_args": run.prompt.template_args}
+        return _plain({"messages": run.prompt.messages, "template_args": run.prompt.template_args})
     return run.prompt if isinstance(run.prompt, str) else None
+
+
+def _plain(value: Any) -> Any:
+    """A part of a chat as JSON can hold it. A template may be given anything."""
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str) else _as_text(key): _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value if isinstance(value, str | int | float | None) and value == value else _as_text(value)
+
+
+def _as_text(value: Any) -> str:
+    warnings.warn(
+        f"JSON can't hold the chat's {shorten(repr(value))}, so it is saved as text. The prompt's tokens "
+        "are saved as they are.",
+        stacklevel=1,
+    )
+    return str(value)
 
 
 def _step(step: Step) -> dict[str, Any]:

@@ -67,15 +67,61 @@ def make_parser(schema: str, regex: str, alphabet: str = "") -> CharacterLevelPa
 
 
 def beginning(schema: str, regex: str, vocabulary: Vocabulary) -> "ParserPosition":
-    tokens = _tokens_of(vocabulary)
-    return ParserPosition(make_parser(schema, regex, tokens.data.tokenizer_alphabet), b"", tokens)
+    language = _Language(schema, regex, vocabulary)
+    return ParserPosition(language, b"", b"", language.first_parser())
+
+
+class _Language:
+    """A schema or regex over a vocabulary."""
+
+    def __init__(self, schema: str, regex: str, vocabulary: Vocabulary) -> None:
+        self._given = schema, regex, vocabulary
+        self._latest: tuple[bytes, CharacterLevelParser] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Language, self._given
+
+    @cached_property
+    def tokens(self) -> _Tokens:
+        return _tokens_of(self._given[2])
+
+    def first_parser(self) -> CharacterLevelParser:
+        return make_parser(*self._given[:2], self.tokens.data.tokenizer_alphabet)
+
+    def parser_after(self, taken: bytes) -> CharacterLevelParser:
+        """It goes on from the text that it read last if it can, since steps are mostly visited in order."""
+        latest = self._latest
+        known, parser = latest if latest and taken.startswith(latest[0]) else (b"", self.first_parser())
+        with _explaining_failures():
+            for character in taken[len(known) :].decode(errors="surrogatepass"):
+                parser.get_allowed_characters()  # as in `follow`: it makes this the parser in use
+                parser = parser.add_character(character)
+        self._latest = taken, parser
+        return parser
 
 
 class ParserPosition:
     """A position in one of the library's parsers, with the first bytes of any partial character."""
 
-    def __init__(self, parser: CharacterLevelParser, pending: bytes, tokens: _Tokens) -> None:
-        self._parser, self._pending, self._tokens = parser, pending, tokens
+    def __init__(
+        self, language: _Language, taken: bytes, pending: bytes, parser: CharacterLevelParser | None = None
+    ) -> None:
+        """`taken` has the characters that the parser was given, in UTF-8."""
+        self._language, self._taken, self._pending, self._known = language, taken, pending, parser
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The library's parser is left out, and made again when it is needed."""
+        return ParserPosition, (self._language, self._taken, self._pending)
+
+    @property
+    def _parser(self) -> CharacterLevelParser:
+        if self._known is None:
+            self._known = self._language.parser_after(self._taken)
+        return self._known
+
+    @property
+    def _tokens(self) -> _Tokens:
+        return self._language.tokens
 
     @property
     def complete(self) -> bool:
@@ -99,7 +145,7 @@ class ParserPosition:
         """The position after these bytes; None if they don't fit."""
         if not data or not (decoded := utf8.decode(self._pending + data)):
             return None
-        parser = self._parser
+        parser, taken = self._parser, self._taken
         with _explaining_failures():
             for character in decoded.text:
                 allowed = parser.get_allowed_characters()
@@ -108,11 +154,12 @@ class ParserPosition:
                 if character not in allowed:
                     return None
                 parser = parser.add_character(character)
+                taken += character.encode(errors="surrogatepass")
             if decoded.pending and _ANY_OTHER not in (allowed := parser.get_allowed_characters()):
                 low, high = decoded.completions
                 if not any(low <= ord(character) <= high for character in allowed):
                     return None
-        return ParserPosition(parser, decoded.pending, self._tokens)
+        return ParserPosition(self._language, taken, decoded.pending, parser)
 
     def mask(self) -> Mask:
         """Booleans by token id."""

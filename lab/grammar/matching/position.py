@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from lab.grammar.matching.stacks import COMPLETE, Stacks
+
+_STRIDE = 32
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,29 @@ class WaitingPosition:
 
     token: int | None = None
     earlier: "WaitingPosition | None" = None
+    length: int = 0
+
+    def then(self, token: int) -> "WaitingPosition":
+        return WaitingPosition(token, self, self.length + 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Every `_STRIDE`th link is pickled first, from the oldest, so pickle recurses no deeper."""
+        milestones, link = [], None if self.length % _STRIDE else self.earlier
+        while link:
+            if link.length % _STRIDE == 0:
+                milestones.append(link)
+            link = link.earlier
+        return _linked, (milestones[::-1], self.token, self.earlier, self.length)
 
     def backwards(self) -> Iterator[int]:
         link: WaitingPosition | None = self
         while link and link.token is not None:
             yield link.token
             link = link.earlier
+
+
+def _linked(milestones: object, *fields: Any) -> WaitingPosition:
+    return WaitingPosition(*fields)
 
 
 AnyPosition = Position | WaitingPosition

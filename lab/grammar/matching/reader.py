@@ -36,7 +36,7 @@ class Reader:
         """The position after a token, or why it is refused."""
         if isinstance(position, Position):
             return self.masker.follow(position, token)
-        waiting = WaitingPosition(token, position)
+        waiting = position.then(token)
         if token in self.vocabulary.end_tokens:
             return Refusal(Fault.UNSTARTED, frozenset()) if self.triggers.after else waiting
         if (unread := self.triggers.fired(self.vocabulary, waiting)) is None:

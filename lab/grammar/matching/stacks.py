@@ -6,6 +6,7 @@ costs polynomial work where separate stacks would double with each character.
 
 import heapq
 from collections.abc import Callable, Iterable
+from typing import Any
 from weakref import WeakValueDictionary
 
 from lab.grammar.matching.program import ACCEPT, RETURN, START, Kind, Program
@@ -19,6 +20,16 @@ class Frame:
     def __init__(self, returns: frozenset["Stack"]) -> None:
         self.returns = returns
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The frames below it as a flat list, lowest first: a text may be thousands deep."""
+        numbers, waiting = {_BOTTOM: 0}, [self]
+        while waiting:
+            if deeper := [under for _, under in waiting[-1].returns if under not in numbers]:
+                waiting += deeper
+            else:
+                numbers.setdefault(waiting.pop(), len(numbers))
+        return _top_frame, ([[(at, numbers[under]) for at, under in one.returns] for one in numbers][1:],)
+
 
 Stack = tuple[int, Frame]
 """A node, and what lies below it."""
@@ -30,6 +41,15 @@ _BOTTOM = Frame(frozenset())
 _FRAMES: WeakValueDictionary[Stacks, Frame] = WeakValueDictionary()
 BEGINNING: Stack = (START, _BOTTOM)
 COMPLETE: Stack = (ACCEPT, _BOTTOM)
+
+
+def _top_frame(listed: list[list[tuple[int, int]]]) -> Frame:
+    """An unpickled frame, interned like any other."""
+    frames = [_BOTTOM]
+    for stacks in listed:
+        returns = frozenset((at, frames[under]) for at, under in stacks)
+        frames.append(_FRAMES.setdefault(returns, Frame(returns)))
+    return frames[-1]
 
 
 class StackCosts:

@@ -31,11 +31,11 @@ def parse_value(text: str, hint: str) -> Any:
     return plain_value(parse_expression(text, hint))
 
 
-def parse_expression(text: str, hint: str) -> ast.expr:
+def parse_expression(text: str, hint: str, limit: int = MAX_CHARACTERS) -> ast.expr:
     if not isinstance(text, str):
         raise ChainError(f"Expected text; got {shorten(repr(text))}. {hint}")
-    if len(text) > MAX_CHARACTERS:
-        raise ChainError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    if len(text) > limit:
+        raise ChainError(f"The text has {len(text):,} characters; the limit is {limit:,}.")
     bare = text.removeprefix("\ufeff").strip()
     try:
         with warnings.catch_warnings(action="ignore"):  # Python's remarks on escapes such as "\d"

@@ -5,16 +5,25 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from lab.errors import ChainError
-from lab.sampling.declaration.literals import name_of, parse_expression, plain_value, quoted, source_of
+from lab.sampling.declaration.literals import (
+    MAX_CHARACTERS,
+    name_of,
+    parse_expression,
+    plain_value,
+    quoted,
+    source_of,
+)
 from lab.sampling.declaration.registry import WRAPPERS, Wrapper, stage_named
 from lab.sampling.stage import Stage
 
 _EXAMPLE = "Write stages joined by |, such as TopK(40) | Temperature(0.8)."
 
 
-def parse_stages(text: str, held: Mapping[str, Stage] | None = None) -> tuple[list[Stage], Wrapper | None]:
+def parse_stages(
+    text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS
+) -> tuple[list[Stage], Wrapper | None]:
     """The stages, and the wrapper that they stand in, if any."""
-    links = _links(parse_expression(text, _EXAMPLE))
+    links = _links(parse_expression(text, _EXAMPLE, limit))
     wrapper = _wrapper(links[0]) if links else None
     if wrapper:
         links[:1] = _links_inside(cast(ast.Call, links[0]))

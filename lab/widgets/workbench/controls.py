@@ -51,7 +51,8 @@ def _edited_chat(old: Chat | None, text: str, system: str) -> Chat:
         return Chat(text, system=system)
     first = 1 if old.messages[0]["role"] == "system" else 0
     last = {**old.messages[-1], "content": text}
-    return Chat([*old.messages[first:-1], last], system=system, template_args=old.template_args)
+    messages = [*old.messages[first:-1], last]
+    return Chat(messages, system=system, template_args=old.template_args, date=old.date)
 
 
 def _number(text: str) -> Any:

@@ -28,6 +28,7 @@ from lab.widgets.bundler import bundle
 from lab.widgets.workbench import branch_tree
 
 _SCRIPT = Path(__file__).with_name("static") / "html_export.js"
+MAX_CHARACTERS = 500_000_000  # the data is read as one string, and Chromium's end at 2**29
 
 
 def to_html(run: Run, path: str | os.PathLike[str]) -> None:
@@ -41,8 +42,7 @@ def page(run: Run) -> bytes:
     """The page's HTML, with the run's data, Plotly and the scripts inside it."""
     html = template("page").render(
         title=shorten(run.prompt if isinstance(run.prompt, str) else run.text),
-        # With < escaped, a token such as </script> can't end the element that holds the data.
-        data=json.dumps(_data(run), separators=(",", ":")).replace("<", "\\u003c"),
+        data=_json(_data(run)),
         style=assets.stylesheet(),
         plotly=assets.plotly_script().decode(),
         script=bundle(_SCRIPT),
@@ -64,7 +64,7 @@ def _data(run: Run) -> dict[str, Any]:
         "prompt": running_text(run.prompt_text),
         "legend": surprise_legend(),
         "model": f"{run.model.name} on {run.model.device}",
-        "steps": [_step(node.step) for node in numbers],
+        "steps": _steps([node.step for node in numbers]),
         "texts": [_text(run if tip is run.head else run.fork().move_to(tip), tip, numbers) for tip in tips],
         "branches": [
             row | {"text_index": tips.index(segment.tip), "first": numbers[segment.nodes[0]]}
@@ -80,6 +80,23 @@ def _text(run: Run, tip: Node, numbers: dict[Node, int]) -> dict[str, Any]:
         "status": run_status(run),
         "chart": surprise_trace(run.steps),
     }
+
+
+def _steps(steps: list[Step]) -> list[dict[str, Any]]:
+    shown, size = [], 0
+    for step in steps:
+        shown.append(_step(step))
+        if (size := size + len(_json(shown[-1]))) > MAX_CHARACTERS:
+            raise ParameterError(
+                f"A browser can't open a page of this run's {len(steps):,} steps; about {len(shown):,} fit. "
+                "Save the run instead, or replay one branch and export that."
+            )
+    return shown
+
+
+def _json(data: Any) -> str:
+    """With < escaped, a token such as </script> can't end the element that holds the data."""
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _step(step: Step) -> dict[str, Any]:

@@ -71,6 +71,8 @@ def _prompt(run: Run) -> str:
         arguments = repr(prompt.messages)
     if prompt.template_args:
         arguments += f", template_args={prompt.template_args!r}"
+    if prompt.date:
+        arguments += f", date={str(prompt.date)!r}"
     return f"lab.Chat({arguments})"
 
 

@@ -3,7 +3,7 @@
 import { button, element, errorBox } from "../../../static/dom.js";
 
 const PIECE_BYTES = 2 ** 20;
-const MOST_BYTES = 256 * 2 ** 20;
+const MOST_BYTES = 2 * 2 ** 30; // as MAX_BYTES in saved/writing.py
 
 export function panel(link, tab) {
   const notice = element("span", { class: "sl-hint", role: "status" });
@@ -27,7 +27,7 @@ export function panel(link, tab) {
   const chooser = element("input", { type: "file", accept: ".json", hidden: true, title: "A saved run" });
   chooser.addEventListener("change", async () => {
     const [file] = chooser.files;
-    notice.textContent = file.size > MOST_BYTES ? `${file.name} is over the limit of 256 MiB.` : "";
+    notice.textContent = file.size > MOST_BYTES ? `${file.name} is over the limit of 2 GiB.` : "";
     if (notice.textContent) return;
     const reader = new TextDecoder();
     for (let start = 0, index = 0; !index || start < file.size; start += PIECE_BYTES, index++) {
