@@ -11,8 +11,9 @@ INTRODUCTION = """\
 <!-- Written by write_samplers.py. Change the declarations, or that file. -->
 # Samplers
 
-Parameters after the first are keyword-only, and every stage takes `enabled=False`. p is a token's \
-probability among the tokens that came into the stage. At a cut, a tie goes to the lower id. What a stage \
+Parameters after the first are keyword-only, and every stage takes `enabled=False`. In a formula, p is \
+the stage's parameter if it has one of that name, and otherwise a token's probability among the tokens that \
+came into the stage. At a cut, a tie goes to the lower id. What a stage \
 reports is in `step.figures` and `run.to_frame()`.
 
 Each stage has a definition in plain NumPy, which you can print and call. Its arrays have an entry for each \

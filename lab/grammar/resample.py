@@ -33,10 +33,12 @@ class Resample(Chain):
 
     def __init__(self, grammar: Stage, chain: ChainLike = "") -> None:
         inner = as_chain(chain)
-        if not isinstance(grammar, Constraint) or isinstance(inner, Resample):
+        if not isinstance(grammar, Constraint):
             raise ChainError(
                 f"Resample takes a grammar and then a plain chain; got {shorten(repr(grammar))} first."
             )
+        if isinstance(inner, Resample):
+            raise ChainError("Resample takes a grammar and then a plain chain, not another Resample.")
         super().__init__(grammar, *inner)
 
     @property

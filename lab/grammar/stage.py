@@ -41,7 +41,7 @@ _MOST_EXAMPLES = 100_000
 class Grammar(Constraint):
     """Remove every token that would take the text outside a GBNF grammar.
 
-    In position of `source` it takes a `file`, a JSON `schema`, a `regex` or a list of `tools`.
+    Instead of `source`, it takes a `file`, a JSON `schema`, a `regex` or a list of `tools`.
     """
 
     formula = "keep a token if the text can still be completed after it"

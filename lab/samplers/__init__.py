@@ -1,1 +1,1 @@
-"""The bundled stages, a file for each family. Above each class stands its definition in plain NumPy."""
+"""The bundled stages, related ones together. Above each class is its definition in plain NumPy."""

@@ -59,9 +59,9 @@ def mirostat_1(logits: Floats, mu: float, m: int, vocabulary_size: int) -> int:
 class Mirostat1(Mirostat):
     """Fit Zipf's law to the leading tokens, and keep as many as should give a surprise of mu."""
 
-    formula = "k = (e 2^mu / (1 − N^−e))^(1/s) with e = s − 1; then mu −= eta (surprise − tau)"
+    formula = "k = ((s − 1) 2^mu / (1 − N^(1−s)))^(1/s) for N tokens; then mu −= eta (surprise − tau)"
     definition = Definition(mirostat_1, next_mu)
-    reports = {**Mirostat.reports, "zipf_exponent": "s, as fitted"}
+    reports = {**Mirostat.reports, "zipf_exponent": "s, the exponent of Zipf's law as fitted"}
 
     m: int = parameter(default=100, low=2, help="How many leading tokens the Zipf exponent is fitted to.")
 

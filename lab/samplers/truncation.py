@@ -13,7 +13,7 @@ from lab.sampling.explanation.working import Curve, Working
 from lab.sampling.ranking import nearest_holding
 from lab.sampling.stage import Stage
 
-_SORTED_WHOLE = 1024  # of more candidates than this, top-p sorts only those near the cut
+_SORTED_WHOLE = 1024  # with more candidates than this, top-p sorts only those near the cut
 
 
 class Truncation(Stage):
@@ -99,7 +99,7 @@ class TopP(Truncation):
     formula = "keep the shortest descending prefix whose mass ≥ p"
     citation = "Holtzman et al., arXiv 1904.09751"
     definition = Definition(top_p)
-    reports = {"top_p_mass": "the probability that the prefix holds"}
+    reports = {"top_p_mass": "the total probability of the nucleus"}
 
     p: float = parameter(
         default=0.95, low=0, high=1, slider=(0, 1, 0.01), help="The mass to keep; 1 keeps all."

@@ -48,7 +48,11 @@ class Distribution:
         return self.trace.final
 
     def choose(self, given: int | None = None, *, as_drawn: bool = False) -> "Choice":
-        """Draw a token, or take the one given. With `as_drawn`, that counts as drawn if it could be."""
+        """Draw a token, or take the one given.
+
+        With `as_drawn`, a given token that survives the chain counts as sampled, so it moves state such as
+        Mirostat's mu. A token that a stage dictates is always forced.
+        """
         trace = self.trace_to(given)
         if (dictated := trace.dictated) is not None:
             return Choice(self, trace, dictated if given is None else given, given, forced=True)
@@ -57,7 +61,7 @@ class Distribution:
         return Choice(self, trace, given, given, forced=not (as_drawn and given in self.final))
 
     def trace_to(self, given: int | None) -> Trace:
-        """The passes that lead to a token, or to the one that would be drawn. Most chains have one way."""
+        """The trace that gives a token, or the one drawn. A chain that can draw twice has two traces."""
         return self.trace
 
     def _draw(self, trace: Trace) -> int:

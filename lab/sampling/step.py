@@ -32,9 +32,9 @@ class Step:
 
     token: int
     forced: bool
-    """The token was given, not drawn."""
+    """The token does not count as drawn: it was forced, fast-forwarded, or retraced though it was cut."""
     given: bool
-    """The caller named the token. It may still count as drawn."""
+    """The caller supplied the token, by `force`, `replay` or `retrace`."""
     forbidden_at: int | None = None
     """For a forced token, the index of the stage that would have removed it."""
     recomputed = False
@@ -148,7 +148,7 @@ class Step:
 
     @property
     def probs(self) -> Floats:
-        """The probabilities by token id after the last stage."""
+        """The final probabilities by token id: after the last stage, or of a `Resample`'s two draws."""
         return self.trace().final.by_id(self.situation.vocabulary_size)
 
     @property

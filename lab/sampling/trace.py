@@ -36,12 +36,12 @@ class Pass:
 
     stage: Stage
     key: Hashable
-    """Under which the step's state holds this stage's."""
+    """This stage's key in the step's `State`."""
     context: Context
     before: Candidates
     after: Candidates
     unused: Note | None = None
-    """Why the chain passed on what came in, if it ran the stage and did not use its result."""
+    """Set if the stage ran and its output was ignored, as a grammar's is when it only checks a draw."""
 
     @property
     def acted(self) -> bool:
@@ -72,7 +72,7 @@ class Trace:
 
     @property
     def final(self) -> Candidates:
-        """The distribution of the next token. A chain that has several ways to a token gives their sum."""
+        """The next token's distribution: `output`, or both draws combined if a chain can draw twice."""
         return self.output
 
     def why_final_differs(self, token: int) -> str:
@@ -90,7 +90,7 @@ class Trace:
         return tuple(len(done.after) + float(done.after.logits.sum()) for done in self.passes)
 
     def check_against(self, checksums: Sequence[float]) -> None:
-        """Views are worked out by running the stages again, so they are true only if the stages repeat."""
+        """Raise if a stage, run again for a view, gave another output than when the step was taken."""
         for done, now, then in zip(self.passes, self.checksums, checksums, strict=True):
             if not math.isclose(now, then, rel_tol=1e-13, abs_tol=1e-13):
                 raise StageError(
