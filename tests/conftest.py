@@ -2,6 +2,7 @@ import pytest
 
 import lab
 from lab.sampling.declaration.registry import STAGES
+from tests.support.caches import empty_caches
 from tests.support.checkpoints import write_tiny_gguf
 from tests.support.toy import ToyModel
 
@@ -27,3 +28,8 @@ def forget_declared_stages():
 @pytest.fixture
 def toy():
     return ToyModel()
+
+
+@pytest.fixture
+def caches(tmp_path, monkeypatch):
+    return empty_caches(tmp_path, monkeypatch)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import lab
-from lab.cli import evaluation, grammars, launch
+from lab.cli import evaluation, grammars, launch, models
 from lab.cli.options import (
     dtype_option,
     echo_safely,
@@ -183,5 +183,5 @@ def doctor() -> None:
     click.echo(report())
 
 
-for _command in (evaluation.evaluate, evaluation.report, grammars.check, grammars.replay):
+for _command in (evaluation.evaluate, evaluation.report, grammars.check, grammars.replay, models.models):
     main.add_command(_command)

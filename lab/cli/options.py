@@ -47,7 +47,7 @@ model_options = _options(
         "--model",
         "source",
         default=DEFAULT_MODEL,
-        help="A GGUF file, a folder, a hub id or owner/repo:Q4_K_M.",
+        help="A GGUF file, a folder, a hub id or address, owner/repo:Q4_K_M or ollama:NAME.",
     ),
     dtype_option,
     click.option("--gpu-layers", type=int, help="Layers on the GPU.  [default: all]"),

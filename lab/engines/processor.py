@@ -3,13 +3,13 @@
 import secrets
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lab.errors import EngineWarning
-from lab.model.loading import load
 from lab.sampling.chain import ChainLike, as_chain
 from lab.sampling.context import Scores
 from lab.sampling.declaration.validation import whole_number
@@ -117,6 +117,8 @@ def as_logits_processor(chain: ChainLike, model: Any, *, seed: int | None = None
     seed: with one, the lab draws each token, as `generate` would. Without, `Llama` draws from the
         chain's distribution.
     """
-    if hasattr(model, "model_path"):  # only its vocabulary is wanted, and the file is mapped, not read
-        model = load(model.model_path, gpu_layers=0, context=2)
+    if hasattr(model, "model_path"):
+        from lab.model.llamacpp.vocabulary_only import load_vocabulary
+
+        model = load_vocabulary(Path(model.model_path))
     return ChainProcessor(chain, model, seed)

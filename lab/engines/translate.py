@@ -10,7 +10,6 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,10 @@ from lab.engines.hugging_face import Transformers
 from lab.engines.llama_flags import LlamaFlags
 from lab.engines.llama_python import LlamaPython
 from lab.engines.llama_server import LlamaServer
+from lab.engines.model_defaults import ModelDefaults, model_defaults, name_of
 from lab.engines.ollama import Ollama
 from lab.engines.vllm import Vllm
-from lab.errors import ChainError, EngineWarning, did_you_mean, shorten
+from lab.errors import ChainError, EngineWarning, ModelError, ParameterError, did_you_mean, shorten
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.samplers.bias import IgnoreEos, LogitBias
@@ -65,16 +65,44 @@ def from_engine(engine: str, settings: Any = "") -> Chain:
     return chain
 
 
-def preset(engine: str, *, full: bool = False) -> Chain:
-    """The chain that an engine runs by default. `full` adds its other stages, in order but disabled."""
+def preset(engine: str, *, full: bool = False, model: Vocabulary | None = None) -> Chain:
+    """The chain that an engine runs by default.
+
+    full: add its other stages, in order but disabled.
+    model: add the sampling defaults and suppressed tokens that the engine would take from this model.
+    An `EngineWarning` says if those can't be found.
+    """
+    chain, notes = preset_with_notes(engine, model)
+    _warn(notes)
+    return _with_other_stages(chain, _engine(engine)) if full else chain
+
+
+def preset_with_notes(engine: str, model: Vocabulary | None) -> tuple[Chain, list[str]]:
     chosen = _engine(engine)
-    if not full:
-        return from_engine(engine)
-    running = {type(stage): stage for stage in from_engine(engine)}
-    stages = [running.pop(link.stage, link.switched_off()) for link in chosen.links]
-    if running:  # only Greedy is left, and it replaces all the sampling stages
-        stages = [replace(stage, enabled=False) for stage in stages]
-    return Chain(*stages, *running.values())
+    own = ModelDefaults() if model is None else model_defaults(chosen, checked_vocabulary(model))
+    try:
+        stages, notes = _read(chosen, own.settings)
+    except (ChainError, ParameterError) as error:
+        raise ModelError(
+            f"The defaults of {name_of(model)} are not valid for {chosen.name}: {error}"
+        ) from None
+    stages.insert(0, LogitBias(dict.fromkeys(own.banned, -math.inf)))
+    return Chain(*(stage for stage in stages if not stage.is_neutral)), own.notes + notes
+
+
+def _with_other_stages(chain: Chain, engine: Engine) -> Chain:
+    """Each stage that the chain lacks goes after the one that it follows in the engine's usual order."""
+    stages = list(chain)
+    unplaced = {type(stage) for stage in stages}
+    place = 1 if LogitBias in unplaced else 0
+    for link in engine.links:
+        if link.stage in unplaced:
+            unplaced.remove(link.stage)
+            place = [type(stage) for stage in stages].index(link.stage)
+        else:
+            stages.insert(place, link.switched_off())
+        place += 1
+    return Chain(*stages)
 
 
 def to_engine(chain: ChainLike, engine: str, *, model: Vocabulary | None = None) -> Any:

@@ -118,6 +118,11 @@ class Grammar(Constraint):
     def rules(self) -> Mapping[str, Rule]:
         return self._compiled.program.rules
 
+    @property
+    def names_token_ids(self) -> bool:
+        """Whether its rules hold ids, such as `<[13]>`, and so fit only one vocabulary."""
+        return any(reference.ranges for reference in self._compiled.program.token_references)
+
     def check(self, text: str) -> Explanation:
         """Whether a text is complete, unfinished or rejected, and what was expected. Needs no model."""
         if not isinstance(text, str):

@@ -27,7 +27,8 @@ def load(
 ) -> "Model":
     """Load a model, downloading and converting it the first time.
 
-    source: a GGUF file, a model folder, a hub id or "owner/repo:Q4_K_M". By default SmolLM2-135M-Instruct.
+    source: a GGUF file, a model folder, a hub id or address, "owner/repo:Q4_K_M" or "ollama:qwen3:8b".
+        By default SmolLM2-135M-Instruct.
     dtype: what a conversion writes: "q8_0" (the default), "f16" or "f32".
     gpu_layers: how many layers go to the GPU. By default, or at -1, all of them.
     devices: which GPUs, counted from 0. By default all of them.
@@ -68,6 +69,12 @@ def load(
             threads=threads,
             origin=(str(source), dtype),
         )
+        model.load_options = {
+            "gpu_layers": gpu_layers,
+            "devices": devices,
+            "context": context,
+            "threads": threads,
+        }
         _LOADED[key] = model
     if gpu_layers != 0 and devices != [] and (advice := doctor.idle_gpu_advice()):
         warnings.warn(advice, stacklevel=2)

@@ -10,8 +10,7 @@ import sys
 
 import pytest
 
-import lab
-from lab.model.sources.gguf_files import choose, models_among
+from tests.support.caches import write
 from tests.support.checkpoints import rewrite_gguf, write_checkpoint
 from tests.support.hub import mock_hub
 
@@ -28,11 +27,15 @@ def root(tmp_path, tiny_gguf):
     return tmp_path / "hub"
 
 
+def environment_for(server, folder):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    return environment | {"HF_ENDPOINT": server.url, "HF_HOME": str(folder / "hf"), "NO_PROXY": "127.0.0.1"}
+
+
 @pytest.fixture
 def generate(tmp_path, cache):
     def run(server, source, *options):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-        environment |= {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path / "hf"), "NO_PROXY": "127.0.0.1"}
+        environment = environment_for(server, tmp_path)
         command = [
             sys.executable,
             "-m",
@@ -103,20 +106,79 @@ def test_refusals_and_no_network(root, generate):
         assert "Traceback" not in result.stderr
 
 
-def test_choosing_by_quantisation():
-    names = [
-        "m.F16.gguf",
-        "m.BF16.gguf",
-        "mmproj-F16.gguf",
-        "m-Q4_K.gguf",
-        "m-Q4_K_M.gguf",
-        "a-Q2.gguf",
-        "b-Q2.gguf",
-    ]
-    models = models_among([*names, "README.md"])
-    assert [choose(models, tag, "r") for tag in ("f16", "Q4_K", None, "a-q2.gguf")] == [
-        names[i] for i in (0, 3, 4, 5)
-    ]
-    assert choose(["only.gguf"], None, "r") == "only.gguf"
-    with pytest.raises(lab.ModelError, match=r"Name one: a-Q2\.gguf, b-Q2\.gguf"):
-        choose(models, "Q2", "r")
+OBTAIN = """
+import json, sys, warnings
+import lab
+from lab.model.sources import generation_config
+from lab.model.sources.resolve import obtain
+
+for source in sys.argv[1:]:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            path, answer = obtain(source)
+            if answer.endswith(" q8_0"):
+                answer += f" {generation_config.read(path).get('temperature')}"
+        except lab.ModelError as error:
+            answer = str(error)
+    print(json.dumps([answer, *(str(each.message) for each in caught if each.category is UserWarning)]))
+"""
+
+
+@pytest.fixture
+def obtain(tmp_path, cache):
+    """Each model's name or the error, then any warnings. A conversion adds its temperature."""
+
+    def run(server, *sources):
+        command = [sys.executable, "-c", OBTAIN, *sources]
+        result = subprocess.run(
+            command, env=environment_for(server, tmp_path), capture_output=True, text=True, timeout=300
+        )
+        assert result.returncode == 0, result.stderr
+        return [" | ".join(json.loads(line)) for line in result.stdout.splitlines()]
+
+    return run
+
+
+def test_what_is_cached_does_not_decide_which_file_is_meant(root, obtain, cache):
+    for name in ("m-Q2_K", "m-Q8_0", "mtp-m-Q4_K_M", "imatrix"):
+        write(root / "owner" / "m" / f"{name}.gguf")
+    with mock_hub(root) as server:
+        assert obtain(server, "owner/m:Q2_K") == ["m-Q2_K"]
+    (offline,) = obtain(server, "owner/m")
+    assert (
+        offline == "m-Q2_K | The hub can't say which files owner/m has, so the cached m-Q2_K.gguf is taken."
+    )
+    shutil.rmtree(cache / "listings")  # as if another program had fetched it
+    with mock_hub(root) as server:
+        assert obtain(server, "owner/m") == ["m-Q8_0"]
+        server.requests.clear()
+        assert obtain(server, "owner/m", "owner/m:Q2_K") == ["m-Q8_0", "m-Q2_K"]
+        assert server.requests == []
+
+
+def test_addresses_and_revisions(root, obtain):
+    site = "https://huggingface.co/owner"
+    write(root / "owner" / "tiny-GGUF@refs_pr_1" / "new-Q4_K_M.gguf")
+    write(root / "owner" / "other" / "other-Q8_0.gguf")  # beside a checkpoint that the lab can't convert
+    write(write_checkpoint(root / "owner" / "tiny@v2") / "generation_config.json", b'{"temperature": 0.6}')
+    expected = {
+        f"{site}/tiny-GGUF/resolve/main/tiny-Q4_K_M.gguf?download=true": "tiny-Q4_K_M",
+        f"{site}/tiny-GGUF/tree/main/Q8_0/": "tiny-Q8_0",
+        f"{site}/tiny-GGUF/tree/refs%2Fpr%2F1": "new-Q4_K_M",
+        f"{site}/tiny/tree/main": "tiny q8_0 None",
+        f"{site}/tiny/tree/v2": "tiny@v2 q8_0 0.6",
+        f"{site}/other": "other-Q8_0",
+    }
+    with mock_hub(root) as server:
+        *found, absent = obtain(server, *expected, f"{site}/tiny-GGUF/tree/v9")
+        assert (found, absent) == ([*expected.values()], "owner/tiny-GGUF has no branch, tag or commit v9.")
+        server.requests.clear()
+        assert (obtain(server, *expected), server.requests) == (found, [])
+
+
+def test_the_defaults_of_an_earlier_conversion_are_fetched_when_wanted(root, obtain, cache):
+    write(cache / "models" / "owner--tiny.v1.q8_0.gguf")
+    write(root / "owner" / "tiny" / "generation_config.json", b'{"temperature": 0.6}')
+    with mock_hub(root) as server:
+        assert obtain(server, "owner/tiny") == ["tiny q8_0 0.6"]
+    assert fetched(server) == ["generation_config.json"]

@@ -1,4 +1,7 @@
-"""A stand-in for the Hugging Face hub on the loopback address, serving the folders under a root."""
+"""A stand-in for the Hugging Face hub on the loopback address, serving the folders under a root.
+
+A revision other than main is the folder REPOSITORY@REVISION, with _ for any slash.
+"""
 
 import hashlib
 import json
@@ -10,7 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 COMMIT = "c0ffee" * 6 + "c0de"
 ROUTE = re.compile(
-    r"/api/models/(?P<listed>[^/]+/[^/]+)|(?:/datasets)?/(?P<read>[^/]+/[^/]+)/resolve/[^/]+/(?P<file>.+)"
+    r"/api/models/(?P<listed>[^/]+/[^/]+)(?:/revision/(?P<listed_at>[^/]+))?"
+    r"|(?:/datasets)?/(?P<read>[^/]+/[^/]+)/resolve/(?P<read_at>[^/]+)/(?P<file>.+)"
 )
 
 
@@ -23,22 +27,28 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         self.server.requests.append((self.command, self.path))
-        route = ROUTE.fullmatch(unquote(urlsplit(self.path).path))
+        route = ROUTE.fullmatch(urlsplit(self.path).path)
         repository = (route["listed"] or route["read"]) if route else "absent"
         folder = self.server.root / repository
         if repository.endswith("gated"):
             return self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
         if not folder.is_dir():
             return self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        revision, commit = unquote(route["listed_at"] or route["read_at"] or "main"), COMMIT
+        if revision not in ("main", COMMIT):
+            folder = folder.with_name(f"{folder.name}@{revision.replace('/', '_')}")
+            commit = hashlib.sha1(revision.encode()).hexdigest()
+            if not folder.is_dir():
+                return self.reply(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
         if route["listed"]:
             files = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-            listing = {"id": repository, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+            listing = {"id": repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]}
             return self.reply(200, json.dumps(listing).encode(), {})
-        if not (folder / route["file"]).is_file():
+        if not (file := folder / unquote(route["file"])).is_file():
             return self.reply(404, b"{}", {"X-Error-Code": "EntryNotFound"})
-        body = (folder / route["file"]).read_bytes()
+        body = file.read_bytes()
         return self.reply(
-            200, body, {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": COMMIT}
+            200, body, {"ETag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Repo-Commit": commit}
         )
 
     def reply(self, status, body, headers):

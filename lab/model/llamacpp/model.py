@@ -56,6 +56,8 @@ class Model(Tokenizer):
         self.name = name
         self.origin = origin or (str(path), None)
         """The source and dtype with which another machine can load it."""
+        self.load_options: dict[str, object] = {}
+        """What else `lab.load` was given. A workbench loads the next model with the same."""
         self.threads = threads
         self.context = context or min(weights.trained_context, DEFAULT_CONTEXT)
         self.layers = weights.layers

@@ -1,1 +1,1 @@
-"""From whatever names a model to a GGUF file on disk: files, the hub and conversion."""
+"""From whatever names a model to a GGUF file on disk: files, the hub, Ollama and conversion."""

@@ -1,6 +1,6 @@
 """Files from the Hugging Face hub, with errors that say what to do."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,27 +8,27 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from lab.errors import ModelError, PromptError
+from lab.model.sources.hub_address import Address
 
 _TIMEOUT_SECONDS = 30
 
 
-def list_files(repository: str, cached: Collection[str]) -> list[str]:
-    """The repository's files. When the hub is out of reach, cached weights can still be converted."""
-    try:
-        with _explained(repository):
-            # Not list_repo_files, which retries for half a minute when there is no network.
-            files = huggingface_hub.model_info(repository, timeout=_TIMEOUT_SECONDS).siblings
-            return [file.rfilename for file in files or []]
-    except ModelError:
-        if any(name.endswith(".safetensors") for name in cached):
-            return list(cached)
-        raise
+def list_files(address: Address) -> list[str]:
+    with _explained(address):
+        # Not list_repo_files, which retries for half a minute when there is no network.
+        info = huggingface_hub.model_info(
+            address.repository, revision=address.revision, timeout=_TIMEOUT_SECONDS
+        )
+    return [file.rfilename for file in info.siblings or []]
 
 
-def download(repository: str, names: list[str]) -> Path:
+def download(address: Address, names: list[str]) -> Path:
     """The folder that holds these files, fetching those that aren't in the hub's cache yet."""
-    with _explained(repository):
-        paths = [Path(huggingface_hub.hf_hub_download(repository, name)) for name in names]
+    with _explained(address):
+        paths = [
+            Path(huggingface_hub.hf_hub_download(address.repository, name, revision=address.revision))
+            for name in names
+        ]
     return paths[-1].parents[names[-1].count("/")]
 
 
@@ -43,23 +43,15 @@ def download_data(repository: str, name: str) -> Path:
         ) from error
 
 
-def cached_files(repository: str) -> dict[str, Path]:
-    """What has been downloaded already, by name. Uses no network."""
-    try:
-        folder = Path(
-            huggingface_hub.snapshot_download(repository, local_files_only=True, ignore_patterns="*")
-        )
-    except errors.LocalEntryNotFoundError:
-        return {}
-    except errors.HFValidationError:
-        raise ModelError(f"There is no file or folder {repository}, and it is not a hub id.") from None
-    return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-
-
 @contextmanager
-def _explained(repository: str) -> Iterator[None]:
+def _explained(address: Address) -> Iterator[None]:
+    repository = address.repository
     try:
         yield
+    except errors.HFValidationError:
+        raise ModelError(f"There is no file or folder {repository}, and it is not a hub id.") from None
+    except errors.RevisionNotFoundError:
+        raise ModelError(f"{repository} has no branch, tag or commit {address.revision}.") from None
     except errors.GatedRepoError:
         raise ModelError(
             f"{repository} is gated. Accept its terms on huggingface.co, then run `hf auth login`."

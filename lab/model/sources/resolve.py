@@ -1,24 +1,22 @@
 """From whatever names a model to a GGUF file on disk, downloading and converting only once."""
 
 import os
-import re
+import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from lab.errors import ModelError, ParameterError, shorten
 from lab.files import expanded
-from lab.model.sources import gguf_files
-from lab.model.sources.converted_cache import cache_folder, fingerprint, made_once
+from lab.model.sources import generation_config, gguf_files, hub_address, hub_cache, ollama
+from lab.model.sources.convert import NotConvertible
+from lab.model.sources.converted_cache import converted_path, fingerprint, hub_label, made_once
+from lab.model.sources.hub_address import Address
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DTYPES = ("q8_0", "f16", "f32")
-CONVERTER_VERSION = 1
-"""Part of a converted file's name. Raise it when the converter's output changes."""
 
 ModelSource = str | os.PathLike[str]
-_HUB_ID = re.compile(
-    r"(?:https://)?(?:huggingface\.co/|hf\.co/)?((?:\w[\w.-]{0,95}/)?\w[\w.-]{1,95})(?::([^:\\]+))?"
-)
 
 
 class ModelFile(NamedTuple):
@@ -40,13 +38,17 @@ def obtain(source: ModelSource, dtype: str | None = None) -> ModelFile:
             return _from_folder(path, dtype)
         _refuse_dtype(dtype)
         return _ready_made(path)
-    hub_id = _HUB_ID.fullmatch(source.strip()) if isinstance(source, str) else None
-    if not hub_id or hub_id[1].lower().endswith(".gguf"):
+    text = source.strip() if isinstance(source, str) else ""
+    if ollama.is_named(text):
+        _refuse_dtype(dtype)
+        pulled = ollama.find(text)
+        return ModelFile(gguf_files.checked(pulled.weights()), pulled.name)
+    if not (address := hub_address.parse(text)):
         raise ModelError(
             f"There is no file or folder {shorten(str(source), 200)}. Check the path, "
             "or give a hub id such as openai-community/gpt2."
         )
-    return _from_hub(hub_id[1], hub_id[2], dtype)
+    return _from_hub(address, dtype)
 
 
 def _refuse_dtype(dtype: str | None) -> None:
@@ -60,12 +62,10 @@ def _ready_made(path: Path) -> ModelFile:
 
 
 def _converted(label: str, title: str, dtype: str) -> ModelFile:
-    return ModelFile(
-        cache_folder() / "models" / f"{label}.v{CONVERTER_VERSION}.{dtype}.gguf", f"{title} {dtype}"
-    )
+    return ModelFile(converted_path(label, dtype), f"{title} {dtype}")
 
 
-def _needs_conversion(names: list[str]) -> bool:
+def _needs_conversion(names: Collection[str]) -> bool:
     return not gguf_files.models_among(names) or any(name.endswith(".safetensors") for name in names)
 
 
@@ -86,41 +86,87 @@ def _from_folder(folder: Path, dtype: str | None) -> ModelFile:
 
         description_files(names, str(folder))
         made_once(converted.path, lambda target: convert(Checkpoint(folder, title), target, dtype))
+    generation_config.keep(folder, converted.path)
     return converted
 
 
-def _from_hub(repository: str, tag: str | None, dtype: str | None) -> ModelFile:
-    title, precision = repository.rpartition("/")[2], dtype or DTYPES[0]
-    converted = _converted(repository.replace("/", "--"), title, precision)
-    if tag is None and converted.path.is_file():
+def _from_hub(address: Address, dtype: str | None) -> ModelFile:
+    converted = _converted(hub_label(address), address.title, dtype or DTYPES[0])
+    if not address.names_gguf and converted.path.is_file():
         return converted
+    cached = hub_cache.files(address)
+    if dtype is None and (names := _settled_without_asking(address, cached)):
+        return _ready_made(cached[_choose(address, names)])
 
-    # These take half a second to import, and a converted model needs none of them.
+    from lab.model.sources import hub  # it takes half a second to import
+
+    try:
+        names = hub.list_files(address)
+    except ModelError:
+        names = list(cached)
+        if not address.names_gguf and any(name.endswith(".safetensors") for name in names):
+            return _convert_from_hub(address, names, converted, dtype or DTYPES[0])
+        if not (names := hub_cache.whole_models(names)) or not _fitting(address, names):
+            raise
+        _refuse_dtype(dtype)
+        first = _choose(address, names)
+        warnings.warn(
+            f"The hub can't say which files {address.repository} has, so the cached {first} is taken.",
+            stacklevel=2,
+        )
+        return _ready_made(cached[first])
+
+    if not address.names_gguf and _needs_conversion(names):
+        try:
+            _convert_from_hub(address, names, converted, dtype or DTYPES[0])
+            generation_config.fetch(address, names, converted.path)
+            return converted
+        except NotConvertible:
+            if dtype or not gguf_files.models_among(names):
+                raise
+            names = [name for name in names if gguf_files.is_gguf(name)]
+    if not any(map(gguf_files.is_gguf, names)):
+        raise ModelError(
+            f"{address.repository} has no GGUF files. Give its name alone to convert it, "
+            "or name its GGUF release."
+        )
+    _refuse_dtype(dtype)
+    first = _choose(address, names)
+    folder = hub.download(address, gguf_files.parts_of(first))
+    hub_cache.remember_listing(address, names)
+    return _ready_made(folder / first)
+
+
+def _fitting(address: Address, names: Collection[str]) -> list[str]:
+    return gguf_files.matching(address.within(names), address.tag)
+
+
+def _choose(address: Address, names: Collection[str]) -> str:
+    return gguf_files.choose(address.within(names), address.tag, str(address))
+
+
+def _settled_without_asking(address: Address, cached: Collection[str]) -> list[str]:
+    """The names to choose among, if the choice is a cached model that the hub's list would not change."""
+    whole = hub_cache.whole_models(cached)
+    if address.tag in whole:
+        return whole
+    if listed := hub_cache.listing(address):
+        best = _fitting(address, listed)[:1]
+        is_gguf = address.names_gguf or not _needs_conversion(listed)
+        return listed if is_gguf and best and best[0] in whole else []
+    # Another program fetched the files. The very quantisation that is wanted needs no second opinion.
+    tag = address.tag or gguf_files.USUAL_QUANTISATIONS[0]
+    return whole if not gguf_files.is_gguf(tag) and _fitting(address._replace(tag=tag), whole) else []
+
+
+def _convert_from_hub(address: Address, names: list[str], converted: ModelFile, dtype: str) -> ModelFile:
     from lab.model.sources import hub
     from lab.model.sources.convert.checkpoint import Checkpoint, description_files
     from lab.model.sources.convert.writer import convert
 
-    cached = hub.cached_files(repository)
-    if dtype is None and (first := _whole_gguf(list(cached), tag)):
-        return _ready_made(cached[first])
-    names = hub.list_files(repository, cached)
-    if tag is None and _needs_conversion(names):
-        # The small files come first, so that an unsupported model is refused before its weights are fetched.
-        checkpoint = Checkpoint(hub.download(repository, description_files(names, repository)), title)
-        hub.download(repository, checkpoint.weight_files)
-        made_once(converted.path, lambda target: convert(checkpoint, target, precision))
-        return converted
-    if not (models := gguf_files.models_among(names)):
-        raise ModelError(f"{repository} has no GGUF files. Leave out :{tag}, or name its GGUF release.")
-    _refuse_dtype(dtype)
-    first = gguf_files.choose(models, tag, repository)
-    return _ready_made(hub.download(repository, gguf_files.parts_of(first)) / first)
-
-
-def _whole_gguf(names: list[str], tag: str | None) -> str | None:
-    """The first part of the model asked for, if all of its parts are among these files."""
-    try:
-        first = gguf_files.choose(gguf_files.models_among(names), tag, "")
-    except ModelError:
-        return None
-    return first if set(gguf_files.parts_of(first)) <= set(names) else None
+    # The small files come first, so that an unsupported model is refused before its weights are fetched.
+    folder = hub.download(address, description_files(names, address.repository))
+    checkpoint = Checkpoint(folder, address.repository.rpartition("/")[2])
+    hub.download(address, checkpoint.weight_files)
+    made_once(converted.path, lambda target: convert(checkpoint, target, dtype))
+    return converted

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from lab.engines.translate import ENGINES, preset
+from lab.engines.translate import ENGINES, preset, preset_with_notes
 from lab.errors import LabError
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
@@ -16,6 +16,7 @@ from lab.sampling.declaration.literals import parse_value, written
 from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.registry import STAGES
 from lab.sampling.stage import Stage
+from lab.sampling.vocabulary import Vocabulary
 from lab.widgets import Event
 from lab.widgets.chain_text import from_text
 from lab.widgets.workbench.cards import UNPARSED_KINDS
@@ -35,7 +36,19 @@ CLASSICS = {
 def presets() -> list[list[tuple[str, str]]]:
     """The name and help of each preset button: a list of classic chains, and one of engines' defaults."""
     engines = [name for name in ENGINES if name != "llama-server"]
-    return [list(CLASSICS.items()), [(name, f"The defaults of {name}: {preset(name)}") for name in engines]]
+    helps = [
+        f"The defaults of {name} for this model. With none of its own: {preset(name)}" for name in engines
+    ]
+    return [list(CLASSICS.items()), list(zip(engines, helps, strict=True))]
+
+
+def with_preset(chain: Chain, name: str, model: Vocabulary) -> tuple[Chain, list[str]]:
+    """A preset after the chain's constraints, and notes on what it could not take from the model."""
+    constraints = [stage for stage in chain if isinstance(stage, Constraint)]
+    if name in CLASSICS:
+        return chain.with_stages([*constraints, *parse_chain(CLASSICS[name])]), []
+    defaults, notes = preset_with_notes(name, model)
+    return with_masking(Chain(*constraints, *defaults), ENGINES[name].resamples), notes
 
 
 def edited(chain: Chain, event: Event) -> Chain:
@@ -44,11 +57,6 @@ def edited(chain: Chain, event: Event) -> Chain:
     match event:
         case {"edit": "text", "text": str(text)}:
             return from_text(text, chain)
-        case {"edit": "preset", "name": str(name)}:
-            constraints = [stage for stage in stages if isinstance(stage, Constraint)]
-            if name in CLASSICS:
-                return chain.with_stages([*constraints, *parse_chain(CLASSICS[name])])
-            return with_masking(Chain(*constraints, *preset(name)), ENGINES[name].resamples)
         case {"edit": "add", "name": "Grammar"}:
             stages.insert(0, Grammar(file="json"))
         case {"edit": "add", "name": str(name)}:

@@ -9,6 +9,7 @@ from lab.widgets.workbench.session import Session
 def handle(session: Session, event: Event) -> None:
     """Offer the event to every part of the workbench. Each ignores the actions that are not its own."""
     controls.handle(session, event)
+    session.models.handle(event)
     _handle_chain(session, event)
     _handle_text(session, event)
     _handle_selection(session, event)
@@ -17,9 +18,15 @@ def handle(session: Session, event: Event) -> None:
 
 
 def _handle_chain(session: Session, event: Event) -> None:
-    if event.get("action") == "chain":
-        with session.errors.shown_at("chain"):
-            session.set_chain(chain_editor.edited(session.run.chain, event))
+    match event:
+        case {"action": "chain", "edit": "preset", "name": str(name)}:
+            with session.errors.shown_at("chain"):
+                chain, notes = chain_editor.with_preset(session.run.chain, name, session.run.model)
+                session.set_chain(chain)
+                session.chain_notes = notes
+        case {"action": "chain"}:
+            with session.errors.shown_at("chain"):
+                session.set_chain(chain_editor.edited(session.run.chain, event))
 
 
 def _handle_text(session: Session, event: Event) -> None:

@@ -13,6 +13,8 @@ from lab.sampling.declaration.validation import whole_number
 from lab.sampling.stage import Stage
 from lab.widgets.error_messages import ErrorMessages
 from lab.widgets.workbench import chain_editor
+from lab.widgets.workbench.model_change import ModelChange
+from lab.widgets.workbench.model_menu import ModelMenu
 from lab.widgets.workbench.selection import Selection
 
 if TYPE_CHECKING:
@@ -34,12 +36,18 @@ class Session:
         self._task: Iterator[object] | None = None
         self._task_error_place = "run"
         self.tabs = {tab.name: tab(self) for tab in tabs}
+        self.models = ModelMenu(self)
+        self.chain_notes: list[str] = []
+        """What the preset that made the present chain could not take from the model."""
 
     # A task is long work, such as generating a text: an iterator that yields after each token.
 
     @property
     def running(self) -> bool:
         return self._task is not None
+
+    def is_doing(self, task: Iterator[object]) -> bool:
+        return self._task is task
 
     def start(self, task: Iterator[object], error_place: str = "run") -> None:
         """Replace the task under way. None of the new one is done until `advance` is called."""
@@ -78,14 +86,29 @@ class Session:
 
     def set_run(self, run: Run) -> None:
         if not isinstance(run, Run) or run.model is not self.run.model:
-            raise ParameterError("Give a Run of the workbench's own model.")
+            raise ParameterError("Give a Run of the workbench's own model, which is bench.run.model.")
         self._replace_run(run)
         if isinstance(run.prompt, Chat):
             self.last_chat = run.prompt
         self.selection.stage = None
+        self.chain_notes = []
         self.errors.clear()
         for tab in self.tabs.values():
             tab.on_run_set()
+
+    def set_model(self, run: Run, change: ModelChange) -> None:
+        """Go on with a run of another model. Every token id that is held must change with it."""
+        pinned = change.pins(self.selection.pinned)
+        for tab in self.tabs.values():
+            tab.on_model_change(change)
+        if repr(run.prompt) != repr(self.run.prompt):  # its box will no longer hold a refused one
+            self.errors.dismiss("prompt")
+        self._replace_run(run)
+        if isinstance(run.prompt, Chat):
+            self.last_chat = run.prompt
+        self.selection.pinned, self.selection.stage = pinned, None
+        self.chain_notes = []
+        self.errors.dismiss("chain", "vocabulary")
 
     def set_seed(self, seed: int) -> None:
         self.run.seed = seed
@@ -100,6 +123,7 @@ class Session:
         if [type(stage) for stage in chain] != [type(stage) for stage in old]:
             self.selection.stage = None
         self.run.chain = chain
+        self.chain_notes = []
         self.selection.previewing = True
         self.errors.dismiss("chain", "run")
         for tab in self.tabs.values():

@@ -40,6 +40,7 @@ class Views:
             step_values = self._step.values()
         return {
             "controls": controls.view(session),
+            "models": session.models.view(),
             "catalogue": catalogue(),
             "selection": {
                 "scale": selection.scale,
@@ -54,6 +55,7 @@ class Views:
                 "branches": len(run.tree),
             },
             "editor": {"cards": cards(run.chain), "text": chain_text.as_text(run.chain)},
+            "chain_notes": session.chain_notes,
             "grammar": chain_editor.grammar_box(run.chain),
             "errors": self._errors(),
             **self._text.values(run.steps),

@@ -39,10 +39,12 @@ class Workbench(ScheduledWidget):
 
     # From Views.main
     _controls = traitlets.Dict().tag(sync=True)
+    _models = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
     _selection = traitlets.Dict().tag(sync=True)
     _catalogue = traitlets.List(traitlets.Dict()).tag(sync=True)
     _editor = traitlets.Dict().tag(sync=True)
+    _chain_notes = traitlets.List(traitlets.Unicode()).tag(sync=True)
     _grammar = traitlets.Dict().tag(sync=True)
     _rendered_prompt = traitlets.Unicode().tag(sync=True)
     _earlier_tokens = traitlets.List[str]().tag(sync=True)  # too many to check one by one at every frame

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from lab.errors import ModelError
+from lab.model.sources.convert import NotConvertible
 from lab.model.sources.convert.architectures import Tensor, Unsupported, Weight, layout_of
 from lab.model.sources.convert.vocabulary import read_tokens
 
@@ -27,8 +28,8 @@ def description_files(names: Collection[str], where: str) -> list[str]:
     return [name for name in _DESCRIPTIONS if name in names]
 
 
-def _refusal(title: str, reason: object) -> ModelError:
-    return ModelError(
+def _refusal(title: str, reason: object) -> NotConvertible:
+    return NotConvertible(
         f"Can't convert {title}: {reason}. Load its GGUF release instead: search huggingface.co for "
         f'"{Path(title).name} GGUF", then call lab.load("owner/repo:Q4_K_M").'
     )

@@ -171,6 +171,9 @@ export function chainPanel(link) {
   });
   link.watch("inspection", markChosen);
 
+  const notes = element("div", { class: "sl-warning", role: "status" });
+  link.watch("chain_notes", (lines) => (notes.textContent = lines.join("\n")));
+
   const heading = element("header", {}, element("h3", {}, "Chain"), add);
   const panel = element(
     "section",
@@ -180,6 +183,7 @@ export function chainPanel(link) {
     errorBox(link, "chain"),
     text,
     ...presets,
+    notes,
   );
   revertWithError(link, "chain", panel);
   return panel;

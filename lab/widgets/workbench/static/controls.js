@@ -1,5 +1,6 @@
-// The prompt, the buttons and the seed.
+// The prompt, the buttons, the model and the seed.
 import { button, element, errorBox, revertWithError, show } from "../../static/dom.js";
+import { modelMenu } from "./model_menu.js";
 
 const TYPING_PAUSE_MS = 350;
 
@@ -41,7 +42,7 @@ export function controlsPanel(link) {
   const length = numberField("max_tokens", "Tokens", "How many tokens Run draws");
 
   const numbers = [element("label", {}, "Seed", seed), element("label", {}, "Tokens", length)];
-  const settings = element("div", { class: "sl-settings" }, chatLabel, ...numbers);
+  const settings = element("div", { class: "sl-settings" }, modelMenu(link), chatLabel, ...numbers);
   for (const number of numbers) revertWithError(link, "settings", number);
 
   const act = (action) => () => link.send({ action });

@@ -4,6 +4,7 @@ import { commitOnEnter, element } from "../../static/dom.js";
 import { connect } from "../../static/kernel_link.js";
 import { chainPanel } from "./chain.js";
 import { controlsPanel } from "./controls.js";
+import { lockWhileLoading, modelNotices } from "./model_menu.js";
 import { stepPanel } from "./step.js";
 import { tabGroup } from "./tab_group.js";
 import { textPanel } from "./text.js";
@@ -24,14 +25,20 @@ export function main(tabModules) {
     const link = connect(model);
     const makeChart = chartMaker(link);
     const tabs = (group) => tabGroup(link, group, tabModules, makeChart);
+    const controls = controlsPanel(link);
+    const panels = [
+      textPanel(link),
+      element("div", { class: "sl-columns" }, chainPanel(link), stepPanel(link, tabs("step"))),
+      textTabsPanel(link, tabs("text")),
+    ];
+    lockWhileLoading(link, [controls, ...panels]);
     el.append(
       element(
         "div",
         { class: "sl-view sl-widget sl-workbench tex2jax_ignore mathjax_ignore", onkeydown: commitOnEnter },
-        controlsPanel(link),
-        textPanel(link),
-        element("div", { class: "sl-columns" }, chainPanel(link), stepPanel(link, tabs("step"))),
-        textTabsPanel(link, tabs("text")),
+        controls,
+        modelNotices(link),
+        ...panels,
       ),
     );
     return link.close;

@@ -15,6 +15,7 @@ from lab.sampling.stage import Stage
 from lab.sampling.step import Step
 from lab.widgets import Event, chain_text
 from lab.widgets.workbench import chain_editor
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.tab import STATIC, Tab
@@ -63,6 +64,9 @@ class ABComparisonTab(Tab):
     def on_new_text(self) -> None:
         self._clear()
         self.session.errors.dismiss("run_both")
+
+    def on_model_change(self, change: ModelChange) -> None:
+        self._chain_b = change.chain(self._chain_b)
 
     def on_stage_declared(self, stage: type[Stage]) -> None:
         with suppress(LabError):  # an error at B's box would block Run both until B was typed again

@@ -9,6 +9,7 @@ from lab.sampling.rng import derive_key
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import token_label
 from lab.widgets import Event
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.tab import STATIC, Tab
@@ -38,6 +39,9 @@ class DrawsTab(Tab):
     def handle(self, event: Event) -> None:
         if event.get("action") == "draw":
             self._requested = True
+
+    def on_model_change(self, change: ModelChange) -> None:
+        self._distribution = None
 
     def content(self, shown: StepView | None) -> dict[str, Any] | None:
         if shown is None or shown.failed:

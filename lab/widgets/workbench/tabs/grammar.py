@@ -7,6 +7,7 @@ from lab.plots.markup import template
 from lab.sampling.chain import Chain
 from lab.widgets import Event
 from lab.widgets.workbench import chain_editor
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.grammar_view import GrammarView, Questions
@@ -38,6 +39,13 @@ class GrammarTab(Tab):
             case {"action": "ask", "about": "draft" | "test" | "token" | "rule" | "diagnosing" as about}:
                 setattr(self._questions, about, event.get("value"))
                 session.errors.dismiss("grammar")
+
+    def on_model_change(self, change: ModelChange) -> None:
+        if isinstance(self._questions.token, int):
+            self._questions.token = ""
+        self._view = GrammarView(self._questions)
+        self._chart.clear()
+        self._diagnosis.clear()
 
     def on_run_set(self) -> None:
         self._questions.draft = None

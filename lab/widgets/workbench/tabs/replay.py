@@ -8,6 +8,7 @@ from lab.sampling.step import Step
 from lab.sampling.vocabulary import token_label
 from lab.widgets import Event
 from lab.widgets.workbench import text_actions
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.tab import STATIC, LatestValue, Tab
@@ -32,6 +33,9 @@ class ReplayTab(Tab):
 
     def on_new_text(self) -> None:
         self.session.errors.dismiss("replay")
+
+    def on_model_change(self, change: ModelChange) -> None:
+        self._report.clear()
 
     def content(self, shown: StepView | None) -> str:
         steps = self.session.run.steps

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from lab.sampling.chain import Chain
 from lab.sampling.stage import Stage
 from lab.widgets import Event
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.selection import TabGroup
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
@@ -49,6 +50,9 @@ class Tab:
     def on_new_text(self) -> None:
         """The text and all its branches have been replaced."""
 
+    def on_model_change(self, change: ModelChange) -> None:
+        """Another model is about to take over. Let go of the old one's steps, and translate its token ids."""
+
     def on_run_set(self) -> None:
         """A run has been set from Python, or opened from a file."""
 
@@ -67,6 +71,9 @@ class LatestValue(Generic[Value]):
 
     def __init__(self) -> None:
         self._entry: tuple[object, Value] | None = None
+
+    def clear(self) -> None:
+        self._entry = None
 
     def get(self, key: object, compute: Callable[[], Value]) -> Value:
         if self._entry is None or self._entry[0] != key:

@@ -1,10 +1,11 @@
 """The tab that finds tokens in the vocabulary, and the logit biases that a click on a token sets."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lab.errors import counted, shorten
+from lab.errors import LabError, counted, shorten
 from lab.generation.run import Run
 from lab.grammar.constraint import Constraint
 from lab.model.token_search import find_tokens
@@ -14,6 +15,7 @@ from lab.sampling.candidates import Candidates
 from lab.sampling.chain import Chain
 from lab.sampling.vocabulary import Vocabulary, continuation, token_label, tokens_by_bytes
 from lab.widgets import Event
+from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.tab import STATIC, Tab
@@ -37,6 +39,7 @@ class VocabularyTab(Tab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._found: list[_Group] = []
+        self._query = ""
         self._listing_prompt = False
 
     def handle(self, event: Event) -> None:
@@ -45,10 +48,15 @@ class VocabularyTab(Tab):
             case {"action": "find", "text": str(text), "prompt": bool(listing_prompt)}:
                 with session.errors.shown_at("vocabulary"):
                     self._found = _search(run.model, text)
-                    self._listing_prompt = listing_prompt
+                    self._query, self._listing_prompt = text, listing_prompt
             case {"action": "bias", "token": int(token), "change": str(change)}:
                 with session.errors.shown_at("chain"):
                     session.set_chain(_with_bias(run.chain, run.model, token, change))
+
+    def on_model_change(self, change: ModelChange) -> None:
+        self._found = []
+        with suppress(LabError):  # an id that the new model lacks
+            self._found = _search(change.new, self._query)
 
     def content(self, shown: StepView | None) -> list[dict[str, Any]]:
         run = self.session.run

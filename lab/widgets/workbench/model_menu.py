@@ -1,0 +1,139 @@
+"""The menu of models. A text belongs to its model, so it waits there until that model is chosen again."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from lab.errors import LabError, ModelError, ParameterError, PromptError, counted
+from lab.generation.run import Run
+from lab.model import loading
+from lab.model.chat import Chat
+from lab.model.protocol import LanguageModel
+from lab.model.sources import cached, ollama
+from lab.sampling.chain import Chain
+from lab.widgets import Event
+from lab.widgets.workbench.model_change import ModelChange
+
+if TYPE_CHECKING:
+    from lab.widgets.workbench.session import Session
+
+_FIRST = "first"  # the key of a first model that is in no cache
+
+
+class ModelMenu:
+    """The page names a model by its key in the list, so it can never have another file opened."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        model = session.run.model
+        self._options: dict[str, Any] = getattr(model, "load_options", {})
+        self._listed: dict[str, cached.CachedModel] = {}
+        self._kept: dict[str, Run] = {}
+        """The work that was left with each other model. It keeps that model in memory."""
+        self._notes: list[str] = []
+        self._loading: tuple[str, Iterator[object]] | None = None
+        self._scan()
+        self._current = next((key for key, entry in self._listed.items() if _is(entry, model)), _FIRST)
+        self._first = model if self._current == _FIRST else None
+
+    def handle(self, event: Event) -> None:
+        match event:
+            case {"action": "model", "key": str(key)} if key != self._current:
+                task = self._switch(key)
+                self._session.start(task, error_place="model")
+                self._loading = key, task
+            case {"action": "models"}:
+                self._scan()
+            case {"action": "discard", "key": str(key)}:
+                self._kept.pop(key, None)
+            case {"action": "model_notes_read"}:
+                self._notes = []
+                self._session.errors.dismiss("model")
+
+    def view(self) -> dict[str, Any]:
+        choices = self._choices()
+        loading_now = self._loading and self._session.is_doing(self._loading[1])
+        wanted = choices.get(self._loading[0]) if self._loading and loading_now else None
+        return {
+            "choices": list(choices.values()),
+            "chosen": wanted["key"] if wanted else self._current,
+            "loading": wanted["name"] if wanted else "",
+            "notes": self._notes,
+            "kept": [{"key": key, "text": _described(run)} for key, run in self._kept.items()],
+        }
+
+    def _scan(self) -> None:
+        self._listed = {f"{entry.source} {entry.dtype}": entry for entry in cached.scan().models}
+
+    def _in_memory(self) -> dict[str, LanguageModel]:
+        models = {_FIRST: self._first} if self._first else {}
+        models |= {key: run.model for key, run in self._kept.items()}
+        return models | {self._current: self._session.run.model}
+
+    def _choices(self) -> dict[str, dict[str, str]]:
+        choices = {
+            key: {"key": key, "name": model.name, "size": "", "group": "Loaded"}
+            for key, model in self._in_memory().items()
+            if key not in self._listed
+        }
+        for key, entry in self._listed.items():
+            size = cached.file_size(entry.bytes)
+            choices[key] = {"key": key, "name": entry.name, "size": size, "group": entry.place}
+        return choices
+
+    def _switch(self, key: str) -> Iterator[object]:
+        """A task, so that the page shows that it is loading before the work begins."""
+        if key not in (choices := self._choices()):
+            raise ModelError("That model is no longer in the list.")
+        old, notes = self._session.run, list[str]()
+        try:
+            model = self._in_memory().get(key) or self._load(self._listed[key], notes)
+            change = ModelChange(old.model, model)
+            new = self._kept[key] if key in self._kept else _carried(old, model, change)
+            if not new.finished:
+                new.peek(Chain())  # a model that can't decode fails here, before anything has changed
+        except LabError as error:
+            raise ModelError(f"Can't switch to {choices[key]['name']}, so nothing changed. {error}") from None
+        self._session.set_model(new, change)
+        if self._kept.pop(key, None):
+            notes.append(f"The prompt, chain and text are as you left them with {model.name}.")
+        if len(old.tree) or _settings(old) != _settings(new):
+            self._kept[self._current] = old
+        self._current, self._notes = key, list(dict.fromkeys(notes + change.notes))
+        yield from ()
+
+    def _load(self, entry: cached.CachedModel, notes: list[str]) -> LanguageModel:
+        if not os.path.isfile(entry.path):  # noqa: PTH113 - and `load` would download it again
+            self._scan()
+            raise ModelError(f"Its file, {entry.path}, is gone.")
+        try:
+            return loading.load(entry.source, dtype=entry.dtype, **self._options)
+        except ParameterError:
+            if not (context := self._options.get("context")):
+                raise
+        model = loading.load(entry.source, dtype=entry.dtype, **self._options | {"context": None})
+        notes.append(f"{model.name} can't take a context of {context:,} tokens, and has {model.context:,}.")
+        return model
+
+
+def _is(entry: cached.CachedModel, model: Any) -> bool:
+    """Two of Ollama's models can share a file, and differ in their parameters."""
+    if ollama.is_named(entry.source) and entry.name != model.name:
+        return False
+    return entry.path == getattr(model, "path", None)
+
+
+def _carried(old: Run, model: LanguageModel, change: ModelChange) -> Run:
+    if isinstance(old.prompt, Chat) and model.chat_template is None:
+        raise PromptError("It has no chat template: untick Chat first.")
+    prompt = change.prompt(old.prompt, old.prompt_tokens)
+    return Run(model, prompt, change.chain(old.chain), seed=old.seed, stop=old.stop)
+
+
+def _settings(run: Run) -> tuple[object, ...]:
+    return run.prompt if isinstance(run.prompt, str | Chat) else run.prompt_tokens, run.chain, run.seed
+
+
+def _described(run: Run) -> str:
+    work = counted(len(run.tree), "text") if len(run.tree) else "your prompt and chain"
+    return f"Kept with {run.model.name}, which stays in memory: {work}."
