@@ -25,11 +25,13 @@ def test_switching_models(page, tiny_gguf, caches, tmp_path):
         expect(bench.locator("[data-place=model]")).to_contain_text(f"{MARKUP}, so nothing changed")
         expect(menu.locator("option:checked")).to_have_text("tiny")
         expect(tokens).to_have_count(1)
+        press(bench, "OK")
+        expect(bench.locator(".sl-model-notices")).to_be_hidden()
 
         menu.select_option(label="pulled:8b (1 MB)")
         expect(bench.locator(".sl-model")).to_contain_text("pulled:8b on")
         expect(tokens).to_have_count(0)
-        expect(bench.locator(".sl-kept-work")).to_contain_text("Kept with tiny")
+        expect(bench.locator(".sl-kept-work")).to_contain_text("tiny stays in memory, with your text")
         press(bench, "Ollama")
         expect(card(bench, "TopK").get_by_role("spinbutton", name="k", exact=True)).to_have_value("7")
 

@@ -59,9 +59,7 @@ def test_the_text_waits_with_its_model(bench, toy, loads):
     send(bench, "advance")
     assert (bench.run.model.name, bench.run.tokens, bench.prompt, bench.chain) == ("other", [], "ab", chain)
     assert (bench._models["loading"], bench._models["chosen"], bench._errors) == ("", OTHER, {})
-    assert [kept["text"] for kept in bench._models["kept"]] == [
-        "Kept with toy, which stays in memory: 1 text."
-    ]
+    assert [kept["text"] for kept in bench._models["kept"]] == ["toy stays in memory, with your text."]
     send(bench, "step")
     second = bench.run
     send(bench, "model", key="first")
@@ -112,6 +110,7 @@ def test_token_ids_keep_their_meaning_or_are_named(toy):
         "“yes”, which is taken out",
         "AllowedTokens is switched off",
         "pinned",
+        "In chain B: LogitBias names the same tokens by their new ids",
     ):
         assert part in notes(bench)
     send(bench, "model", key="first")

@@ -15,7 +15,7 @@ _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: 
 
 
 def read(path: Path, prefixes: tuple[str, ...]) -> dict[str, Any]:
-    """The values whose keys start with one of the prefixes."""
+    """The values whose keys start with one of the prefixes. An array of strings is given as None."""
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             _magic, _version, _tensors, count = _unpack(data, "4sIQQ")
@@ -42,8 +42,19 @@ def _value(data: mmap.mmap, kind: int) -> Any:
         item, count = _unpack(data, "IQ")
         if item in _NUMBERS:
             return list(_unpack(data, f"{count}{_NUMBERS[item]}"))
+        if item == _STRING:
+            _skip_strings(data, count)
+            return None
         return [_value(data, item) for _ in range(count)]
     return _unpack(data, _NUMBERS[kind])[0]
+
+
+def _skip_strings(data: mmap.mmap, count: int) -> None:
+    """A vocabulary and its merges can be a million strings."""
+    position, length = data.tell(), struct.Struct("<Q")
+    for _ in range(count):
+        position += length.size + length.unpack_from(data, position)[0]
+    data.seek(position)
 
 
 def _unpack(data: mmap.mmap, layout: str) -> tuple[Any, ...]:

@@ -103,18 +103,12 @@ def _from_hub(address: Address, dtype: str | None) -> ModelFile:
     try:
         names = hub.list_files(address)
     except ModelError:
-        names = list(cached)
-        if not address.names_gguf and any(name.endswith(".safetensors") for name in names):
-            return _convert_from_hub(address, names, converted, dtype or DTYPES[0])
-        if not (names := hub_cache.whole_models(names)) or not _fitting(address, names):
+        if not address.names_gguf and any(name.endswith(".safetensors") for name in cached):
+            return _convert_from_hub(address, list(cached), converted, dtype or DTYPES[0])
+        if not _fitting(address, hub_cache.whole_models(cached)):
             raise
         _refuse_dtype(dtype)
-        first = _choose(address, names)
-        warnings.warn(
-            f"The hub can't say which files {address.repository} has, so the cached {first} is taken.",
-            stacklevel=2,
-        )
-        return _ready_made(cached[first])
+        return _best_cached(address, cached)
 
     if not address.names_gguf and _needs_conversion(names):
         try:
@@ -135,6 +129,15 @@ def _from_hub(address: Address, dtype: str | None) -> ModelFile:
     folder = hub.download(address, gguf_files.parts_of(first))
     hub_cache.remember_listing(address, names)
     return _ready_made(folder / first)
+
+
+def _best_cached(address: Address, cached: dict[str, Path]) -> ModelFile:
+    first = _choose(address, hub_cache.whole_models(cached))
+    warnings.warn(
+        f"The hub can't say which files {address.repository} has, so the cached {first} is taken.",
+        stacklevel=2,
+    )
+    return _ready_made(cached[first])
 
 
 def _fitting(address: Address, names: Collection[str]) -> list[str]:

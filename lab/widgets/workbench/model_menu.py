@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from lab.errors import LabError, ModelError, ParameterError, PromptError, counted
+from lab.errors import LabError, ModelError, ParameterError, PromptError
 from lab.generation.run import Run
 from lab.model import loading
 from lab.model.chat import Chat
@@ -48,6 +48,7 @@ class ModelMenu:
                 self._kept.pop(key, None)
             case {"action": "model_notes_read"}:
                 self._notes = []
+            case {"action": "model_error_read"}:
                 self._session.errors.dismiss("model")
 
     def view(self) -> dict[str, Any]:
@@ -135,5 +136,5 @@ def _settings(run: Run) -> tuple[object, ...]:
 
 
 def _described(run: Run) -> str:
-    work = counted(len(run.tree), "text") if len(run.tree) else "your prompt and chain"
-    return f"Kept with {run.model.name}, which stays in memory: {work}."
+    work = {0: "your prompt and chain", 1: "your text"}.get(len(run.tree), f"your {len(run.tree):,} branches")
+    return f"{run.model.name} stays in memory, with {work}."

@@ -32,9 +32,11 @@ export function modelNotices(link) {
   const loading = element("div", { class: "sl-notice sl-loading", role: "status" });
   const notes = element("div", { class: "sl-notice sl-model-notes", role: "status" });
   const kept = element("div");
-  const error = errorBox(link, "model");
+  const ok = (action) => button("OK", "Hide this", () => link.send({ action }));
+  const message = errorBox(link, "model");
+  const error = element("div", { class: "sl-notice sl-model-error" }, message, ok("model_error_read"));
   const notices = element("section", { class: "sl-model-notices" }, loading, error, notes, kept);
-  const read = button("OK", "Hide this", () => link.send({ action: "model_notes_read" }));
+  const read = ok("model_notes_read");
 
   const keptRow = ({ key, text }) =>
     element(
@@ -51,6 +53,7 @@ export function modelNotices(link) {
     notes.replaceChildren(element("span", {}, models.notes.join(" ")), read);
     notes.hidden = Boolean(models.loading) || !models.notes.length;
     kept.hidden = Boolean(models.loading) || !models.kept.length;
+    error.hidden = message.hidden;
     notices.hidden = [loading, error, notes, kept].every((part) => part.hidden);
   }
   link.watch("models", (models) => {

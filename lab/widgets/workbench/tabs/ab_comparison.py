@@ -66,7 +66,9 @@ class ABComparisonTab(Tab):
         self.session.errors.dismiss("run_both")
 
     def on_model_change(self, change: ModelChange) -> None:
+        earlier = len(change.notes)
         self._chain_b = change.chain(self._chain_b)
+        change.notes[earlier:] = [f"In chain B: {note}" for note in change.notes[earlier:]]
 
     def on_stage_declared(self, stage: type[Stage]) -> None:
         with suppress(LabError):  # an error at B's box would block Run both until B was typed again
