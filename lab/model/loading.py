@@ -30,7 +30,8 @@ def load(
 ) -> "Model":
     """Load a model, downloading and converting it the first time.
 
-    source: a GGUF file, a model folder, a hub id or "owner/repo:Q4_K_M". By default SmolLM2-135M-Instruct.
+    source: a GGUF file, a model folder, a hub id or address, "owner/repo:Q4_K_M" or "ollama:qwen3:8b".
+        By default SmolLM2-135M-Instruct.
     dtype: what a conversion writes: "q8_0" (the default), "f16" or "f32".
     gpu_layers: how many layers go to the GPU. By default, or at -1, all of them.
     devices: which GPUs, counted from 0. By default all of them.
@@ -83,7 +84,7 @@ def _from_file(
     parts = [path.with_name(part) for part in parts_of(path.name)]
     key = fingerprint(parts, name, gpu_layers, devices, context, threads)
     if (model := _LOADED.get(key)) is None:
-        crash_probe.check_once(path, gpu_layers, devices, threads)
+        crash_probe.check_model(path, gpu_layers, devices, threads)
         model = _LOADED[key] = Model(
             path,
             name=name,

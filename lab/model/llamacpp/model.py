@@ -54,14 +54,19 @@ class Model(Tokenizer):
         self.name = name
         self.origin = origin or (str(path), None)
         """The source and dtype with which another machine can load it."""
+        self.load_options: dict[str, Any] = {
+            "gpu_layers": gpu_layers,
+            "devices": devices,
+            "context": context,
+            "threads": threads,
+        }
+        """The keywords of `lab.load` that load another model in the same way."""
         self.threads = threads
         self.context = context or min(weights.trained_context, DEFAULT_CONTEXT)
         self.layers = weights.layers
         """The output layer counts as one, as in llama.cpp."""
         self.gpu_layers = weights.gpu_layers
         """How many layers are on a GPU, or None if llama.cpp's log doesn't say."""
-        self._requested_gpu_layers, self._requested_devices = gpu_layers, devices
-        self._requested_context = context
         self._batch_sizer = BatchSizer(weights, self.vocabulary_size)
         self._cache = KvCache(LlamaContext(weights, 1, self.context, threads))
 
@@ -149,15 +154,16 @@ class Model(Tokenizer):
     @property
     def spec(self) -> ModelSpec:
         """What another process needs to load this very model."""
+        devices = self.load_options["devices"]
         return ModelSpec(
             path=str(self.path),
             origin=self.origin,
             name=self.name,
             identity=self.identity,
-            context=self._requested_context,
+            context=self.load_options["context"],
             threads=self.threads,
-            gpu_layers=self._requested_gpu_layers,
-            devices=None if self._requested_devices is None else tuple(self._requested_devices),
+            gpu_layers=self.load_options["gpu_layers"],
+            devices=None if devices is None else tuple(devices),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
