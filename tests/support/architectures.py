@@ -3,8 +3,11 @@
 Shapes are in llama.cpp's order, inputs first, as its `src/models/` lists them.
 """
 
+from importlib import metadata
+
 import gguf
 import numpy as np
+import pytest
 
 WIDTH, HEADS, HEAD, EXPERTS = 64, 2, 32, 4
 WINDOW = 24  # short, so that a short text passes it
@@ -124,6 +127,8 @@ ARCHITECTURES = {
 
 
 def write_architecture(name, folder):
+    if name in ("gpt-oss", "lfm2", "qwen35") and metadata.version("llama-cpp-python") == "0.3.16":
+        pytest.skip(f"this llama.cpp can't load today's {name} files")
     settings, layers = ARCHITECTURES[name]()
     writer = gguf.GGUFWriter(path := folder / f"{name}.gguf", name)
     writer.add_context_length(8192)
