@@ -2,8 +2,11 @@
 
 import io
 import json
+import platform
+import re
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +24,20 @@ from lab.cli.options import (
     with_model,
 )
 from lab.cli.plugins import load_plugins
+from lab.files import expanded
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.model.sources.resolve import DEFAULT_MODEL, obtain
 
 
 class _Group(click.Group):
     """Prints the lab's errors and warnings as plain messages. An error exits with status 2."""
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        # On Windows, click would put file names in place of "*", and variables in place of "%NAME%" or
+        # "$NAME", quoted or not. Only a path in the home folder still needs its help.
+        if args is None and platform.system() == "Windows":
+            args = [str(expanded(word)) if re.match(r"~[/\\]\S", word) else word for word in sys.argv[1:]]
+        return super().main(args, *rest, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't encode every token
