@@ -1,5 +1,6 @@
 """The record of one token: its figures, and views of the distribution around every stage."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,9 +32,9 @@ class Step:
 
     token: int
     forced: bool
-    """The token was given, not drawn."""
+    """The token does not count as drawn: it was forced, fast-forwarded, or retraced though it was cut."""
     given: bool
-    """The caller named the token. It may still count as drawn."""
+    """The caller supplied the token, by `force`, `replay` or `retrace`."""
     forbidden_at: int | None = None
     """For a forced token, the index of the stage that would have removed it."""
     recomputed = False
@@ -147,7 +148,7 @@ class Step:
 
     @property
     def probs(self) -> Floats:
-        """The probabilities by token id after the last stage."""
+        """The final probabilities by token id: after the last stage, or of a `Resample`'s two draws."""
         return self.trace().final.by_id(self.situation.vocabulary_size)
 
     @property
@@ -179,6 +180,13 @@ class Step:
     def plot_tail(self) -> Any:
         """A Plotly chart of probability by rank over the whole vocabulary, on logarithmic axes."""
         return display.tail_chart(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Step":
+        """The copy has the same model."""
+        memo.setdefault(id(self.situation.vocabulary), self.situation.vocabulary)
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _repr_html_(self) -> str:
         return display.step_html(self)
