@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from importlib import metadata, util
 from pathlib import Path
 
+import joblib
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -106,7 +107,7 @@ def build(folder: Path, version: str) -> None:
         run("tar", "-xzf", *work.glob("*.tar.gz"), "--strip-components=1", "--no-same-owner", "-C", work)
         found = (f"-DCMAKE_PREFIX_PATH={tools}", f"-DVulkan_GLSLC_EXECUTABLE={glslc}")
         run("cmake", "-S", work / "vendor/llama.cpp", "-B", work / "build", *FLAGS, *found)
-        run("cmake", "--build", work / "build", "--target", "ggml", "--parallel", str(os.cpu_count() or 1))
+        run("cmake", "--build", work / "build", "--target", "ggml", "--parallel", str(joblib.cpu_count()))
         staged = folder / "staged"
         staged.mkdir()
         for pattern in ("libggml.so*", "libggml-vulkan.so*"):
