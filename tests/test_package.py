@@ -16,6 +16,7 @@ HEAVY = {
     "ipywidgets",
     "IPython",
     "huggingface_hub",
+    "jsonschema",
 }
 
 
@@ -26,6 +27,10 @@ def loaded_by(code):
 
 def test_importing_the_lab_loads_nothing_heavy():
     assert loaded_by("lab.TopK(1).apply([0, 1]); lab.Grammar(file='json')") == set()
+
+
+def test_a_usual_schema_loads_nothing_heavy():
+    assert loaded_by("lab.Grammar(schema={'type': 'string', 'enum': ['a', 'b', 1]})") == set()
 
 
 def test_batch_work_needs_no_notebook_stack(model):

@@ -33,7 +33,7 @@ def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, fix
     if regex is not None:
         return regex_grammar(regex)
     if source is None:
-        from lab.grammar.schema import converter  # it loads jsonschema, referencing and regex
+        from lab.grammar.schema import converter  # it loads referencing and regex
 
         if schema is not None:
             return converter.schema_grammar(schema, fixed_spacing)

@@ -1,10 +1,8 @@
 """Which values of an `enum` or `const` satisfy the other keywords of their schema."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
-
-from jsonschema import Draft202012Validator
 
 from lab.grammar.gbnf.writer import Unenforceable
 from lab.grammar.regexes.search import PatternSearch
@@ -12,10 +10,10 @@ from lab.grammar.schema.expansion import Expander
 from lab.grammar.schema.keywords import FORMATS
 from lab.grammar.schema.shapes import Shape
 from lab.grammar.schema.subschema import Subschema
-from lab.grammar.schema.values import equality_key
+from lab.grammar.schema.values import equality_key, type_of
 
 _CHECKED_BY_JSONSCHEMA = (
-    *("type", "required", "minItems", "maxItems", "minLength", "maxLength"),
+    *("required", "minItems", "maxItems", "minLength", "maxLength"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 )
 
@@ -23,7 +21,7 @@ _CHECKED_BY_JSONSCHEMA = (
 class ConstantChecker:
     """Validates constants against a shape.
 
-    `jsonschema` checks the keywords that apply to a value itself. It is not given patterns, which it
+    `jsonschema` checks a value's bounds, size and required keys. It is not given patterns, which it
     searches for with no time limit, or subschemas, which must be expanded as they are for the grammar.
     """
 
@@ -40,7 +38,9 @@ class ConstantChecker:
         """Whether a value satisfies every keyword of a shape but `enum` and `const`."""
         if shape.parts:
             self._expander.spend(1 + len(shape.parts) // 4, shape.parts[0])
-        if not all(self._validator(part).is_valid(value) for part in shape.parts):
+        if not shape.allows_type(type_of(value)):
+            return False
+        if not all(self._validator(part)(value) for part in shape.parts):
             return False
         match value:
             case str():
@@ -76,8 +76,12 @@ class ConstantChecker:
             raise part.refusal(keyword, str(error)) from None
 
 
-def _validator(part: Subschema) -> Draft202012Validator:
-    """It is given no `$ref`, so it has nothing to fetch."""
-    return Draft202012Validator(
-        {key: part.schema[key] for key in _CHECKED_BY_JSONSCHEMA if key in part.schema}
-    )
+def _validator(part: Subschema) -> Callable[[Any], bool]:
+    """`jsonschema` is given no `$ref`, so it has nothing to fetch."""
+    keywords = {key: part.schema[key] for key in _CHECKED_BY_JSONSCHEMA if key in part.schema}
+    if not keywords:
+        return lambda _: True
+    # With the format checkers that JupyterLab installs, this import takes seconds. Most enums need none.
+    from jsonschema import Draft202012Validator
+
+    return Draft202012Validator(keywords).is_valid

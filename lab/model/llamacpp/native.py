@@ -16,7 +16,7 @@ try:
     import llama_cpp
 except (ImportError, OSError, RuntimeError) as error:
     raise ModelError(
-        f"llama-cpp-python can't be loaded: {error}. Run `make install`, or see docs/install.md."
+        f"llama-cpp-python can't be loaded: {error}. Run `sampling-lab doctor` for the fix."
     ) from error
 
 __all__ = ["Gpu", "Log", "gpus", "listening", "llama_cpp"]
