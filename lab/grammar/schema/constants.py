@@ -84,4 +84,5 @@ def _validator(part: Subschema) -> Callable[[Any], bool]:
     # With the format checkers that JupyterLab installs, this import takes seconds. Most enums need none.
     from jsonschema import Draft202012Validator
 
-    return Draft202012Validator(keywords).is_valid
+    validator = Draft202012Validator(keywords)
+    return lambda value: bool(validator.is_valid(value))
