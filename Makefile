@@ -2,6 +2,8 @@ PYTHON ?= python3
 VERSION := 0.3.38
 LLAMA := llama-cpp-python==$(VERSION)
 BIN := .venv/bin
+# Many tests start a process, and each would compile the lab again if its bytecode could not be kept.
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 GPU_TESTS := tests/model/test_devices.py tests/model/test_architectures.py
 

@@ -1,7 +1,7 @@
 """The two tiers of tests, and how parallel workers share the machine.
 
-`pytest --quick` leaves out what needs llama.cpp or a browser, and gives property tests a third of their
-examples.
+`pytest --quick` leaves out what needs llama.cpp or a browser, and gives randomised tests a fifth of their
+cases.
 """
 
 import os
@@ -31,17 +31,23 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests that need no llama.cpp or browser")
 
 
+def scaled(count):
+    """How many random cases a test should try: all of these, or a fifth in the quick tier."""
+    return count * settings.default.max_examples // USUAL_EXAMPLES
+
+
 def examples(count):
     """Settings for a property test that wants another number of examples than the usual."""
-    return settings(max_examples=count * settings.default.max_examples // USUAL_EXAMPLES)
+    return settings(max_examples=scaled(count))
 
 
 def pytest_configure(config):
-    count = USUAL_EXAMPLES // 3 if config.getoption("quick") else USUAL_EXAMPLES
+    count = USUAL_EXAMPLES // 5 if config.getoption("quick") else USUAL_EXAMPLES
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=count)
     settings.load_profile("seeded")
     if config.getoption("quick"):
         sys.modules["llama_cpp"] = None  # so that a test in the wrong tier fails where it is installed too
+    sys.modules["rfc3987_syntax"] = None  # jsonschema's optional check of IRIs, which takes seconds to import
     if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
         # llama.cpp's threads spin, so it crawls if there are more than cores. joblib reads this variable.
         os.environ["LOKY_MAX_CPU_COUNT"] = str(max(joblib.cpu_count() // int(workers), 1))

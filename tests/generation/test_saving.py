@@ -16,6 +16,7 @@ from lab.sampling.declaration.registry import STAGES
 from lab.widgets.workbench.html_export import page
 from tests.support.strategies import chains
 from tests.support.toy import ToyModel
+from tests.tiers import scaled
 
 SAMPLE = Path(__file__).with_name("samples") / "run-1.json"
 
@@ -130,7 +131,7 @@ def test_other_files(text, message):
 def test_a_damaged_file_is_refused_or_shown_as_text(monkeypatch):
     monkeypatch.setattr("lab.widgets.assets.plotly_script", bytes)
     chance, refused = random.Random(0), 0
-    for _ in range(400):
+    for _ in range(scaled(400)):
         document = holder = json.loads(SAMPLE.read_text())
         key = chance.choice([*holder, *["steps"] * 12])
         while isinstance(holder[key], dict | list) and holder[key] and chance.random() < 0.9:
@@ -144,7 +145,7 @@ def test_a_damaged_file_is_refused_or_shown_as_text(monkeypatch):
         else:
             shown = [page(run).decode(), run._repr_html_(), *(step._repr_html_() for step in run.steps)]
             assert "<img" not in "".join(shown)
-    assert 100 < refused < 400
+    assert scaled(100) < refused < scaled(400)
 
 
 @pytest.mark.parametrize(

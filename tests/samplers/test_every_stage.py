@@ -11,7 +11,7 @@ from scipy import stats
 import lab
 from tests.support.strategies import BUNDLED, SAMPLERS, SIZE, stages
 from tests.support.toy import PIECES, ToyModel
-from tests.tiers import examples
+from tests.tiers import examples, scaled
 
 
 def halve_odd(input_ids, scores):
@@ -90,7 +90,8 @@ def test_draws_follow_the_distribution_shown(kind):
     acting = {lab.LogitBias: lab.LogitBias({3: 2}), lab.Penalties: lab.Penalties(1.5), lab.TopK: lab.TopK(5)}
     stage = acting.get(kind) or (EXAMPLES[kind][0] if kind in EXAMPLES else kind())
     logits = np.random.default_rng(1).normal(0, 1.3, len(PIECES))
-    steps = [stage.apply(logits, prompt=[1, 2, 3, 1, 2], vocabulary=TOY, seed=seed) for seed in range(1000)]
+    seeds = range(scaled(1000))
+    steps = [stage.apply(logits, prompt=[1, 2, 3, 1, 2], vocabulary=TOY, seed=seed) for seed in seeds]
     drawn = np.bincount([step.token for step in steps], minlength=len(PIECES))
     expected = sum(step.probs for step in steps) if kind is lab.Xtc else len(steps) * steps[0].probs
     assert not drawn[expected == 0].any()
