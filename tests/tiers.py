@@ -63,6 +63,8 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if needs_llama(item)])
         items[:] = [item for item in items if not needs_llama(item)]
+    # The lessons take minutes each. Started last, they would leave the other workers idle.
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
     for item in items:
         if item.get_closest_marker("browser"):  # on one worker, which starts one server
             item.add_marker(pytest.mark.xdist_group("browser"))

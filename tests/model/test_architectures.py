@@ -16,7 +16,7 @@ from tests.support.architectures import ARCHITECTURES, TOKENS, WINDOW, write_arc
 
 pytestmark = pytest.mark.llama
 CHAIN = lab.IgnoreEos()
-# The logits have a spread of 2. Batching moves them by under 0.03, and a wrong cache by 1 or more.
+# The logits have a spread of 2. This is above what batching and a GPU do to them, and below a wrong cache.
 TOLERANCE = 0.1
 RECURRENT = ["lfm2", "qwen35", "mamba"]
 
