@@ -79,10 +79,9 @@ def _from_file(
     from lab.model.llamacpp import crash_probe
     from lab.model.llamacpp.model import Model
     from lab.model.sources.converted_cache import fingerprint
-    from lab.model.sources.gguf_files import parts_of
+    from lab.model.sources.gguf_files import paths_of_parts
 
-    parts = [path.with_name(part) for part in parts_of(path.name)]
-    key = fingerprint(parts, name, gpu_layers, devices, context, threads)
+    key = fingerprint(paths_of_parts(path), name, gpu_layers, devices, context, threads)
     if (model := _LOADED.get(key)) is None:
         crash_probe.check_model(path, gpu_layers, devices, threads)
         model = _LOADED[key] = Model(

@@ -69,9 +69,7 @@ class BatchSizer:
         """
         try:
             self._costs = self._costs or measure_costs(self._weights)
-        except (
-            ModelError
-        ):  # there is no room for two slots, or the batch's own context will say what is wrong
+        except ModelError:  # two slots don't fit, or the batch's own context will say what is wrong
             return 1
         if not self._costs:
             warnings.warn(

@@ -15,7 +15,7 @@ from lab.model.llamacpp.native import gpus, llama_cpp
 from lab.model.llamacpp.tokenizer import Tokenizer
 from lab.model.llamacpp.weights import Weights
 from lab.model.sources.converted_cache import cache_folder, fingerprint
-from lab.model.sources.gguf_files import parts_of
+from lab.model.sources.gguf_files import paths_of_parts
 
 _REFUSED = 42
 
@@ -42,7 +42,7 @@ def check_vocabulary(path: Path) -> None:
 def _crash(path: Path, case: object, options: dict[str, Any] | None) -> str | None:
     """The last output of a process that died of the file. A pass is remembered, for each case and build."""
     build = (llama_cpp.__version__, llama_cpp.llama_print_system_info(), [gpu.description for gpu in gpus()])
-    passed = cache_folder() / "tried" / fingerprint(map(path.with_name, parts_of(path.name)), build, case)
+    passed = cache_folder() / "tried" / fingerprint(paths_of_parts(path), build, case)
     if passed.exists():
         return None
     result = subprocess.run(

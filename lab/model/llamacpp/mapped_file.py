@@ -6,7 +6,7 @@ import weakref
 from pathlib import Path
 
 from lab.errors import ModelError
-from lab.model.sources.gguf_files import parts_of
+from lab.model.sources.gguf_files import paths_of_parts
 
 
 class MappedFile:
@@ -14,7 +14,7 @@ class MappedFile:
 
     def __init__(self, path: Path) -> None:
         self._parts: dict[Path, tuple[int, tuple[int, int]]] = {}
-        for part in map(path.with_name, parts_of(path.name)):
+        for part in paths_of_parts(path):
             try:
                 descriptor = os.open(part, os.O_RDONLY)
             except OSError as error:

@@ -25,6 +25,10 @@ def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
+def paths_of_parts(path: Path) -> list[Path]:
+    return [path.with_name(name) for name in parts_of(path.name)]
+
+
 def models_among(names: Iterable[str]) -> list[str]:
     """The first file of each model, in the hub's order. Companions and importance matrices are left out."""
     firsts = sorted({parts_of(name)[0] for name in names if is_gguf(name)})
@@ -82,7 +86,7 @@ def checked(path: Path) -> Path:
 
     Links are left unresolved: llama.cpp finds the other parts by name, and a hub cache holds links.
     """
-    parts = [path.absolute().with_name(name) for name in parts_of(path.name)]
+    parts = paths_of_parts(path.absolute())
     for part in parts:
         try:
             with part.open("rb") as file:
