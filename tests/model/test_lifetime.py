@@ -89,6 +89,27 @@ def test_a_forked_worker_goes_on_with_the_model(path):
 
 
 @can_fork
+def test_a_worker_forked_while_another_thread_tokenises(path):
+    script = """
+    import threading
+    model = lab.load(path, gpu_layers=0)
+    expected = [tokens(1), tokens(2)]
+    tokenising, forked = threading.Event(), threading.Event()
+
+    def tokenise():
+        with model._weights.alive():
+            tokenising.set()
+            forked.wait()
+
+    threading.Thread(target=tokenise).start()
+    tokenising.wait()
+    print(in_forks() == expected)
+    forked.set()
+    """
+    assert printed_by(FORKING + script, path) == ["True"]
+
+
+@can_fork
 @pytest.mark.parametrize(
     "preparation",
     [

@@ -19,6 +19,7 @@ _ALL_LAYERS = 9999  # older llama.cpp doesn't read -1 as "all"
 HOST = "CPU"
 _BUFFER = re.compile(r": +(\S+) +[\w ]+ buffer size = +([\d.]+) MiB")
 _PLACEMENT = re.compile(r"layer +(\d+) assigned to device ([^,]+),")
+_LOADED: "weakref.WeakSet[Weights]" = weakref.WeakSet()
 
 
 class Weights:
@@ -42,6 +43,7 @@ class Weights:
         if not self.handle:
             raise ModelError(f"Can't load {path}. {log.explanation}")
         self._lock = threading.RLock()
+        _LOADED.add(self)
         # Also at exit, after its contexts: Metal asserts that everything was freed.
         self._free = weakref.finalize(self, _free, self.handle, self._lock, os.getpid())
         self.mapped_bytes = sum(size for buffer, size in _buffers(log) if buffer == "CPU_Mapped")
@@ -124,6 +126,16 @@ def _free(handle: object, lock: "threading.RLock", process: int) -> None:
     if os.getpid() == process:  # a fork must leave its parent's GPU alone
         with lock:
             llama_cpp.llama_model_free(handle)
+
+
+def _after_fork() -> None:
+    """A lock that another thread held is never released in the child. That thread was only reading."""
+    for weights in _LOADED:
+        weights._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def choose_gpus(devices: Sequence[int] | None) -> list[Gpu]:
