@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lab.sampling.drawing import draw_key
 from lab.sampling.explanation.sentences import reason
-from lab.sampling.rng import noise
+from lab.sampling.rng import gumbel
 from lab.sampling.step import Step
 from lab.sampling.trace import Trace
 from lab.sampling.vocabulary import token_label
@@ -68,12 +69,12 @@ def _by_noise(pair: tuple[Step, Step], traces: tuple[Trace, Trace], labels: tupl
                 f"{'AB'[side]} could have drawn “{labels[other_side]}” only in a redraw, and needed none. "
                 + _why_gone(traces[side], token)
             )
-    gumbel = noise(situation.seed, situation.position, "draw", tokens)
-    favoured, other = (0, 1) if gumbel[0] >= gumbel[1] else (1, 0)
+    noise = gumbel(draw_key(situation.seed, situation.position), tokens)
+    favoured, other = (0, 1) if noise[0] >= noise[1] else (1, 0)
     odds = [one.logit(tokens[other]) - one.logit(tokens[favoured]) for one in drawn_from]
     return (
         "Both chains allow both tokens, and draw with the same random numbers. With those, "
-        f"“{labels[other]}” wins only if it is over {_times(gumbel[favoured] - gumbel[other])} as likely as "
+        f"“{labels[other]}” wins only if it is over {_times(noise[favoured] - noise[other])} as likely as "
         f"“{labels[favoured]}”. {'AB'[other]} makes it {_times(odds[other])} as likely, and "
         f"{'AB'[favoured]} only {_times(odds[favoured])}."
     )

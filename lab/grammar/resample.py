@@ -14,9 +14,9 @@ from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.declaration.registry import Wrapper, register_wrapper
 from lab.sampling.distribution import Distribution
+from lab.sampling.drawing import draw
 from lab.sampling.explanation.formatting import share
 from lab.sampling.lazy import lazy
-from lab.sampling.rng import draw
 from lab.sampling.stage import Stage
 from lab.sampling.stage_errors import errors_naming
 from lab.sampling.trace import Note, Pass, State, Trace, run_stages, with_keys

@@ -191,15 +191,14 @@ class Grammar(Constraint):
             complete, fixed = position.complete, self._compiled.fixed_text(position)
         else:
             complete, fixed = bool(ends), b""
-        fitting = allowed if len(candidates) == len(allowed) else allowed[candidates.ids]
         context.report(
             allowed=count,
             may_stop=complete,
             must_stop=complete and count == ends,
-            masked_mass=candidates.mass_of(~fitting),
+            masked_mass=candidates.quick_mass_outside(allowed),
             fixed=len(fixed),
         )
-        kept = candidates.keep(fitting)
+        kept = candidates.keep_ids(allowed)
         if self.fast_forward and fixed and (token := first_token(vocabulary, fixed, kept)) is not None:
             context.dictated.append(token)
             return kept.keep(kept.ids == token)

@@ -16,12 +16,12 @@ RawLogits = NDArray[np.float32]
 
 
 class Schedule(NamedTuple):
-    """How a batch's sampling should share the machine with its decoding."""
+    """How sampling should share the machine with decoding."""
 
     threads: int = 1
     """The most that sampling may use."""
     overlap: bool = False
-    """Decoding leaves the CPU free, so some texts can be sampled while others are decoded."""
+    """Decoding leaves the CPU free, so sampling can go on meanwhile. No call may overwrite earlier logits."""
 
 
 class Sequences(Protocol):
@@ -91,4 +91,6 @@ def identity_of(model: Any) -> str:
 
 
 def schedule_of(model: Any) -> Schedule:
-    return getattr(model, "schedule", None) or Schedule(model.threads, overlap=bool(model.gpu_layers))
+    if declared := getattr(model, "schedule", None):
+        return Schedule(*declared)
+    return Schedule(getattr(model, "threads", 1), overlap=bool(getattr(model, "gpu_layers", 0)))

@@ -122,7 +122,13 @@ class Mirostat2(Mirostat):
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         context.report(mu=context.state, tau=self.tau)
-        return self.keep_marked(candidates, mirostat_2(candidates.log_probs, context.state))
+        return self.cut_at(context.state, candidates)
+
+    def cut_at(self, mu: float, candidates: Candidates) -> Candidates:
+        kept = candidates.quick_cut(-mu * LN2)
+        if kept is None:
+            kept = candidates.keep(mirostat_2(candidates.log_probs, mu))
+        return self._at_least_min_keep(kept, candidates)
 
     def shortfall(self, token: int, context: Context) -> str:
         return (

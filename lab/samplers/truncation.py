@@ -10,7 +10,7 @@ from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
-from lab.sampling.ranking import nearest_holding
+from lab.sampling.fast.ranking import nearest_holding
 from lab.sampling.stage import Stage
 
 _SORTED_WHOLE = 1024  # with more candidates than this, top-p sorts only those near the cut

@@ -11,7 +11,7 @@ from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.formatting import share
 from lab.sampling.explanation.working import Curve, Working
-from lab.sampling.ranking import nearest_holding
+from lab.sampling.fast.ranking import nearest_holding
 
 _TOP_H_POOL = 100
 

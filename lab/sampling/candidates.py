@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lab.sampling.arrays import Floats, Ids, Logits, Mask, read_only
+from lab.sampling.fast.ranking import highest
 from lab.sampling.lazy import lazy
-from lab.sampling.ranking import highest
 
 LN2 = math.log(2)
-_LARGEST_LOGIT = 1e300  # the difference of two logits must stay finite
+LARGEST_LOGIT = 1e300  # the difference of two logits must stay finite
 
 
 class Candidates:
@@ -27,7 +27,7 @@ class Candidates:
     @classmethod
     def from_logits(cls, logits: Logits) -> "Candidates":
         """Every token of a vocabulary whose logit is above minus infinity."""
-        return _without_banned(_all_ids(len(logits)), logits.astype(np.float64), None)
+        return _without_banned(all_ids(len(logits)), logits.astype(np.float64), None)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -78,6 +78,28 @@ class Candidates:
         # einsum, not dot: BLAS would wake threads that compete with llama.cpp's.
         shifted, weights, total = self._softmax
         return abs(math.log(total) - float(np.einsum("i,i->", weights, shifted)) / total) / LN2
+
+    @property
+    def checksum(self) -> float:
+        """To tell whether a stage gave the same again from the same logits."""
+        return len(self) + float(self.logits.sum())
+
+    # Over a large vocabulary the quick figures come from float32, and are good to about seven digits.
+
+    @property
+    def quick_entropy(self) -> float:
+        return self.entropy
+
+    def quick_surprise(self, token: int) -> float:
+        return self.surprise(token)
+
+    def quick_mass_outside(self, allowed: Mask) -> float:
+        """The probability of the tokens marked False among booleans by token id."""
+        return self.mass_of(~allowed[self.ids])
+
+    def quick_cut(self, log_prob: float) -> "Candidates | None":
+        """The tokens that are likelier than this. None if it takes `log_probs` to be sure of every one."""
+        return None
 
     def locate(self, tokens: Ids) -> tuple[Ids, Mask]:
         """The indices of some token ids in the arrays, and which of the tokens are there at all."""
@@ -156,6 +178,10 @@ class Candidates:
             raise ValueError(f"keep needs {len(self)} booleans; got {wanted.dtype} of shape {wanted.shape}")
         return self._at(wanted.nonzero()[0])
 
+    def keep_ids(self, allowed: Mask) -> "Candidates":
+        """The tokens marked True among booleans by token id, which must not change afterwards."""
+        return self.keep(allowed[self.ids])
+
     def keep_at(self, places: ArrayLike) -> "Candidates":
         """The tokens at these indices of the arrays, given in any order."""
         wanted = np.zeros(len(self), dtype=bool)
@@ -169,7 +195,10 @@ class Candidates:
 
     def without(self, tokens: Iterable[int]) -> "Candidates":
         """All but these token ids."""
-        places, present = self.locate(np.fromiter(tokens, np.int64))
+        return self._without(np.fromiter(tokens, np.int64))
+
+    def _without(self, tokens: Ids) -> "Candidates":
+        places, present = self.locate(tokens)
         wanted = np.ones(len(self), dtype=bool)
         wanted[places[present]] = False
         return self.keep(wanted)
@@ -180,6 +209,9 @@ class Candidates:
             return self
         if count < 1:
             raise ValueError(f"keep_top needs a count of at least 1; got {count}")
+        return self._top(count, by)
+
+    def _top(self, count: int, by: Floats | None) -> "Candidates":
         return self._at(highest(self.logits if by is None else by, count))
 
     def with_logits(self, logits: ArrayLike) -> "Candidates":
@@ -202,11 +234,11 @@ class Candidates:
 
 def _without_banned(ids: Ids, logits: Floats, lineage: object) -> Candidates:
     candidates = Candidates(ids, logits, lineage)
-    if not candidates.top_logit < _LARGEST_LOGIT:
+    if not candidates.top_logit < LARGEST_LOGIT:
         raise ValueError("a logit is NaN or infinite")
-    return candidates if logits.min() > -_LARGEST_LOGIT else candidates.keep(logits > -_LARGEST_LOGIT)
+    return candidates if logits.min() > -LARGEST_LOGIT else candidates.keep(logits > -LARGEST_LOGIT)
 
 
 @lru_cache(maxsize=4)
-def _all_ids(vocabulary_size: int) -> Ids:
+def all_ids(vocabulary_size: int) -> Ids:
     return np.arange(vocabulary_size, dtype=np.int64)

@@ -4,14 +4,18 @@ A decoder that follows several tokens works out one distribution, and chooses fr
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from lab.errors import ParameterError
 from lab.sampling.arrays import Logits
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Recordings, Situation
+from lab.sampling.drawing import draw
+from lab.sampling.fast.row import LARGE, RowCandidates
+from lab.sampling.fast.softmax import Row
 from lab.sampling.lazy import lazy
-from lab.sampling.rng import draw
 from lab.sampling.trace import State, Trace
 
 if TYPE_CHECKING:
@@ -21,7 +25,8 @@ if TYPE_CHECKING:
 def raw_candidates(logits: Logits) -> Candidates:
     """A model's logits, checked, as they enter a chain."""
     try:
-        raw = Candidates.from_logits(logits)
+        is_large = logits.dtype == np.float32 and len(logits) >= LARGE
+        raw = RowCandidates.of(cast(Row, logits)) if is_large else Candidates.from_logits(logits)
     except ValueError:
         raise ParameterError("The logits hold NaN or infinity. Only minus infinity is allowed.") from None
     if not len(raw):

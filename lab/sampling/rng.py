@@ -1,14 +1,21 @@
 """Random numbers as a function of seed, position and token, so that two chains can be given the same ones."""
 
 import hashlib
+import math
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lab.sampling.arrays import Floats, Ids
-from lab.sampling.candidates import Candidates
 
-_GOLDEN, _LAST_SHIFT, _SPARE_BITS = np.uint64(0x9E3779B97F4A7C15), np.uint64(31), np.uint64(12)
-_MIXING = (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)), (np.uint64(27), np.uint64(0x94D049BB133111EB))
+_GOLDEN, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+_LOW_64 = 2**64 - 1
+_ONE_IN = 64
+_CHUNK = 16_384  # tokens, whose bits fit in the processor's cache
+ORDINARY_NOISE = -math.log(-math.log1p(-1 / _ONE_IN)) + 1e-9
+
+Keys = int | NDArray[np.uint64]
 
 
 def derive_key(*parts: int | str) -> int:
@@ -16,24 +23,49 @@ def derive_key(*parts: int | str) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest(), "little")
 
 
-def uniform(key: int, tokens: Ids) -> Floats:
+def uniform(key: Keys, tokens: Ids) -> Floats:
     """One number in (0, 1) for each token: that token's place in the SplitMix64 stream of the key."""
-    bits = tokens.astype(np.uint64) * _GOLDEN + np.uint64((key + int(_GOLDEN)) % 2**64)
-    for shift, multiplier in _MIXING:
-        bits ^= bits >> shift
-        bits *= multiplier
-    bits ^= bits >> _LAST_SHIFT
-    return ((bits >> _SPARE_BITS) + 0.5) / 2.0**52
+    bits = _mixed(key, tokens)
+    bits ^= bits >> 31
+    return ((bits >> 12) + 0.5) / 2.0**52
 
 
-def noise(seed: int, position: int, purpose: str, tokens: Ids) -> Floats:
-    """Standard Gumbel noise for each token. Draws with different purposes are independent."""
-    return -np.log(-np.log(uniform(derive_key(seed, position, purpose), tokens)))
+def _mixed(key: Keys, tokens: Ids) -> NDArray[np.uint64]:
+    """SplitMix64 but for its last step, which leaves the highest 31 bits as they are."""
+    bits = tokens.astype(np.uint64)
+    bits += 1
+    bits *= _GOLDEN
+    bits += key
+    bits ^= bits >> 30
+    bits *= _FIRST
+    bits ^= bits >> 27
+    bits *= _SECOND
+    return bits
 
 
-def draw(candidates: Candidates, seed: int, position: int, purpose: str = "draw") -> int:
-    """Gumbel-max: the token whose log-probability plus its own noise is highest."""
-    if len(candidates) == 1:
-        return int(candidates.ids[0])
-    scores = candidates.logits - candidates.top_logit + noise(seed, position, purpose, candidates.ids)
-    return int(candidates.ids[scores.argmax()])
+def gumbel(key: Keys, tokens: Ids) -> Floats:
+    """Standard Gumbel noise for each token."""
+    return -np.log(-np.log(uniform(key, tokens)))
+
+
+def one_gumbel(key: int, token: int) -> float:
+    """`gumbel` for one token."""
+    bits = ((token + 1) * _GOLDEN + key) & _LOW_64
+    bits = ((bits ^ (bits >> 30)) * _FIRST) & _LOW_64
+    bits = ((bits ^ (bits >> 27)) * _SECOND) & _LOW_64
+    bits ^= bits >> 31
+    return -math.log(-math.log(((bits >> 12) + 0.5) / 2.0**52))
+
+
+def noisiest(key: int, vocabulary_size: int) -> tuple[Ids, Floats]:
+    """The one token in 64 or so whose noise is above `ORDINARY_NOISE`, and that noise."""
+    parts = [_noisiest_from(key, first) for first in range(0, vocabulary_size, _CHUNK)]
+    tokens = np.concatenate(parts)
+    tokens = tokens[tokens < vocabulary_size]
+    return tokens, gumbel(key, tokens)
+
+
+@lru_cache(maxsize=32)  # a guess at a token and its draw ask for the same
+def _noisiest_from(key: int, first: int) -> Ids:
+    tokens = np.arange(first, first + _CHUNK)
+    return tokens[_mixed(key, tokens) >= 2**64 - 2**64 // _ONE_IN]

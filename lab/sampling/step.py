@@ -87,9 +87,9 @@ class Step:
         if choice.forced and token not in trace.final:
             gone = (index for index, done in enumerate(trace.passes) if token not in done.after)
             self.forbidden_at = next(gone, None)
-        self.surprise = trace.raw.surprise(token)
-        self.sampled_surprise = None if choice.forced else trace.final.surprise(token)
-        self.entropy = trace.raw.entropy
+        self.surprise = trace.raw.quick_surprise(token)
+        self.sampled_surprise = None if choice.forced else trace.final.quick_surprise(token)
+        self.entropy = trace.raw.quick_entropy
         self.kept = len(trace.final)
         self.state = choice.state
         self._per_stage = tuple((len(done.after), done.context.figures) for done in trace.passes)

@@ -1,7 +1,7 @@
 """Passing candidates through the stages, keeping what went in and out of each."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
@@ -87,7 +87,7 @@ class Trace:
     @property
     def checksums(self) -> tuple[float, ...]:
         """A checksum of each stage's output."""
-        return tuple(len(done.after) + float(done.after.logits.sum()) for done in self.passes)
+        return tuple(done.after.checksum for done in self.passes)
 
     def check_against(self, checksums: Sequence[float]) -> None:
         """Raise if a stage, run again for a view, gave another output than when the step was taken."""
@@ -131,11 +131,22 @@ def run_stages(
     stream: tuple[str, ...] = (),
 ) -> tuple[Pass, ...]:
     """Stages that run twice in one step name another `stream`, to get other random numbers."""
+    return tuple(each_pass(stages, candidates, situation, state, recordings, stream))
+
+
+def each_pass(
+    stages: Sequence[tuple[StateKey, Stage]],
+    candidates: Candidates,
+    situation: Situation,
+    state: State | None,
+    recordings: Recordings,
+    stream: tuple[str, ...] = (),
+) -> Iterator[Pass]:
     passes: list[Pass] = []
     for key, stage in stages:
         context = Context(
             **vars(situation),
-            state=_own_state(stage, key, situation, state),
+            state=own_state(stage, key, situation, state),
             candidates=candidates,
             key=key + stream,
             recordings=recordings,
@@ -144,8 +155,8 @@ def run_stages(
         if not len(after):
             raise StageError(_why_nothing_is_left(stage, context, passes))
         passes.append(Pass(stage, key, context, candidates, after))
+        yield passes[-1]
         candidates = after
-    return tuple(passes)
 
 
 def _apply(stage: Stage, context: Context) -> Candidates:
@@ -154,7 +165,8 @@ def _apply(stage: Stage, context: Context) -> Candidates:
         return as_candidates(result, context.candidates, context.vocabulary_size)
 
 
-def _own_state(stage: Stage, key: Hashable, situation: Situation, state: State | None) -> Any:
+def own_state(stage: Stage, key: Hashable, situation: Situation, state: State | None) -> Any:
+    """The state with which a stage enters a step."""
     known = state is not None and key in state
     if not stage.enabled or not (known or type(stage).start is not Stage.start):
         return state.get(key) if state else None

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.sampling.ranking import highest, nearest_holding
+from lab.sampling.fast.ranking import highest, nearest_holding
 
 SIZES = st.sampled_from([1, 7, 1024, 1025, 5003, 40_000])
 

@@ -1,6 +1,8 @@
 """One text of a batch: what is asked for, and what has come of it."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from lab.errors import GrammarError, StageError
@@ -69,26 +71,34 @@ class Sample:
         stages = (stage for chain in (job.chain, *job.watchers.values()) for stage in chain)
         self.is_thread_safe = all(is_bundled(type(stage)) and not stage.calls_out for stage in stages)
         """A user's code is never called from two threads."""
-        self._job = job
+        self.job = job
 
     @property
     def stop_reason(self) -> StopReason | None:
         if self.error:
             return "error"
-        return self.text.ending or ("max_tokens" if len(self.text) >= self._job.max_tokens else None)
+        return self.text.ending or ("max_tokens" if len(self.text) >= self.job.max_tokens else None)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Count the time as this text's. A dead end stops it, and must not cost the others."""
+        started = time.perf_counter()
+        try:
+            yield
+        except (StageError, GrammarError) as error:
+            self.error = str(error)
+        self.seconds += time.perf_counter() - started
 
     def advance(self, logits: RawLogits) -> None:
-        job = self._job
-        given = job.given[len(self.text)] if job.given else None
-        try:
-            distribution = self.text.distribution(job.chain, logits, job.seed)
-            choice = distribution.choose(given)
-            self.text.append(choice.token, choice.state)
-        except (StageError, GrammarError) as error:  # a dead end in one text must not cost the others
-            self.error = str(error)
-            return
+        job = self.job
+        distribution = self.text.distribution(job.chain, logits, job.seed)
+        choice = distribution.choose(job.given[len(self.text)] if job.given else None)
+        self.take(choice.token, choice.state, distribution.raw, len(distribution.final))
         for watcher in self.watchers.values():
             watcher.watch(distribution.raw, distribution.situation, choice.token)
-        self.surprise.append(distribution.raw.surprise(choice.token))
-        self.entropy.append(distribution.raw.entropy)
-        self.kept.append(len(distribution.final))
+
+    def take(self, token: int, state: State, raw: Candidates, kept: int) -> None:
+        self.text.append(token, state)
+        self.surprise.append(raw.quick_surprise(token))
+        self.entropy.append(raw.quick_entropy)
+        self.kept.append(kept)

@@ -3,24 +3,30 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from lab.generation.batch.jobs import Job, Sample
-from lab.generation.batch.sampling_threads import SamplingThreads, advance_each
+from lab.generation.batch.sampling import Work, advance_each, advance_on_threads
 from lab.generation.batch.slots import Slots
 from lab.generation.decoding import decode
 from lab.generation.text import Text
 from lab.model.protocol import LanguageModel, RawLogits, Sequences, schedule_of
+
+# A thread helps only while the others are inside NumPy, so the longer a row of logits, the more threads do.
+_LOGITS_FOR_A_THREAD, _MOST_THREADS = 40_000, 4
 
 
 def generate_many(model: LanguageModel, sequences: Sequences, jobs: Iterable[Job]) -> Iterator[list[Sample]]:
     """After each decode, the samples that advanced by a token. A finished one has a `stop_reason`."""
     schedule, slots = schedule_of(model), Slots(sequences)
     samples = (Sample(model, number, job) for number, job in enumerate(jobs))
-    with SamplingThreads(schedule.threads) as threads, ThreadPoolExecutor(1, "sampling") as background:
-        batch = Batch(samples, slots, threads, background if schedule.overlap else None)
+    threads = max(min(schedule.threads, _MOST_THREADS, model.vocabulary_size // _LOGITS_FOR_A_THREAD), 1)
+    with ThreadPoolExecutor(threads, "sampling") as pool:
+        sample_all = partial(advance_on_threads, threads=threads, others=pool)
+        batch = Batch(samples, slots, sample_all, pool if schedule.overlap else None)
         yield from filter(None, decode(batch, slots.forward))
 
 
@@ -42,10 +48,14 @@ class Batch:
     """
 
     def __init__(
-        self, samples: Iterator[Sample], slots: Slots, threads: SamplingThreads, background: Executor | None
+        self,
+        samples: Iterator[Sample],
+        slots: Slots,
+        sample_all: Callable[[Work], None],
+        background: Executor | None,
     ) -> None:
         self._queue, self._upcoming = samples, next(samples, None)
-        self._slots, self._threads = slots, threads
+        self._slots, self._sample_all = slots, sample_all
         size = math.ceil(slots.count / 2) if background else slots.count
         every = range(slots.count)
         self._groups = deque(_Group(every[first : first + size]) for first in every[::size])
@@ -76,9 +86,9 @@ class Batch:
         advance_each([(sample, row) for sample, row in work if not sample.is_thread_safe])
         safe = [(sample, row) for sample, row in work if sample.is_thread_safe]
         if self._background:
-            self._groups[0].sampling = self._background.submit(self._threads.advance, safe)
+            self._groups[0].sampling = self._background.submit(self._sample_all, safe)
         else:
-            self._threads.advance(safe)
+            self._sample_all(safe)
         self._groups.rotate(-1)
         return self._collect(self._groups[0])
 

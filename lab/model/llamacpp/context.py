@@ -19,8 +19,8 @@ from lab.model.llamacpp.native import listening, llama_cpp
 from lab.model.llamacpp.weights import Weights
 from lab.model.protocol import RawLogits
 from lab.sampling.arrays import Floats, TokenIds, token_ids
-from lab.sampling.candidates import Candidates
 from lab.sampling.declaration.validation import whole_number
+from lab.sampling.distribution import raw_candidates
 
 BATCH_TOKENS = 512
 _SCORED_AT_ONCE = 128  # each needs a whole row of logits
@@ -186,7 +186,7 @@ class LlamaContext:
         return {slot: row for slot, _, row in self._outputs(entries)}
 
     def _score(self, entries: list[_Entry], ids: list[int]) -> list[float]:
-        return [Candidates.from_logits(row).surprise(ids[at + 1]) for _, at, row in self._outputs(entries)]
+        return [raw_candidates(row).quick_surprise(ids[at + 1]) for _, at, row in self._outputs(entries)]
 
     def _outputs(self, entries: list[_Entry]) -> Iterator[tuple[int, int, RawLogits]]:
         batch = self._batch
