@@ -99,10 +99,10 @@ def evaluate(
         metrics=list(user_metrics), extract=extractor_label(extract), **judge_settings
     )
     study_digest = digest(
-        *study.plan(), study.prompt_records(), judge_scorer(description["settings"]), user_metrics, extract
+        *study.plan, study.prompt_records(), judge_scorer(description["settings"]), user_metrics, extract
     )
     with closing(Store(store, create=True)) as database:
-        study_id = database.begin(study_digest, description, study.plan())
+        study_id = database.begin(study_digest, description, study.plan)
         tasks = remaining_tasks(study, database, study_id)
         with (
             _ProgressTracker(tasks, progress) as tracker,
@@ -171,6 +171,8 @@ class _ProgressTracker:
 
 
 def _warn_of_failures(table: pd.DataFrame) -> None:
+    if not table["error"].count():
+        return
     for name, errors in table.dropna(subset="error").groupby("chain", sort=False)["error"]:
         warnings.warn(
             f"An error stopped {counted(len(errors), 'text')} of {name}. Each is measured as far as it got. "

@@ -1,5 +1,6 @@
 """The result of an evaluation: its texts, their measures, and comparisons between the chains."""
 
+import json
 import math
 import os
 import warnings
@@ -56,7 +57,7 @@ class Result:
     def load(cls, path: File, study: int | None = None) -> "Result":
         """The finished texts of a store's latest study, or of one that `Result.studies` lists."""
         with closing(Store(path, create=False)) as store:
-            numbers = list(store.studies())
+            numbers = store.numbers()
             if not numbers or study not in (None, *numbers):
                 asked = "yet" if study is None else study
                 raise StoreError(f"{path} has no study {asked}. Its studies are {sorted(numbers)}.")
@@ -77,8 +78,12 @@ class Result:
     @classmethod
     def from_store(cls, store: Store, number: int, chains: Mapping[str, Chain] | None = None) -> "Result":
         """The study with this number in an open store. Without `chains`, they are parsed from their text."""
-        description = store.studies()[number]
-        samples, surprises = read_samples(store, number, description)
+        return cls._from_stored(store.copy_out(number), chains)
+
+    @classmethod
+    def _from_stored(cls, stored: StoredStudy, chains: Mapping[str, Chain] | None) -> "Result":
+        description = json.loads(stored.description)
+        samples, surprises = read_samples(stored, description)
         settings = dict(description["settings"])
         if len(samples):  # take these from the texts, which may have been generated on other machines
             settings["device"] = "; ".join(samples.pop("device").unique())
@@ -87,7 +92,7 @@ class Result:
             chains = _unchanged_chains(description["chains"])
         prompt_tokens = [prompt["tokens"] for prompt in description["prompts"]]
         result = cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
-        object.__setattr__(result, "_stored", store.copy_out(number))
+        object.__setattr__(result, "_stored", stored)
         return result
 
     def save(self, path: File) -> int:
@@ -106,9 +111,7 @@ class Result:
             )
         if path is None:
             raise StoreError("Give the path of a store.")
-        with closing(Store(None, create=True)) as trial:
-            unedited = self.from_store(trial, trial.copy_in(self._stored), {}).samples.equals(self.samples)
-        if not unedited:
+        if not self._from_stored(self._stored, {}).samples.equals(self.samples):
             warnings.warn(
                 "The store gets the texts as they were evaluated, without your changes to samples. To keep "
                 "those, use export(path, samples=True).",
@@ -159,6 +162,10 @@ class Result:
     @property
     def humans(self) -> list[str]:
         """The names of the rows of human text: one for each model that scored it."""
+        return list(self._humans)
+
+    @cached_property
+    def _humans(self) -> list[str]:
         return [
             name
             for name, texts in self._by_chain.items()

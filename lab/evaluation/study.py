@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,8 +84,12 @@ class Study:
         """The most tokens that any prompt and its text can have together."""
         return max(len(item.tokens) + item.room for item in self.items)
 
-    def plan(self) -> Iterator[PlanRow]:
+    @cached_property
+    def plan(self) -> list[PlanRow]:
         """A row for each text. All chains get the same seed for a given prompt and sample number."""
+        return list(self._planned())
+
+    def _planned(self) -> Iterator[PlanRow]:
         for index, item in enumerate(self.items):
             for sample in range(self.samples):
                 seed = derive_key(self.seed, index, sample) >> 11  # small enough to be exact in JSON
@@ -214,6 +219,7 @@ def _chain_description(chain: Chain) -> dict[str, Any]:
     }
 
 
+@cache
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in ("sampling-lab", "llama-cpp-python", "numpy"):

@@ -1,64 +1,90 @@
 """The measures of several texts together: self-BLEU, distinct n-grams and Zipf's slope."""
 
 import math
-from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 
-from lab.evaluation.metrics.per_text import ngrams
 from lab.sampling.arrays import Floats, Ids
 
 REFERENCES = 49
 _ORDERS = (1, 2, 3, 4)
 _SMOOTHING = 0.1  # the count for an n-gram order with no matches: Chen and Cherry's first method
 _ZIPF_RANKS = 5000
-
-_Counts = tuple[int, Counter[tuple[int, ...]]]
+_TOKENS_AT_ONCE = 200_000
 
 
 def self_bleu(texts: Sequence[Sequence[int]], references: int) -> Iterator[float]:
     """Each text's BLEU-4 against the next `references` texts, wrapping round at the end of the list.
 
-    Only the n-gram counts of those texts are in memory at once.
+    Only a block of texts and their references have their n-grams in memory at once.
     """
     if references < 1:
         yield from [math.nan] * len(texts)
         return
-    window = deque(map(_ngram_counts, texts[:references]))
-    for index in range(len(texts)):
-        window.append(_ngram_counts(texts[(index + references) % len(texts)]))
-        yield _bleu(window.popleft(), window)
+    size = max(_TOKENS_AT_ONCE // max([1, *map(len, texts)]), references)
+    for first in range(0, len(texts), size):
+        count = min(size, len(texts) - first)
+        block = [texts[index % len(texts)] for index in range(first, first + count + references)]
+        lengths = np.array([len(text) for text in block])
+        matches = [
+            _clipped_matches(ids, owners, references, len(block))[:count].tolist()
+            for ids, owners in islice(_numbered_ngrams(block), len(_ORDERS))
+        ]
+        nearest = _nearest_lengths(lengths, references).tolist()
+        yield from map(_bleu, lengths.tolist(), nearest, zip(*matches, strict=True))
 
 
-def _ngram_counts(tokens: Sequence[int]) -> _Counts:
-    return len(tokens), Counter(gram for n in _ORDERS for gram in ngrams(tokens, n))
+def _numbered_ngrams(texts: Sequence[Sequence[int]]) -> Iterator[tuple[Ids, Ids]]:
+    """For n = 1, 2, 3...: an id for each n-gram in the texts, the same for equal ones, and its text's index."""
+    lengths = np.array([len(text) for text in texts], dtype=np.int64)
+    tokens = np.unique(np.fromiter(chain.from_iterable(texts), np.int64), return_inverse=True)[1]
+    owners, ends = np.repeat(np.arange(len(texts)), lengths), np.cumsum(lengths)
+    ids, last = tokens, np.arange(len(tokens))  # `last` is where each n-gram's last token is
+    while True:
+        yield ids, owners
+        fits = last + 1 < ends[owners]
+        last, owners = last[fits] + 1, owners[fits]
+        ids = np.unique(ids[fits] * len(tokens) + tokens[last], return_inverse=True)[1]
 
 
-def _bleu(text: _Counts, references: Sequence[_Counts]) -> float:
-    length, counts = text
-    most_in_a_reference: dict[tuple[int, ...], int] = {}
-    for _, other in references:
-        for gram in counts.keys() & other.keys():
-            most_in_a_reference[gram] = max(most_in_a_reference.get(gram, 0), other[gram])
-    matches = Counter[int]()
-    for gram, count in most_in_a_reference.items():
-        matches[len(gram)] += min(count, counts[gram])
-    if not matches[1]:
+def _clipped_matches(ids: Ids, owners: Ids, references: int, texts: int) -> Ids:
+    """For each text, how many of its n-grams are in the next `references` texts, as BLEU counts them.
+
+    The kth copy of an n-gram in a text matches if one of those texts has a kth copy too.
+    """
+    pairs = np.sort(ids * texts + owners)
+    copy = np.arange(len(pairs)) - np.searchsorted(pairs, pairs)
+    ids, owners = np.divmod(pairs, texts)
+    # In order of copy, n-gram and text, with a gap that keeps one n-gram's texts out of reach of the next's.
+    stride = texts + references
+    places = np.sort((copy * len(pairs) + ids) * stride + owners)
+    return np.bincount(places[:-1][np.diff(places) <= references] % stride, minlength=texts)
+
+
+def _nearest_lengths(lengths: Ids, references: int) -> Ids:
+    """For each text that has its references after it, the nearest of their lengths. The shorter wins a tie."""
+    scored = np.arange(len(lengths) - references)
+    others = lengths[scored[:, None] + np.arange(1, references + 1)]
+    excess = others - lengths[scored, None]
+    nearest: Ids = others[scored, np.argmin(2 * np.abs(excess) + (excess > 0), axis=1)]
+    return nearest
+
+
+def _bleu(length: int, reference_length: int, matches: Sequence[int]) -> float:
+    if not matches[0]:
         return 0.0 if length else math.nan
-    precisions = [(matches[n] or _SMOOTHING) / max(length - n + 1, 1) for n in _ORDERS]
-    nearest = min((size for size, _ in references), key=lambda size: (abs(size - length), size))
-    return math.exp(min(1 - nearest / length, 0) + math.fsum(map(math.log, precisions)) / len(_ORDERS))
+    precisions = [(matches[n - 1] or _SMOOTHING) / max(length - n + 1, 1) for n in _ORDERS]
+    brevity = min(1 - reference_length / length, 0)
+    return math.exp(brevity + math.fsum(map(math.log, precisions)) / len(_ORDERS))
 
 
 class NgramPool:
     """The n-grams of one text for each prompt, so that any subset of the prompts can be counted quickly."""
 
     def __init__(self, texts: Sequence[Sequence[int]], n: int) -> None:
-        rows = [np.lib.stride_tricks.sliding_window_view(text, n) for text in texts if len(text) >= n]
-        grams = np.concatenate(rows) if rows else np.zeros((0, n), dtype=int)
-        self._ngram_ids = np.unique(grams, axis=0, return_inverse=True)[1].reshape(-1)
-        self._text_indices = np.repeat(np.arange(len(texts)), [max(len(text) - n + 1, 0) for text in texts])
+        self._ngram_ids, self._text_indices = next(islice(_numbered_ngrams(texts), n - 1, None))
 
     def counts(self, chosen: Floats) -> Ids:
         """How often each n-gram occurs in the texts whose entry in `chosen` is 1."""

@@ -41,11 +41,14 @@ class Measure:
     def show(self, value: float) -> str:
         return "–" if math.isnan(value) else format(value, self.format)
 
-    def per_text(self, samples: pd.DataFrame) -> "pd.Series[float]":
+    def per_text(self, samples: pd.DataFrame) -> Floats:
+        """NaN for a text that has no value."""
         values = samples[self.column]
         if self.equals:
-            return (values == self.equals).astype(float).where(values.notna())
-        return values.astype(float)
+            return np.where(
+                values.isna().to_numpy(), np.nan, values.to_numpy(object, na_value="") == self.equals
+            )
+        return values.to_numpy(float, na_value=np.nan)
 
 
 _SHARE = ".1%"
@@ -135,9 +138,12 @@ def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate
         if name in _CORPUS_LEVEL
     }
     if measures := [named(name) for name in names if name not in _CORPUS_LEVEL]:
-        weighted_values, weights = zip(*(_weighted(texts, measure) for measure in measures), strict=True)
-        totals = pd.concat(weighted_values, axis=1).groupby(texts["prompt_index"]).sum().to_numpy()
-        counts = pd.concat(weights, axis=1).groupby(texts["prompt_index"]).sum().to_numpy()
+        prompts = texts["prompt_index"].to_numpy()
+        totals, counts = (
+            # The layout in memory sets the order in which NumPy adds, and so the last digit.
+            np.asfortranarray(pd.DataFrame(np.column_stack(parts)).groupby(prompts).sum())
+            for parts in zip(*(_weighted(texts, measure) for measure in measures), strict=True)
+        )
         for measure, estimate in zip(measures, bootstrap.ratio_estimates(totals, counts), strict=True):
             found[measure.name] = estimate.transformed(_SCALES[measure.scale])
     return {
@@ -148,13 +154,14 @@ def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate
     }
 
 
-def _weighted(texts: pd.DataFrame, measure: Measure) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+def _weighted(texts: pd.DataFrame, measure: Measure) -> tuple[Floats, Floats]:
     """Each text's value times its weight, and the weight. A text with no value has a weight of 0."""
     per_text = measure.per_text(texts)
-    weights = per_text.notna().astype(float)
+    known = ~np.isnan(per_text)
+    weights = known.astype(float)
     if measure.weight:
-        weights *= texts[measure.weight].astype(float).fillna(0)
-    return per_text.fillna(0) * weights, weights
+        weights *= texts[measure.weight].to_numpy(float, na_value=0)
+    return np.where(known, per_text, 0) * weights, weights
 
 
 def _corpus_statistic(texts: pd.DataFrame, name: str) -> tuple[Callable[[Floats], float], int]:
@@ -163,7 +170,9 @@ def _corpus_statistic(texts: pd.DataFrame, name: str) -> tuple[Callable[[Floats]
     The corpus is each prompt's first text, so that it has the same size for every chain and for the human
     text.
     """
-    firsts = texts.sort_values(["prompt_index", "sample"]).drop_duplicates("prompt_index")["tokens"]
+    prompts = texts["prompt_index"].to_numpy()
+    order = np.lexsort((texts["sample"].to_numpy(), prompts))
+    firsts = texts["tokens"].to_numpy()[order[np.unique(prompts[order], return_index=True)[1]]]
     n, statistic = _CORPUS_LEVEL[name]
     pool = NgramPool(firsts.tolist(), n)
     return lambda chosen: statistic(pool.counts(chosen)), len(firsts)

@@ -8,12 +8,10 @@ _LONGEST_PHRASE = 90  # tokens
 
 def repetition(tokens: Sequence[int], n: int = 4) -> float:
     """seq-rep-n: the share of a text's n-grams that repeat an earlier one. NaN if it has none."""
-    grams = ngrams(tokens, n)
-    return 1 - len(set(grams)) / len(grams) if grams else math.nan
-
-
-def ngrams(tokens: Sequence[int], n: int) -> list[tuple[int, ...]]:
-    return list(zip(*(tokens[start:] for start in range(n)), strict=False))
+    count = len(tokens) - n + 1
+    if count < 1:
+        return math.nan
+    return 1 - len(set(zip(*[tokens[start:] for start in range(n)], strict=False))) / count
 
 
 def ends_in_loop(tokens: Sequence[int]) -> bool:
@@ -31,7 +29,7 @@ def measure(
     return {
         "perplexity": 2 ** min(cross_entropy, 1000),
         "repetition": repetition(tokens),
-        "typicality": _mean([abs(bits) for bits in excess]),
+        "typicality": _mean(list(map(abs, excess))),
         "cross_entropy": cross_entropy,
         "kept": _mean(kept),
         "length": len(tokens),

@@ -1,5 +1,6 @@
 """Scoring finished texts: their answers, the user's metrics, and their perplexity under a judge model."""
 
+import json
 import math
 import numbers
 import warnings
@@ -56,7 +57,7 @@ def score(store: Store, study_id: int, study: Study, metrics: Mapping[str, Metri
         return
     figures: dict[int, dict[str, Any]] = {}
     failures: dict[str, str] = {}
-    for row in store.rows(study_id):
+    for row in store.copy_out(study_id).rows():
         item = study.items[row["prompt_index"]]
         found = figures.setdefault(row["row"], {})
         if item.answer is not None and row["seed"] is not None:
@@ -115,12 +116,11 @@ def judge_texts(
 
     The judge uses its own tokenizer and no end token. Tokens beyond its context are not scored.
     """
-    scorer = judge_scorer(store.studies()[study_id]["settings"])
-    done = store.scores(scorer)
+    stored = store.copy_out(study_id)
+    scorer = judge_scorer(json.loads(stored.description)["settings"])
+    done = {key for key, scored_by, _ in stored.scores if scored_by == scorer}
     unscored = {
-        row["key"]: (row["prompt_index"], row["text"])
-        for row in store.rows(study_id)
-        if row["key"] not in done
+        row["key"]: (row["prompt_index"], row["text"]) for row in stored.rows() if row["key"] not in done
     }
     with judge.sequences(1, judge.context) as sequences:
         for key, (index, text) in tqdm(unscored.items(), desc="Judging", disable=not (progress and unscored)):

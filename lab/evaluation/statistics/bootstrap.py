@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
+from types import ModuleType
 
 import numpy as np
-from scipy import special
 
 from lab.sampling.arrays import Floats
 
@@ -51,7 +51,7 @@ class Estimate:
         # With few distinct replicates, their tail percentiles are unreliable.
         if self.prompts < _MIN_PROMPTS_FOR_PERCENTILES or len(self.replicates) <= _HALVINGS:
             return self._t_interval(replicates, deviations)
-        low, high = np.quantile(replicates, special.ndtr([-deviations, deviations]))
+        low, high = np.quantile(replicates, _special().ndtr([-deviations, deviations]))
         return float(low), float(high)
 
     def _t_interval(self, replicates: Floats, deviations: float) -> tuple[float, float]:
@@ -68,8 +68,15 @@ class Estimate:
         return float(low), float(high)
 
 
+def _special() -> ModuleType:
+    """SciPy's special functions. They are slow to import, and `evaluate` itself has no use for them."""
+    from scipy import special
+
+    return special
+
+
 def _t_critical(prompts: int, level: float) -> float:
-    return float(special.stdtrit(prompts - 1, 1 - level / 2))
+    return float(_special().stdtrit(prompts - 1, 1 - level / 2))
 
 
 def _binomial_bound(prompts: int, level: float) -> float:
@@ -148,7 +155,7 @@ def paired(first: Estimate, second: Estimate, comparisons: int) -> Difference:
     if abs(difference) <= 1e-12 * abs(first.value):
         difference, p = 0.0, 1.0
     elif standard_error:
-        p = 2 * float(special.stdtr(prompts - 1, -abs(difference) / standard_error))
+        p = 2 * float(_special().stdtr(prompts - 1, -abs(difference) / standard_error))
     else:
         p = 0.0
     if prompts < fewest_prompts(comparisons):

@@ -1,6 +1,7 @@
 """Curves through a result: cross-entropy by position, and the best of N settings."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from math import ceil, comb
 
 import numpy as np
@@ -40,10 +41,11 @@ def best_of_n(scores: "pd.Series[float]", families: Mapping[str, str], highest: 
     known = scores[list(families)].dropna()
     for family, values in known.groupby(known.index.map(families.get), sort=False):
         worst_first, count = sorted(values, reverse=not highest), len(values)
+        # A score is the best of n if the other n − 1 all come from the scores below it.
+        ways = [1] * count  # of choosing those n − 1, for each score: a diagonal of Pascal's triangle
         for n in range(1, count + 1):
-            # A score is the best of n if the other n − 1 all come from the `worse` scores below it.
-            expected = sum(
-                comb(worse, n - 1) / comb(count, n) * score for worse, score in enumerate(worst_first)
-            )
+            choices = comb(count, n)
+            expected = sum(way / choices * score for way, score in zip(ways, worst_first, strict=True))
+            ways = [0, *accumulate(ways[:-1])]
             rows.append([family, n, expected])
     return pd.DataFrame(rows, columns=["family", "n", "best"])

@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from lab import files
@@ -32,7 +33,7 @@ PlanRow = tuple[str, int, int, int | None, str]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredStudy:
-    """One study's rows of each table, as they are stored, to be put into another store."""
+    """One study's rows of each table, as they are stored. A result is made from them, and saves them."""
 
     digest: str
     description: str
@@ -40,6 +41,26 @@ class StoredStudy:
     """Without the study's number."""
     texts: list[Any]
     scores: list[Any]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The finished texts with their figures, in the order of the plan."""
+        texts = {key: columns for key, *columns in self.texts}
+        for row, (chain, prompt, sample, seed, key, study_figures) in enumerate(self.plan):
+            if key in texts:
+                text, tokens, surprise, figures = texts[key]
+                yield {
+                    "row": row,
+                    "chain": chain,
+                    "prompt_index": prompt,
+                    "sample": sample,
+                    "seed": seed,
+                    "key": key,
+                    "text": text,
+                    **json.loads(figures),
+                    **(json.loads(study_figures) if study_figures else {}),
+                    "tokens": json.loads(tokens),
+                    "surprise": surprise,
+                }
 
 
 class Store:
@@ -105,14 +126,14 @@ class Store:
         return int(study)
 
     def copy_out(self, study: int) -> StoredStudy:
+        """Every row is found by its primary key, so the store's other studies cost nothing."""
         ((digest, description),) = self._read("SELECT digest, description FROM studies WHERE id = ?", study)
         planned = "FROM plan WHERE study = ?"
-        queries = (
-            f"SELECT chain, prompt, sample, seed, key, figures {planned} ORDER BY row",
-            f"SELECT * FROM texts WHERE key IN (SELECT key {planned})",
-            f"SELECT * FROM scores WHERE key IN (SELECT key {planned})",
-        )
-        return StoredStudy(digest, description, *(list(self._read(query, study)) for query in queries))
+        columns = "chain, prompt, sample, seed, key, figures"
+        plan = list(self._read(f"SELECT {columns} {planned} ORDER BY row", study))
+        texts = list(self._read(f"SELECT * FROM texts WHERE key IN (SELECT key {planned})", study))
+        scores = self.scores(_possible_scores(json.loads(description), plan))
+        return StoredStudy(digest, description, plan, texts, scores)
 
     def copy_in(self, copied: StoredStudy) -> int:
         """Add a study from another store, whole or not at all. Make it the latest, and return its number."""
@@ -163,31 +184,21 @@ class Store:
             key for (key,) in self._read("SELECT key FROM plan JOIN texts USING (key) WHERE study = ?", study)
         }
 
-    def scores(self, scorer: str) -> dict[str, dict[str, Any]]:
-        """What a judge or a chain has scored, by the key of each text."""
-        rows = self._read("SELECT key, figures FROM scores WHERE scorer = ?", scorer)
-        return {key: json.loads(figures) for key, figures in rows}
+    def scores(self, wanted: Iterable[tuple[str, str]]) -> list[tuple[str, str, str]]:
+        """The key, scorer and figures of those of these pairs of a key and a scorer that are in the store."""
+        query = "SELECT * FROM scores WHERE key = ? AND scorer = ?"
+        with self._as_store_errors(), self._database:
+            self._database.execute("BEGIN")  # or each query would lock and unlock the file
+            return [row for pair in wanted for row in self._database.execute(query, pair)]
+
+    def numbers(self) -> list[int]:
+        """Of the studies, with the latest last."""
+        return [study for (study,) in self._read("SELECT id FROM studies ORDER BY turn")]
 
     def studies(self) -> dict[int, dict[str, Any]]:
         """Each study's description by its number, with the latest last."""
         rows = self._read("SELECT id, description FROM studies ORDER BY turn")
         return {study: json.loads(description) for study, description in rows}
-
-    def rows(self, study: int) -> Iterator[dict[str, Any]]:
-        """The study's finished texts with their figures, in the order of its plan."""
-        query = (
-            "SELECT row, chain, prompt, sample, seed, key, text, tokens, surprise, texts.figures, "
-            "plan.figures FROM plan JOIN texts USING (key) WHERE study = ? ORDER BY row"
-        )
-        names = ("row", "chain", "prompt_index", "sample", "seed", "key", "text")
-        for *leading, tokens, surprise, figures, study_figures in self._read(query, study):
-            yield {
-                **dict(zip(names, leading, strict=True)),
-                **json.loads(figures),
-                **json.loads(study_figures or "{}"),
-                "tokens": json.loads(tokens),
-                "surprise": surprise,
-            }
 
     def _read(self, query: str, *values: Any) -> Iterator[Any]:
         with self._as_store_errors():
@@ -220,6 +231,14 @@ def judge_scorer(settings: Mapping[str, Any]) -> str:
     context = f" {settings['judge_context']}" if "judge_context" in settings else ""
     date = f" {settings['judge_date']}" if "judge_date" in settings else ""
     return f"judge {settings['judge_sha256']}{context}{date}"
+
+
+def _possible_scores(description: Mapping[str, Any], plan: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """The keys and scorers of a study's scores: its judge's for any text, and its chains' for a human one."""
+    if description["settings"]["judge"]:
+        yield from product({key for *_, key, _ in plan}, [judge_scorer(description["settings"])])
+    humans = {key for *_, seed, key, _ in plan if seed is None}
+    yield from product(humans, {chain["digest"] for chain in description["chains"].values()})
 
 
 def _json(figures: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ from lab.sampling.stage import Stage
 
 # What Python, or the declaration, adds to a class.
 _GENERATED = re.compile(r"__(?!call__|wrapped__|post_init__).*__|parameters|_abc_impl")
+_ATOMS = (str, int, bytes, float, complex, types.NoneType, Path, range)
 
 
 def digest(*values: Any) -> str:
@@ -33,7 +34,7 @@ def digest(*values: Any) -> str:
     seen: dict[int, Any] = {}  # holding them keeps their ids from being used again
     while waiting:
         value = waiting.pop()
-        if isinstance(value, str | bytes | int | float | complex | types.NoneType | Path | range):
+        if isinstance(value, _ATOMS):
             hashed.update(f"{value!a};".encode())
         elif id(value) in seen and not isinstance(value, tuple | frozenset | FrozenMap | Stage):
             hashed.update(b"again;")

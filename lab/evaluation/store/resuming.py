@@ -1,5 +1,7 @@
 """What is left of a study, given what its store already holds."""
 
+from itertools import product
+
 from lab.evaluation.store.database import Store
 from lab.evaluation.study import Study
 from lab.evaluation.work import Task
@@ -14,12 +16,13 @@ def remaining_tasks(study: Study, store: Store, study_id: int) -> list[Task]:
     """
     finished = store.finished(study_id)
     chains = {study.digests[name]: chain for name, chain in study.chains.items()}
-    measured = {digest: store.scores(digest) for digest in chains}
+    humans = {key for *_, seed, key in study.plan if seed is None}
+    measured = {(key, digest) for key, digest, _ in store.scores(product(humans, chains))}
     jobs = {}
-    for name, index, _, seed, key in study.plan():
+    for name, index, _, seed, key in study.plan:
         item = study.items[index]
         if seed is None:  # a human text
-            watchers = {digest: chain for digest, chain in chains.items() if key not in measured[digest]}
+            watchers = {digest: chain for digest, chain in chains.items() if (key, digest) not in measured}
             if watchers or key not in finished:
                 jobs[key] = Job(item.tokens, Chain(), index, len(item.human), item.human, watchers)
         elif key not in finished:

@@ -1,6 +1,8 @@
 """A stored study as the table of its texts."""
 
-from collections.abc import Mapping
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,8 @@ import pandas as pd
 
 from lab.evaluation.metrics.diversity import REFERENCES, self_bleu
 from lab.evaluation.metrics.per_text import measure
-from lab.evaluation.store.database import Store, judge_scorer
+from lab.evaluation.store.database import StoredStudy, judge_scorer
+from lab.sampling.arrays import Floats
 
 _PER_TEXT_MEASURES = list(measure([], [], [], []))
 _LEADING_COLUMNS = (
@@ -26,19 +29,17 @@ _LEADING_COLUMNS = (
 _FLOAT_COLUMNS = (*_PER_TEXT_MEASURES, "seconds_per_token", "judge_cross_entropy")
 
 
-def read_samples(
-    store: Store, study_id: int, description: Mapping[str, Any]
-) -> tuple[pd.DataFrame, list[Any]]:
+def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[pd.DataFrame, list[Any]]:
     """A row for each finished text, and its tokens' surprises."""
     settings, prompts, chains = description["settings"], description["prompts"], description["chains"]
-    judged = store.scores(judge_scorer(settings)) if settings["judge"] else {}
-    coverage = {name: store.scores(chain["digest"]) for name, chain in chains.items()}
+    scores = {(key, scorer): json.loads(figures) for key, scorer, figures in stored.scores}
+    judge = judge_scorer(settings) if settings["judge"] else None
     rows, surprises, humans = [], [], {}
     interned_ids: dict[int, int] = {}  # one int object for each token id, to save memory
-    for row in store.rows(study_id):
+    for row in stored.rows():
         surprises.append(np.frombuffer(row.pop("surprise"), "<f4"))
-        row["tokens"] = [interned_ids.setdefault(token, token) for token in row["tokens"]]
-        row |= {"prompt": prompts[row["prompt_index"]]["text"], **judged.get(row["key"], {})}
+        row["tokens"] = list(map(interned_ids.setdefault, row["tokens"], row["tokens"]))
+        row |= {"prompt": prompts[row["prompt_index"]]["text"], **scores.get((row["key"], judge), {})}
         if row["seed"] is None:
             humans[row["prompt_index"]] = row["key"], row["length"]
             row |= {"kept": None, "seconds_per_token": None, "stop_reason": None}
@@ -49,33 +50,38 @@ def read_samples(
         rows.append(row)
     # A chain's coverage of a prompt's human text goes in the row of its first sample for that prompt.
     for row in rows:
-        key, length = humans.get(row["prompt_index"], ("", 0))
-        if row["sample"] == 0 and key in coverage.get(row["chain"], ()):
-            row |= coverage[row["chain"]][key] | {"human_length": length}
-    table = pd.DataFrame(rows, columns=None if rows else list(_LEADING_COLUMNS)).drop(
-        columns=["row", "key"], errors="ignore"
-    )
-    table["seed"] = pd.array([row["seed"] for row in rows], dtype="Int64" if humans else "int64")
-    for name in {*_FLOAT_COLUMNS, *settings["metrics"]}.intersection(table) - {"length"}:
-        table[name] = table[name].astype(float)
-    table["self_bleu"] = _self_bleu(table)
-    return table[[*_LEADING_COLUMNS, *(name for name in table if name not in _LEADING_COLUMNS)]], surprises
+        if row["sample"] == 0 and row["prompt_index"] in humans and row["chain"] in chains:
+            key, length = humans[row["prompt_index"]]
+            if coverage := scores.get((key, chains[row["chain"]]["digest"])):
+                row |= coverage | {"human_length": length}
+    names = dict.fromkeys([*_LEADING_COLUMNS, *(name for row in rows for name in row)])
+    columns: dict[str, Any] = {
+        name: [row.get(name, np.nan) for row in rows] if rows else np.array([], dtype=object)
+        for name in names
+        if name not in ("row", "key")
+    }
+    for name in {*_FLOAT_COLUMNS, *settings["metrics"]}.intersection(columns) - {"length"}:
+        columns[name] = np.array(columns[name], dtype=float)
+    columns["seed"] = pd.array(columns["seed"], dtype="Int64" if humans else "int64")
+    columns["self_bleu"] = _self_bleu(rows)
+    return pd.DataFrame(columns), surprises
 
 
-def _self_bleu(table: pd.DataFrame) -> "pd.Series[float]":
+def _self_bleu(rows: Sequence[Mapping[str, Any]]) -> Floats:
     """Each text's BLEU against its chain's other texts, which are for other prompts if there are several.
 
     BLEU rises with the number of references, so every chain gets the same number.
     """
-    groups = [
-        texts.sort_values(["sample", "prompt_index"]) for _, texts in table.groupby("chain", sort=False)
-    ]
-    if table["prompt_index"].nunique() > 1:
-        sizes = [texts["prompt_index"].nunique() for texts in groups]
+    prompts = [row["prompt_index"] for row in rows]
+    by_chain = defaultdict(list)
+    for index in sorted(range(len(rows)), key=lambda index: (rows[index]["sample"], prompts[index])):
+        by_chain[rows[index]["chain"]].append(index)
+    if len(set(prompts)) > 1:
+        sizes = [len({prompts[index] for index in indices}) for indices in by_chain.values()]
     else:
-        sizes = [len(texts) for texts in groups]
+        sizes = [len(indices) for indices in by_chain.values()]
     references = min(min(sizes, default=1) - 1, REFERENCES)
-    scores = pd.Series(np.nan, index=table.index)
-    for texts in groups:
-        scores[texts.index] = np.fromiter(self_bleu(texts["tokens"].tolist(), references), float)
+    scores = np.empty(len(rows))
+    for indices in by_chain.values():
+        scores[indices] = list(self_bleu([rows[index]["tokens"] for index in indices], references))
     return scores
