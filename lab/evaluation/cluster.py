@@ -6,13 +6,14 @@ import sys
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import LabError, ParameterError, shorten
-from lab.evaluation.work import Record, Task, run_tasks
+from lab.evaluation.work import Observer, Record, Task, run_tasks
+from lab.evaluation.worker_reports import Reporter, reports_from
 from lab.model.loading import ModelSpec, usual_threads
 from lab.sampling.declaration.validation import whole_number
 
@@ -108,7 +109,7 @@ def run_on_cluster(
     slots: int | None,
     length: int,
     gpu_layers: int | None,
-    on_tokens: Callable[[int], object],
+    observer: Observer,
 ) -> Iterator[list[Record]]:
     """Send the tasks to the workers in chunks, and yield each chunk's records when it is done.
 
@@ -123,7 +124,9 @@ def run_on_cluster(
     worker_slots = slots or _ASSUMED_SLOTS
     pending: dict[Any, Sequence[Task]] = {}
     sent = 0
-    try:
+    with ExitStack() as cleanup:
+        reports = cleanup.enter_context(reports_from(client))
+        cleanup.callback(lambda: client.cancel(list(pending)))
         while sent < len(tasks) or pending:
             hosts = Counter(distributed.comm.get_address_host(address) for address in client.nthreads())
             worker_count = max(hosts.total(), 1)
@@ -136,15 +139,17 @@ def run_on_cluster(
             with suppress(TimeoutError), client.as_current():
                 distributed.wait(list(pending), timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
             done = [future for future in pending if future.done()]
-            on_tokens(sum(task.job.max_tokens for future in done for task in pending[future]))
+            observer.add(sum(task.job.max_tokens for future in done for task in pending[future]))
+            reports.pass_on(observer, {future.key for future in pending})
             for future in done:
                 del pending[future]
                 records = _records_of(future)
                 worker_slots = max(worker_slots, records[0].figures["parallel"])
+                # A chunk's last tokens come with its records.
+                lengths = {record.key: len(record.tokens) for record in records}
+                observer.observe(lengths, lengths)
                 yield records
             yield []
-    finally:
-        client.cancel(list(pending))
 
 
 def _pickled(tasks: Sequence[Task]) -> bytes:
@@ -168,7 +173,7 @@ def _run_chunk(spec: ModelSpec, pickled: bytes, batching: _Batching, hosts: dict
         neighbours = hosts.get(host, 1)
         model = _worker_model(spec, neighbours)
         slots = batching.slots or model.usual_slots(batching.length, processes=neighbours)
-        batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, lambda _: None)
+        batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, Reporter())
         return [record for records in batches for record in records]
 
 

@@ -2,16 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from lab.errors import ParameterError, counted
 from lab.evaluation.metrics import scoring
 from lab.evaluation.metrics.answers import Extractor, checked_extractor, extractor_label
+from lab.evaluation.progress import Meter, Progress, SamplingProgress
 from lab.evaluation.prompts.prompt_sets import PromptSet, load_prompts
 from lab.evaluation.result import Result
 from lab.evaluation.store.database import Store, judge_scorer
@@ -24,11 +24,6 @@ from lab.model.dates import DateLike
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.vocabulary import checked_vocabulary
-
-_BAR_FORMAT = "{l_bar}{bar}| [{elapsed}<{remaining}]"
-
-Progress = Callable[[float], object]
-"""Called with the fraction of the work done. If it returns True, `evaluate` returns the texts so far."""
 
 
 def evaluate(
@@ -55,6 +50,8 @@ def evaluate(
     chains: a dict by name, or a list, in which each chain is named after its stages.
     prompts: a bundled name, a file, a list or a DataFrame; see `load_prompts`.
     parallel: how many texts are generated in one batch. By default up to 64, or 128 on a GPU.
+    progress: True for a bar with the time left, or a function of the fraction done, which stops the
+        evaluation by returning True.
     store: a SQLite file to which each finished text is saved. Repeating the call resumes from it.
     metrics: functions that take a text's row of `Result.samples` and return a number.
     extract: a function or regex that finds the answer in a text, where prompts have answers.
@@ -104,18 +101,17 @@ def evaluate(
     with closing(Store(store, create=True)) as database:
         study_id = database.begin(study_digest, description, study.plan)
         tasks = remaining_tasks(study, database, study_id)
-        with (
-            _ProgressTracker(tasks, progress) as tracker,
-            closing(_generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)) as work,
-        ):
-            for records in work:
-                if records:
-                    database.add(records)
-                if tracker.stopped:
-                    break
+        with closing(Meter(f"Sampling {counted(len(tasks), 'text')}", bool(tasks) and progress)) as meter:
+            tracker = SamplingProgress(tasks, model.context, progress, meter)
+            with closing(_generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)) as work:
+                for records in work:
+                    if records:
+                        database.add(records)
+                    if tracker.stopped:
+                        break
         scoring.score(database, study_id, study, user_metrics, extractor)
         if judge is not None and not tracker.stopped:
-            scoring.judge_texts(database, study_id, judge, judge_prompts, progress is True)
+            scoring.judge_texts(database, study_id, judge, judge_prompts, progress)
         result = Result.from_store(database, study_id, study.chains)
     _warn_of_failures(result.samples)
     return result
@@ -125,7 +121,7 @@ def _generate(
     study: Study,
     tasks: list[Task],
     slots: int | None,
-    tracker: "_ProgressTracker",
+    tracker: SamplingProgress,
     client: Any,
     devices: Sequence[int] | None,
     worker_gpu_layers: int | None,
@@ -135,39 +131,14 @@ def _generate(
         return
     if client is None and devices is None:
         slots = slots or study.model.usual_slots(study.length)
-        yield from run_tasks(study.model, tasks, min(slots, len(tasks)), study.length, tracker.add)
+        yield from run_tasks(study.model, tasks, min(slots, len(tasks)), study.length, tracker)
         return
     from lab.evaluation import cluster
 
     with cluster.workers(client, devices) as connected:
         yield from cluster.run_on_cluster(
-            connected, study.model, tasks, slots, study.length, worker_gpu_layers, tracker.add
+            connected, study.model, tasks, slots, study.length, worker_gpu_layers, tracker
         )
-
-
-class _ProgressTracker:
-    """Counts generated tokens for a progress bar, or for a callback that may ask to stop."""
-
-    def __init__(self, tasks: Sequence[Task], progress: bool | Progress) -> None:
-        self._total = sum(task.job.max_tokens for task in tasks)
-        self._done = 0
-        self._progress = progress
-        title = f"Sampling {counted(len(tasks), 'text')}"
-        hidden = callable(progress) or not (progress and tasks)
-        self._bar = tqdm(desc=title, total=self._total, bar_format=_BAR_FORMAT, disable=hidden)
-        self.stopped = False
-
-    def add(self, tokens: int) -> None:
-        self._done += tokens
-        self._bar.update(tokens)
-        if callable(self._progress):
-            self.stopped = self._progress(self._done / self._total) is True
-
-    def __enter__(self) -> "_ProgressTracker":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
 
 
 def _warn_of_failures(table: pd.DataFrame) -> None:

@@ -1,8 +1,8 @@
 """Running an evaluation's tasks on one model. The records are plain data, so a worker can send them back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -35,13 +35,23 @@ class Record:
     """For a human text, each chain's `coverage` and `kept_on_human`, by the chain's digest."""
 
 
-def run_tasks(
-    model: LanguageModel, tasks: Iterable[Task], slots: int, length: int, on_tokens: Callable[[int], object]
-) -> Iterator[list[Record]]:
-    """Run the tasks in batches of `slots`. After each decode, yield the records of the texts that finished.
+class Observer(Protocol):
+    """Is told of the work as it goes."""
 
-    `on_tokens` is called with the progress in tokens. A text that ends early counts as its full `max_tokens`.
-    """
+    def add(self, tokens: int) -> None:
+        """The progress since the last call. A text that ends early counts as its full `max_tokens`."""
+
+    def observe(self, lengths: Mapping[str, int], finished: Iterable[str]) -> None:
+        """By key, the lengths of the texts that grew, and those of them that are finished.
+
+        It is first called with none, once the model is ready to decode.
+        """
+
+
+def run_tasks(
+    model: LanguageModel, tasks: Iterable[Task], slots: int, length: int, observer: Observer
+) -> Iterator[list[Record]]:
+    """Run the tasks in batches of `slots`. After each decode, yield the records of the finished texts."""
     under_way: dict[int, Task] = {}
 
     def jobs() -> Iterator[Job]:
@@ -50,10 +60,13 @@ def run_tasks(
             yield task.job
 
     with model.sequences(slots, length) as sequences:
+        observer.observe({}, ())
         for advanced in generate_many(model, sequences, jobs()):
+            lengths = {under_way[sample.number].key: len(sample.text) for sample in advanced}
             finished = [(under_way.pop(sample.number), sample) for sample in advanced if sample.stop_reason]
             unused_tokens = sum(task.job.max_tokens - len(sample.text) for task, sample in finished)
-            on_tokens(sum(not sample.error for sample in advanced) + unused_tokens)
+            observer.add(len(advanced) - sum(bool(sample.error) for _, sample in finished) + unused_tokens)
+            observer.observe(lengths, [task.key for task, _ in finished])
             yield [_record(task.key, sample, model.device, sequences.slots) for task, sample in finished]
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing
 
 import distributed
@@ -12,6 +13,7 @@ import pytest
 
 import lab
 from lab.evaluation.cluster import pinned_cluster
+from lab.evaluation.progress import Panel
 
 CELL = """
 @lab.stage
@@ -30,6 +32,19 @@ def client():
 
 def test_each_worker_sees_one_gpu(client):
     assert sorted(client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == ["0", "1"]
+
+
+def test_the_time_left_is_shown_before_any_text_comes_back(client, tiny_gguf):
+    def slowly(ids, scores):
+        time.sleep(0.1)
+        return scores
+
+    shown = []
+    panel = Panel(lambda *status: shown.append(status), lambda: any("about" in words for _, words in shown))
+    chain = lab.IgnoreEos() | lab.Processor(slowly)
+    result = lab.evaluate(lab.load(tiny_gguf), chain, ["a"], max_tokens=35, client=client, progress=panel)
+    assert result.samples.empty
+    assert 0 < shown[-1][0] < 1
 
 
 def test_a_notebooks_stage_and_a_lost_worker(client, tiny_gguf, tmp_path):

@@ -69,6 +69,16 @@ def test_self_bleu_is_nltks(references):
     assert list(self_bleu(texts, references)) == pytest.approx(theirs)
 
 
+def test_self_bleu_is_the_same_in_blocks_and_with_empty_texts(monkeypatch):
+    random = np.random.default_rng(1)
+    texts = [random.integers(0, 3, random.integers(0, 9)).tolist() for _ in range(40)]
+    whole = list(self_bleu(texts, 3))
+    monkeypatch.setattr("lab.evaluation.metrics.diversity._TOKENS_AT_ONCE", 50)
+    assert np.array_equal(list(self_bleu(texts, 3)), whole, equal_nan=True)
+    assert np.isnan(whole).tolist() == [not text for text in texts]
+    assert np.isnan(list(self_bleu([[], []], 1))).all()
+
+
 def test_the_human_row_is_cut_to_length_and_coverage_needs_no_sampling(toy):
     result = lab.evaluate(
         toy, {"k": TopK(9), "json": Grammar(file="json") | Greedy()}, HUMAN, max_tokens=6, samples=2

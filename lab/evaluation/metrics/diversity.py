@@ -37,7 +37,7 @@ def self_bleu(texts: Sequence[Sequence[int]], references: int) -> Iterator[float
 
 
 def _numbered_ngrams(texts: Sequence[Sequence[int]]) -> Iterator[tuple[Ids, Ids]]:
-    """For n = 1, 2, 3...: an id for each n-gram in the texts, the same for equal ones, and its text's index."""
+    """For n = 1, 2, 3...: for each n-gram in the texts, an id that equal ones share, and its text's index."""
     lengths = np.array([len(text) for text in texts], dtype=np.int64)
     tokens = np.unique(np.fromiter(chain.from_iterable(texts), np.int64), return_inverse=True)[1]
     owners, ends = np.repeat(np.arange(len(texts)), lengths), np.cumsum(lengths)
@@ -64,7 +64,7 @@ def _clipped_matches(ids: Ids, owners: Ids, references: int, texts: int) -> Ids:
 
 
 def _nearest_lengths(lengths: Ids, references: int) -> Ids:
-    """For each text that has its references after it, the nearest of their lengths. The shorter wins a tie."""
+    """For each text that has its references after it, the nearest of their lengths. The shorter wins ties."""
     scored = np.arange(len(lengths) - references)
     others = lengths[scored[:, None] + np.arange(1, references + 1)]
     excess = others - lengths[scored, None]

@@ -3,17 +3,19 @@
 import json
 import math
 import numbers
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from lab.errors import LabError, ParameterError, shorten
 from lab.evaluation.metrics.answers import grade
 from lab.evaluation.metrics.measures import MEASURES
+from lab.evaluation.progress import Meter, Progress
 from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.study import Study
 from lab.model.prompts import encode
@@ -110,7 +112,7 @@ def judge_prompts(judge: LanguageModel, study: Study) -> list[Ids]:
 
 
 def judge_texts(
-    store: Store, study_id: int, judge: LanguageModel, prompts: list[Ids], progress: bool
+    store: Store, study_id: int, judge: LanguageModel, prompts: list[Ids], progress: bool | Progress
 ) -> None:
     """Store the judge's cross-entropy for each text that it has not yet scored.
 
@@ -122,8 +124,16 @@ def judge_texts(
     unscored = {
         row["key"]: (row["prompt_index"], row["text"]) for row in stored.rows() if row["key"] not in done
     }
-    with judge.sequences(1, judge.context) as sequences:
-        for key, (index, text) in tqdm(unscored.items(), desc="Judging", disable=not (progress and unscored)):
+    with (
+        judge.sequences(1, judge.context) as sequences,
+        closing(Meter("Judging", bool(unscored) and progress)) as meter,
+    ):
+        started = time.monotonic()
+        for done_here, (key, (index, text)) in enumerate(unscored.items()):
+            if meter.is_due:
+                left = len(unscored) - done_here
+                seconds = (time.monotonic() - started) * left / done_here if done_here else None
+                meter.show(done_here / len(unscored), seconds)
             tokens = [*prompts[index].tolist(), *continuation(judge, text)][: judge.context]
             bits = sequences.surprises(tokens, len(prompts[index]))
             figures = {
@@ -131,3 +141,4 @@ def judge_texts(
                 "judge_length": len(bits),
             }
             store.add_score(key, scorer, figures)
+        meter.show(1, 0)

@@ -5,7 +5,6 @@ are handled as they arrive, not as the scheduler's jobs, or Stop would wait behi
 thread no event arrives until the evaluation is over, so it can't be stopped.
 """
 
-import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ import traitlets
 
 from lab.errors import LabError
 from lab.evaluation.evaluate import evaluate
+from lab.evaluation.progress import Panel
 from lab.evaluation.prompts.prompt_sets import PromptSet
 from lab.evaluation.result import Result
 from lab.evaluation.study import Chains, distinctly_named, named_chains
@@ -32,7 +32,6 @@ from lab.widgets.workbench.widget import Workbench
 
 _SCRIPT = Path(__file__).with_name("static") / "comparison.js"
 _BASELINE = {"temperature only": "Temperature(0.8)"}
-_PROGRESS_SECONDS = 0.25
 
 
 class Comparison(ScheduledWidget):
@@ -70,7 +69,6 @@ class Comparison(ScheduledWidget):
         """The result of the latest evaluation, whether or not it was stopped."""
         self._chart_kind = "intervals"
         self._text_page = 0
-        self._progress_due = 0.0
         self._stop_requested = False
         super().__init__(bundle(_SCRIPT), _form=self._inputs.view(), _status={"running": False, "done": 0})
 
@@ -124,7 +122,8 @@ class Comparison(ScheduledWidget):
         """Evaluate the form as it is now. The user may go on editing it."""
         chains = distinctly_named(self._inputs.chains)
         prompts = self._inputs.prompts
-        settings = {**self._settings, **self._inputs.sizes, "progress": self._on_progress}
+        panel = Panel(self._show_progress, lambda: self._stop_requested)
+        settings = {**self._settings, **self._inputs.sizes, "progress": panel}
         self._stop_requested = False
         self._status = {"running": True, "done": 0}
         self._schedule(lambda: self._evaluate(chains, prompts, settings))
@@ -144,12 +143,8 @@ class Comparison(ScheduledWidget):
         finally:
             self._status = {"running": False, "done": self._status["done"], "stopped": self._stop_requested}
 
-    def _on_progress(self, done: float) -> bool:
-        """Move the progress bar. Returning True stops `evaluate`."""
-        if time.monotonic() >= self._progress_due:
-            self._status = {"running": True, "done": done}
-            self._progress_due = time.monotonic() + _PROGRESS_SECONDS
-        return self._stop_requested
+    def _show_progress(self, done: float, time_left: str) -> None:
+        self._status = {"running": True, "done": done, "time_left": time_left}
 
     def _publish_tables(self, result: Result) -> None:
         html = comparison_table(result)

@@ -54,6 +54,7 @@ function form(link) {
   });
   const stop = button("Stop", "Show what is finished. Compare resumes from there.", act("stop"));
   const progress = element("progress", { max: 1 });
+  const timeLeft = element("span", { class: "sl-time-left" });
 
   let rows = [];
   link.watch("form", (latest) => {
@@ -68,12 +69,13 @@ function form(link) {
     for (const [name, node] of Object.entries({ prompts, ...numbers })) show(node, latest[name]);
   });
   function showStatus() {
-    const { running, done, stopped } = link.get("status");
+    const { running, done, stopped, time_left } = link.get("status");
     run.disabled = running;
     // A kernel with no worker thread hears nothing until the evaluation is over.
     stop.disabled = !running || link.get("awaiting_page");
     progress.hidden = !running && !stopped;
     progress.value = done;
+    timeLeft.textContent = time_left ?? "";
   }
   for (const trait of ["status", "awaiting_page"]) link.watch(trait, showStatus);
 
@@ -93,6 +95,7 @@ function form(link) {
       { class: "sl-settings" },
       ...settings,
       progress,
+      timeLeft,
       element("span", { class: "sl-buttons" }, run, stop),
     ),
     errorBox(link, "form"),
