@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The name ends at the first = outside parentheses: "wide (0.9)=TopP(p=0.9)".
 _NAMED_CHAIN = re.compile(r"""((?:[^=(]|\([^()'"]*\))++)=(.*)""", re.DOTALL)
+_HARDWARE_KEYS = ("gpu_layers", "devices", "threads")  # for the judge too, unless the file gives it its own
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _export_option = click.option(
     "--export",
@@ -59,7 +60,10 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
 @click.option(
     "--store", type=_FILE, help="A SQLite file to save each text in. Repeating the command resumes from it."
 )
-@click.option("--judge", help="A second model that also scores each text.")
+@click.option(
+    "--judge",
+    help="A second model that also scores each text. It shares --gpu-layers, --device and --threads.",
+)
 @click.option("--extract", metavar="REGEX", help="Finds the answer in a text, where prompts have answers.")
 @click.option("--scheduler", "client", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option(
@@ -94,6 +98,7 @@ def evaluate(
         for name, value in options.items()
         if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
+    hardware = {key: given[key] for key in _HARDWARE_KEYS if key in given}
     model = settings["model"] | {key: given.pop(key) for key in MODEL_KEYS if key in given}
     cut, chat, devices, judge = (given.pop(key, None) for key in ("cut", "chat", "worker_devices", "judge"))
     settings |= given
@@ -109,7 +114,7 @@ def evaluate(
         settings["worker_gpu_layers"], model["gpu_layers"] = model.get("gpu_layers") or None, 0
     settings["model"] = lab.load(**model)
     if settings.get("judge"):
-        settings["judge"] = lab.load(**settings["judge"])
+        settings["judge"] = lab.load(**hardware | settings["judge"])
     result = lab.evaluate(**settings)
     _print_and_export(result, as_json, targets)
     if chart:

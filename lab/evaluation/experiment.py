@@ -23,6 +23,7 @@ MODEL_KEYS = ("source", "dtype", "gpu_layers", "devices", "context", "threads")
 _PROMPT_KEYS = ("file", "prompt", "continuation", "answer", "chat")
 _CUT_KEYS = ("cut", "count", "prompt_words", "continuation_words")
 _EVALUATE_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices", "date")
+_FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", *_EVALUATE_KEYS)
 
 
 def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
@@ -51,9 +52,7 @@ def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
-    given = _checked_keys(
-        document, ("version", "model", "judge", "prompts", "chains", "store", *_EVALUATE_KEYS), "The file"
-    )
+    given = _checked_keys(document, _FILE_KEYS, "The file")
     if (version := given.get("version", VERSION)) != VERSION:
         raise ParameterError(f"This release reads experiments of version {VERSION}, not {version!r}.")
     if not isinstance(given.get("chains"), dict):
@@ -70,13 +69,17 @@ def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
 
 def _checked_keys(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> dict[str, Any]:
     """A TOML table with its keys in snake case. An unknown key is an error."""
-    plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    plain = {_snake_case(key): value for key, value in table.items()}
     if unknown := [key for key in plain if key not in known]:
         raise ParameterError(
             f"{where} has no setting {unknown[0]}.{did_you_mean(unknown[0], known)} It has "
             f"{', '.join(known)}."
         )
     return plain
+
+
+def _snake_case(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
 def _model_options(entry: Any, role: str) -> dict[str, Any]:
@@ -97,15 +100,28 @@ def _prompts(entry: Any) -> Any:
     return load_prompts(options.pop("file", "stories"), **options)
 
 
+def _is_setting(name: str) -> bool:
+    return _snake_case(name) in _FILE_KEYS
+
+
+def _single_chain(name: str, entry: Any) -> Chain:
+    """A chain may have a setting's name, such as judge. If its value is no chain, it is that setting."""
+    misplaced = f"{name} is a setting, but it is under [chains]. Move it to the top of the file."
+    # The value of one of these could pass for a chain, as in extract = "" or prompts = "typical".
+    if name in ("store", "prompts", "model", "extract"):
+        raise ParameterError(misplaced)
+    try:
+        return Chain.parse(entry)
+    except LabError as error:
+        if _is_setting(name):
+            raise ParameterError(f"{misplaced} As a chain, it can't be read: {error}") from None
+        raise
+
+
 def _chains(name: str, entry: Any) -> Iterator[tuple[str, Chain]]:
     """The named chains of one entry under [chains]: a single chain, or every setting of a sweep."""
-    if not isinstance(entry, dict):
-        # A chain could be named date before that was a setting.
-        if name in ("store", "prompts", "model", *_EVALUATE_KEYS) and name != "date":
-            raise ParameterError(
-                f"{name} is a setting, but it is under [chains]. Move it to the top of the file."
-            )
-        yield name, Chain.parse(entry)
+    if not isinstance(entry, dict) or (_is_setting(name) and "chain" not in map(str.lower, entry)):
+        yield name, _single_chain(name, entry)
         return
     options = _checked_keys(entry, ("chain", "sweep"), f"The chain {name}")
     if "chain" not in options or not isinstance(grid := options.get("sweep", {}), dict):

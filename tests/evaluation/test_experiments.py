@@ -7,9 +7,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import lab
 from lab import Chain, MinP, Mirostat2, Temperature, TopK, TopNSigma, TopP
+from lab.cli.evaluation import evaluate as eval_command
 from lab.plots.comparison import comparison_text
 from lab.plots.result_charts import result_chart
 from tests.support.toy import ToyModel
@@ -79,6 +81,11 @@ def test_calibrating_to_human_text(toy):
     [
         ('max_token = 3\n[chains]\na = "Greedy"', "Did you mean max_tokens"),
         ('[chains]\na = "Greedy"\nseed = 3', "Move it to the top"),
+        ('[chains]\na = "Greedy"\njudge = "openai-community/gpt2"', "judge is a setting.*Move it"),
+        ('[chains]\na = "Greedy"\njudge = { source = "gpt2" }', "judge is a setting.*Move it"),
+        ('[chains]\na = "Greedy"\nmodel = { source = "gpt2" }', "model is a setting.*Move it"),
+        ('[chains]\na = "Greedy"\nmax-tokens = 3', "max-tokens is a setting.*Move it"),
+        ('[chains]\na = "Greedy"\ndate = 2025-03-31', "date is a setting.*Move it"),
         ("[chains]\na = Greedy", "not TOML.*line 2"),
         ('version = 2\n[chains]\na = "Greedy"', "version 1, not 2"),
         ('[prompts]\nchat = "false"\n[chains]\na = "Greedy"', "chat must be true or false"),
@@ -227,3 +234,24 @@ def test_the_best_setting_is_the_same_in_table_and_chart(result, measure, best):
     expected = pytest.approx(best(result.summary[measure][["TopP(0.5)", "TopP(0.9)"]]))
     assert result.best_of_n(measure)["best"].iloc[-1] == expected
     assert result.plot("tuning", measure).data[-1].y[-1] == expected
+
+
+def test_a_chain_may_have_the_name_of_a_setting(toy, tmp_path):
+    path = tmp_path / "e.toml"
+    path.write_text('[chains]\njudge = "Greedy"\ndate = "TopK(2)"\nmodel = { chain = "TopK(3)" }')
+    result = lab.run_experiment(path, model=toy, prompts=["a"], max_tokens=1, progress=False)
+    assert list(result.chains) == ["judge", "date", "model"]
+
+
+@pytest.mark.parametrize(
+    ("file", "flags", "own"),
+    [("", ["--judge", "j"], {}), ('judge = { source = "j", gpu_layers = 0 }', [], {"gpu_layers": 0})],
+)
+def test_the_commands_judge_shares_the_hardware_flags(monkeypatch, tmp_path, file, flags, own):
+    loaded, path = [], tmp_path / "e.toml"
+    monkeypatch.setattr(lab, "load", lambda **options: loaded.append(options) or ToyModel())
+    path.write_text(f'{file}\nprompts = ["a"]\nmax_tokens = 1\n[chains]\na = "Greedy"')
+    typed = ["--gpu-layers", "3", "--device", "1", "--threads", "2", "--context", "99", *flags]
+    CliRunner().invoke(eval_command, [str(path), *typed], catch_exceptions=False)
+    hardware = {"gpu_layers": 3, "devices": (1,), "threads": 2}
+    assert loaded == [hardware | {"context": 99}, hardware | own | {"source": "j"}]
