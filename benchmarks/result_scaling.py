@@ -16,9 +16,9 @@ import pandas as pd
 import lab
 from lab.model.protocol import Schedule
 
-FEW, MANY, STUDIES, CHAINS_IN_A_STUDY = 200, 2000, 50, 20
-# With human texts, each chain has scores in the store as well as texts.
-PROMPTS = pd.DataFrame({"prompt": ["a", "b"], "continuation": [" c", " d"]})
+FEW, MANY, STUDIES, CHAINS_IN_A_STUDY = 200, 2000, 50, 40
+# With a human text, each chain has a score in the store as well as a text.
+PROMPTS = pd.DataFrame({"prompt": ["a"], "continuation": [" b"]})
 
 
 class Bytes:
@@ -89,7 +89,7 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         few, many = (_stored_study(Path(folder, f"{chains}.db"), chains) for chains in (FEW, MANY))
         for name in few:
-            yield f"{name}, {MANY:,} chains", f"{FEW} chains", _ratio(many[name], few[name], 3, MANY // FEW)
+            yield f"{name}, {MANY:,} chains", f"{FEW} chains", _ratio(many[name], few[name], 5, MANY // FEW)
         for number in range(STUDIES):
             latest = _stored_study(Path(folder, "all.db"), CHAINS_IN_A_STUDY, 1 + number * CHAINS_IN_A_STUDY)
         alone = _stored_study(Path(folder, "one.db"), CHAINS_IN_A_STUDY, 1 + number * CHAINS_IN_A_STUDY)

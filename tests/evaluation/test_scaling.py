@@ -27,16 +27,17 @@ def work(monkeypatch):
 
     def counting(*arguments, **options):
         database = connect(*arguments, **options)
+        database.execute("PRAGMA synchronous = OFF")  # waiting for the disk is no part of the count
         database.set_progress_handler(lambda: steps.append(1), 1)
         return database
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
 
     def count(action):
         action()  # for imports and caches
         steps.clear()
-        with monkeypatch.context() as patch:
-            patch.setattr(sqlite3, "connect", counting)
-            with cProfile.Profile() as profile:
-                action()
+        with cProfile.Profile() as profile:
+            action()
         return np.array([len(steps), pstats.Stats(profile).total_calls - 2 * len(steps)])
 
     return count
