@@ -1,18 +1,21 @@
 """Scoring finished texts: their answers, the user's metrics, and their perplexity under a judge model."""
 
+import json
 import math
 import numbers
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from lab.errors import LabError, ParameterError, shorten
 from lab.evaluation.metrics.answers import grade
 from lab.evaluation.metrics.measures import MEASURES
+from lab.evaluation.progress import Meter, Progress
 from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.study import Study
 from lab.model.prompts import encode
@@ -56,7 +59,7 @@ def score(store: Store, study_id: int, study: Study, metrics: Mapping[str, Metri
         return
     figures: dict[int, dict[str, Any]] = {}
     failures: dict[str, str] = {}
-    for row in store.rows(study_id):
+    for row in store.copy_out(study_id).rows():
         item = study.items[row["prompt_index"]]
         found = figures.setdefault(row["row"], {})
         if item.answer is not None and row["seed"] is not None:
@@ -109,21 +112,28 @@ def judge_prompts(judge: LanguageModel, study: Study) -> list[Ids]:
 
 
 def judge_texts(
-    store: Store, study_id: int, judge: LanguageModel, prompts: list[Ids], progress: bool
+    store: Store, study_id: int, judge: LanguageModel, prompts: list[Ids], progress: bool | Progress
 ) -> None:
     """Store the judge's cross-entropy for each text that it has not yet scored.
 
     The judge uses its own tokenizer and no end token. Tokens beyond its context are not scored.
     """
-    scorer = judge_scorer(store.studies()[study_id]["settings"])
-    done = store.scores(scorer)
+    stored = store.copy_out(study_id)
+    scorer = judge_scorer(json.loads(stored.description)["settings"])
+    done = {key for key, scored_by, _ in stored.scores if scored_by == scorer}
     unscored = {
-        row["key"]: (row["prompt_index"], row["text"])
-        for row in store.rows(study_id)
-        if row["key"] not in done
+        row["key"]: (row["prompt_index"], row["text"]) for row in stored.rows() if row["key"] not in done
     }
-    with judge.sequences(1, judge.context) as sequences:
-        for key, (index, text) in tqdm(unscored.items(), desc="Judging", disable=not (progress and unscored)):
+    with (
+        judge.sequences(1, judge.context) as sequences,
+        closing(Meter("Judging", bool(unscored) and progress)) as meter,
+    ):
+        started = time.monotonic()
+        for done_here, (key, (index, text)) in enumerate(unscored.items()):
+            if meter.is_due:
+                left = len(unscored) - done_here
+                seconds = (time.monotonic() - started) * left / done_here if done_here else None
+                meter.show(done_here / len(unscored), seconds)
             tokens = [*prompts[index].tolist(), *continuation(judge, text)][: judge.context]
             bits = sequences.surprises(tokens, len(prompts[index]))
             figures = {
@@ -131,3 +141,4 @@ def judge_texts(
                 "judge_length": len(bits),
             }
             store.add_score(key, scorer, figures)
+        meter.show(1, 0)
