@@ -3,27 +3,35 @@
 import ctypes
 import time
 from contextlib import contextmanager
+from itertools import islice
 
 import llama_cpp
 import numpy as np
 
+from benchmarks.timing import seconds
+from lab.model.llamacpp.decoding_thread import call
+
+BATCH = 512
 ENTRY = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
 
 @contextmanager
-def _context(model, sequences, length, unified):
+def bare_context(model, sequences, length):
+    """A function that decodes entries of sequence, position, token and whether its logits are wanted."""
     options = llama_cpp.llama_context_default_params()
-    options.n_ctx, options.n_seq_max, options.kv_unified = sequences * length, sequences, unified
+    options.n_ctx, options.n_seq_max, options.kv_unified = max(sequences * length, BATCH), sequences, True
+    options.n_batch = options.n_ubatch = BATCH
     options.n_threads = options.n_threads_batch = model.threads
     context = llama_cpp.llama_init_from_model(model._weights.handle, options)
-    batch = llama_cpp.llama_batch_init(512, 0, 1)
+    batch = llama_cpp.llama_batch_init(BATCH, 0, 1)
 
     def decode(entries):
-        batch.n_tokens = len(entries)
-        for index, (sequence, position, token, wanted) in enumerate(entries):
-            batch.token[index], batch.pos[index], batch.logits[index] = token, position, wanted
-            batch.n_seq_id[index], batch.seq_id[index][0] = 1, sequence
-        assert llama_cpp.llama_decode(context, batch) == 0
+        for first in range(0, len(entries), BATCH):
+            batch.n_tokens = len(part := entries[first : first + BATCH])
+            for index, (sequence, position, token, wanted) in enumerate(part):
+                batch.token[index], batch.pos[index], batch.logits[index] = token, position, wanted
+                batch.n_seq_id[index], batch.seq_id[index][0] = 1, sequence
+            assert llama_cpp.llama_decode(context, batch) == 0
         llama_cpp.llama_synchronize(context)
 
     try:
@@ -33,15 +41,25 @@ def _context(model, sequences, length, unified):
         llama_cpp.llama_free(context)
 
 
-def bare_decode(model, prompts, texts, unified=True):
-    """Seconds to decode the texts side by side, with no sampling. The prompts are not timed."""
-    with _context(model, len(prompts), max(map(len, prompts)) + len(texts[0]), unified) as decode:
-        for sequence, prompt in enumerate(prompts):
-            decode([(sequence, at, token, at == len(prompt) - 1) for at, token in enumerate(prompt)])
-        started = time.perf_counter()
-        for step, tokens in enumerate(zip(*texts, strict=True)):
-            decode([(at, len(prompts[at]) + step, token, True) for at, token in enumerate(tokens)])
-        return time.perf_counter() - started
+def bare_passes(model, prompts, texts):
+    """Decodes the prompts, and then the texts side by side, with no sampling. It yields after each pass."""
+    length = max(len(prompt) + len(text) for prompt, text in zip(prompts, texts, strict=True))
+    with bare_context(model, len(prompts), length) as decode:
+        yield decode(
+            [
+                (sequence, at, token, at == len(prompt) - 1)
+                for sequence, prompt in enumerate(prompts)
+                for at, token in enumerate(prompt)
+            ]
+        )
+        for step in range(max(map(len, texts)) - 1):  # a text's last token is never decoded
+            going = [(at, text) for at, text in enumerate(texts) if step < len(text) - 1]
+            yield decode([(at, len(prompts[at]) + step, text[step], True) for at, text in going])
+
+
+def bare_seconds(passes, count):
+    """For the next passes. They run on the lab's thread, since a second OpenMP team would slow both sides."""
+    return call(seconds, lambda: list(islice(passes, count)))
 
 
 def llama_loop(model, prompts, max_tokens):
@@ -50,22 +68,22 @@ def llama_loop(model, prompts, max_tokens):
     llama = llama_cpp.Llama(str(model.path), verbose=False, seed=0, **sizes)
     started = time.perf_counter()
     replies = [llama.create_completion(prompt, max_tokens=max_tokens) for prompt in prompts]
-    seconds = time.perf_counter() - started
+    spent = time.perf_counter() - started
     llama.close()
-    return sum(reply["usage"]["completion_tokens"] for reply in replies) / seconds
+    return sum(reply["usage"]["completion_tokens"] for reply in replies) / spent
 
 
 def native_seconds(sampler, rows, tokens=None):
     """In `llama_sampler_apply` alone. The sampler is freed."""
-    seconds, entries = 0.0, np.zeros(len(rows[0]), ENTRY)
+    spent, entries = 0.0, np.zeros(len(rows[0]), ENTRY)
     for step, row in enumerate(rows):
         entries["id"], entries["logit"] = np.arange(len(row)), row
         data = entries.ctypes.data_as(llama_cpp.llama_token_data_p)
         array = llama_cpp.llama_token_data_array(data=data, size=len(row), selected=-1, sorted=False)
         started = time.perf_counter()
         llama_cpp.llama_sampler_apply(sampler, ctypes.byref(array))
-        seconds += time.perf_counter() - started
+        spent += time.perf_counter() - started
         if tokens:
             llama_cpp.llama_sampler_accept(sampler, tokens[step])
     llama_cpp.llama_sampler_free(sampler)
-    return seconds
+    return spent

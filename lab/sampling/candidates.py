@@ -214,6 +214,10 @@ class Candidates:
     def _top(self, count: int, by: Floats | None) -> "Candidates":
         return self._at(highest(self.logits if by is None else by, count))
 
+    def holding_top(self, count: int) -> "Candidates":
+        """The `count` tokens with the highest logits, and perhaps a few more if that is quicker."""
+        return self.keep_top(count)
+
     def with_logits(self, logits: ArrayLike) -> "Candidates":
         """The same tokens with new logits. Minus infinity removes a token."""
         values = np.array(logits, dtype=np.float64)

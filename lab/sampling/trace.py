@@ -18,7 +18,7 @@ from lab.sampling.stage_errors import errors_naming
 
 State = FrozenMap[Hashable, Any]
 """What each stateful stage carries from one step to the next."""
-
+NO_STATE: State = FrozenMap()
 
 StateKey = tuple[str, int]
 """A stage's class name, and how many of that class come before it."""

@@ -126,7 +126,7 @@ ARCHITECTURES = {
 }
 
 
-def write_architecture(name, folder):
+def write_architecture(name, folder, vocabulary_size=None):
     if name in ("gpt-oss", "lfm2", "qwen35") and metadata.version("llama-cpp-python") == "0.3.16":
         pytest.skip(f"this llama.cpp can't load today's {name} files")
     settings, layers = ARCHITECTURES[name]()
@@ -137,9 +137,10 @@ def write_architecture(name, folder):
     writer.add_layer_norm_rms_eps(1e-5)
     for key, value in settings.items():
         (writer.add_array if isinstance(value, list) else writer.add_uint32)(f"{name}.{key}", value)
-    _add_vocabulary(writer)
+    tokens = TOKENS + [f"w{number}" for number in range(len(TOKENS), vocabulary_size or 0)]
+    _add_vocabulary(writer, tokens)
 
-    shapes = dict.fromkeys(["token_embd.weight", "output.weight"], (WIDTH, len(TOKENS)))
+    shapes = dict.fromkeys(["token_embd.weight", "output.weight"], (WIDTH, len(tokens)))
     shapes |= norms("token_embd" if name == "lfm2" else "output")
     for number, layer in enumerate(layers):
         shapes |= {f"blk.{number}.{tensor}": shape for tensor, shape in layer.items()}
@@ -153,12 +154,14 @@ def write_architecture(name, folder):
     return path
 
 
-def _add_vocabulary(writer):
+def _add_vocabulary(writer, tokens):
     kind = gguf.TokenType
     writer.add_tokenizer_model("llama")
-    writer.add_token_list(TOKENS)
-    writer.add_token_types([kind.UNKNOWN, *[kind.CONTROL] * 2, *[kind.BYTE] * 256, *[kind.NORMAL] * 95])
-    writer.add_token_scores([0.0] * len(TOKENS))
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [kind.UNKNOWN, *[kind.CONTROL] * 2, *[kind.BYTE] * 256, *[kind.NORMAL] * (len(tokens) - 259)]
+    )
+    writer.add_token_scores([0.0] * len(tokens))
     writer.add_unk_token_id(0)
     writer.add_bos_token_id(1)
     writer.add_eos_token_id(2)

@@ -1,8 +1,6 @@
 """One text of a batch: what is asked for, and what has come of it."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lab.errors import GrammarError, StageError
@@ -14,6 +12,9 @@ from lab.sampling.chain import Chain
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.trace import State
+
+DEAD_ENDS = (StageError, GrammarError)
+"""These stop one text, and must not cost the others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Watcher:
             distribution = self._chain.distribution(raw, situation, self._state, Recordings())
             choice = distribution.choose(token, as_drawn=True)
             self._state = choice.state
-        except (StageError, GrammarError):  # the text has left its grammar, so no later token counts
+        except DEAD_ENDS:  # the text has left its grammar, so no later token counts
             self._chain = None
             return
         final = distribution.final
@@ -65,6 +66,7 @@ class Sample:
         self.entropy: list[float] = []
         self.kept: list[int] = []
         self.error: str | None = None
+        self.stop_reason: StopReason | None = None
         self.seconds = 0.0
         """Its share of each decode, and its own sampling."""
         self.watchers = {name: Watcher(chain) for name, chain in job.watchers.items()}
@@ -73,27 +75,15 @@ class Sample:
         """A user's code is never called from two threads."""
         self.job = job
 
-    @property
-    def stop_reason(self) -> StopReason | None:
-        if self.error:
-            return "error"
-        return self.text.ending or ("max_tokens" if len(self.text) >= self.job.max_tokens else None)
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """Count the time as this text's. A dead end stops it, and must not cost the others."""
-        started = time.perf_counter()
-        try:
-            yield
-        except (StageError, GrammarError) as error:
-            self.error = str(error)
-        self.seconds += time.perf_counter() - started
-
     def advance(self, logits: RawLogits) -> None:
         job = self.job
-        distribution = self.text.distribution(job.chain, logits, job.seed)
-        choice = distribution.choose(job.given[len(self.text)] if job.given else None)
-        self.take(choice.token, choice.state, distribution.raw, len(distribution.final))
+        try:
+            distribution = self.text.distribution(job.chain, logits, job.seed)
+            choice = distribution.choose(job.given[len(self.text)] if job.given else None)
+            self.take(choice.token, choice.state, distribution.raw, len(distribution.final))
+        except DEAD_ENDS as error:
+            self.fail(error)
+            return
         for watcher in self.watchers.values():
             watcher.watch(distribution.raw, distribution.situation, choice.token)
 
@@ -102,3 +92,9 @@ class Sample:
         self.surprise.append(raw.quick_surprise(token))
         self.entropy.append(raw.quick_entropy)
         self.kept.append(kept)
+        self.stop_reason = self.text.ending or (
+            "max_tokens" if len(self.kept) >= self.job.max_tokens else None
+        )
+
+    def fail(self, error: Exception) -> None:
+        self.error, self.stop_reason = str(error), "error"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from lab.generation.batch.jobs import Job, Sample
-from lab.generation.batch.sampling import Work, advance_each, advance_on_threads
+from lab.generation.batch.sampling import Work, advance_each, advance_together
 from lab.generation.batch.slots import Slots
 from lab.generation.decoding import decode
 from lab.generation.text import Text
@@ -25,7 +25,7 @@ def generate_many(model: LanguageModel, sequences: Sequences, jobs: Iterable[Job
     samples = (Sample(model, number, job) for number, job in enumerate(jobs))
     threads = max(min(schedule.threads, _MOST_THREADS, model.vocabulary_size // _LOGITS_FOR_A_THREAD), 1)
     with ThreadPoolExecutor(threads, "sampling") as pool:
-        sample_all = partial(advance_on_threads, threads=threads, others=pool)
+        sample_all = partial(advance_together, threads=threads, others=pool)
         batch = Batch(samples, slots, sample_all, pool if schedule.overlap else None)
         yield from filter(None, decode(batch, slots.forward))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lab.sampling.arrays import Floats, Ids, Mask, read_only
 from lab.sampling.candidates import LN2, Candidates, all_ids
-from lab.sampling.fast.ranking import highest
+from lab.sampling.fast.ranking import contenders, highest
 from lab.sampling.fast.softmax import ERROR, Row, Softmax32
 from lab.sampling.lazy import lazy
 
@@ -82,6 +82,9 @@ class RowCandidates(Candidates):
         if by is not None:
             return super()._top(count, by)
         return self._only(highest(self._row, count, self._allowed))
+
+    def holding_top(self, count: int) -> Candidates:
+        return self._only(contenders(self._row, count, self._allowed))
 
     def _only(self, tokens: Ids) -> Candidates:
         return Candidates(tokens, self._row[tokens].astype(np.float64), self.lineage)
