@@ -12,15 +12,16 @@ from lab.errors import LabError, shorten
 from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
-from lab.generation.lookahead.decoder import extend_looking_ahead
+from lab.generation.lookahead.decoders import lookahead_for
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
 from lab.generation.tree import MAX_BRANCHES, Node, Tree
 from lab.model.prompts import Prompt, dated, encode
-from lab.model.protocol import LanguageModel, RawLogits, schedule_of
+from lab.model.protocol import LanguageModel, RawLogits
 from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.validation import whole_number
+from lab.sampling.distribution import Distribution
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 
@@ -131,11 +132,11 @@ class Run:
     def extend(self, max_tokens: int = 64) -> "Run":
         """Draw until there is a reason to stop."""
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
-        overlap = schedule_of(self.model).overlap
+        lookahead = lookahead_for(self, length)
         for _ in self.stream(max_tokens):
-            if overlap and len(self._text) < length and self.tree.prefix_at(self.head).logits is None:
+            if lookahead and self.tree.prefix_at(self.head).logits is None:  # no branch has been here
                 with self._keeping_the_text():
-                    extend_looking_ahead(self, length)
+                    lookahead.finish()
                 if len(self._text) == length:
                     self._paused = self._paused or "max_tokens"
                 break
@@ -249,15 +250,17 @@ class Run:
         (text,) = texts
         prefix = self.tree.prefix_at(self.head)
         if prefix.logits is None:
-            prefix.logits = self._store.put(self.model.logits(text.tokens, prompt_length=len(text.prompt)))
+            prefix.logits = self._store.put(text.next_logits())
         return [prefix.logits()]
 
     def _next_step(
         self, chain: Chain, logits: RawLogits, given: int | None = None, as_drawn: bool = False
     ) -> Step:
-        distribution = self._text.distribution(chain, logits, self.seed, self._store.put)
         stored = cast(StoredLogits, self.tree.prefix_at(self.head).logits)
-        return Step.from_choice(distribution.choose(given, as_drawn=as_drawn), stored)
+        return Step.from_choice(self._distribution(chain, logits).choose(given, as_drawn=as_drawn), stored)
+
+    def _distribution(self, chain: Chain, logits: RawLogits) -> Distribution:
+        return self._text.distribution(chain, logits, self.seed, self._store.put)
 
     def _take(self, step: Step) -> Step:
         node = self.tree.node_for(self.head, step)

@@ -1,12 +1,11 @@
 """A text being decoded: its tokens, the state that its chain has reached, and whether it is over."""
 
-import copy
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from lab.model.protocol import LanguageModel
+from lab.model.protocol import LanguageModel, RawLogits
 from lab.sampling.arrays import Ids, Logits, read_only
 from lab.sampling.chain import Chain
 from lab.sampling.context import Keeper, Recordings, Situation
@@ -46,6 +45,11 @@ class Text:
     def situation(self, seed: int) -> Situation:
         return Situation(self.tokens, self._prompt_length, self._model.vocabulary_size, self._model, seed)
 
+    def next_logits(self) -> RawLogits:
+        """Ask the model. Logits that it could overwrite are copied, since steps keep them."""
+        logits = np.asarray(self._model.logits(self.tokens, prompt_length=self._prompt_length), np.float32)
+        return logits.copy() if logits.flags.writeable else logits
+
     def distribution(
         self, chain: Chain, logits: Logits, seed: int, keep: Keeper | None = None
     ) -> Distribution:
@@ -60,7 +64,8 @@ class Text:
 
     def followed_by(self, token: int, state: State | None) -> "Text":
         """A text one token longer, to take this one's place. They share a buffer, so only one may go on."""
-        longer = copy.copy(self)
+        longer = object.__new__(Text)
+        vars(longer).update(vars(self))
         longer.append(token, state)
         return longer
 

@@ -21,7 +21,7 @@ class Schedule(NamedTuple):
     threads: int = 1
     """The most that sampling may use."""
     overlap: bool = False
-    """Decoding leaves the CPU free, so sampling can go on meanwhile. No call may overwrite earlier logits."""
+    """Decoding leaves the CPU free, so sampling can go on meanwhile."""
 
 
 class Sequences(Protocol):

@@ -14,6 +14,8 @@ from lab.sampling.candidates import Candidates
 from lab.sampling.rng import derive_key
 from lab.sampling.vocabulary import Vocabulary, token_label, tokens_spelled
 
+_NUMPY_VALUES, _PLAIN_VALUES = np.ndarray | np.generic, int | float | str | None
+
 Scores = NDArray[np.float32]
 Keeper = Callable[[Scores], Callable[[], Scores]]
 """Stores one number for each token of the vocabulary, and returns the way to get them back."""
@@ -108,11 +110,11 @@ class Context(Situation):
     def report(self, **figures: float) -> None:
         """Keep numbers with the step. They become columns of `run.to_frame()`."""
         for name, value in figures.items():
-            if isinstance(value, np.ndarray | np.generic):
+            if isinstance(value, _NUMPY_VALUES):
                 if value.size != 1:
                     raise ValueError(f"report takes single numbers; {name} has the shape {value.shape}")
                 value = value.item()
-            if not isinstance(value, int | float | str | None):
+            if not isinstance(value, _PLAIN_VALUES):
                 raise TypeError(f"report takes single numbers; {name} is a {type(value).__name__}")
             self.figures[name] = value
 

@@ -98,10 +98,10 @@ def _also_as_chain(apply: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(apply)
     def either(self: Stage, *arguments: Any, **keywords: Any) -> Any:
-        from lab.sampling.chain import Chain
-
         if isinstance(arguments[0] if arguments else keywords.get("candidates"), Candidates):
             return apply(self, *arguments, **keywords)
+        from lab.sampling.chain import Chain
+
         return Chain(self).apply(*arguments, **keywords)
 
     either.depends_on = (apply,)  # type: ignore[attr-defined]  # for a store's digests

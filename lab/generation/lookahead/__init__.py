@@ -1,1 +1,5 @@
-"""On a GPU, one text's next decode starts as soon as its token is known. The rest is done meanwhile."""
+"""Extending one text without making the model wait for each step's figures.
+
+The next decode starts from a guess at the token. The stages still take every step, and a decode is thrown
+away if they draw another token. So a guess can cost time, but can never change a text.
+"""

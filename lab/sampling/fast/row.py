@@ -38,11 +38,11 @@ class RowCandidates(Candidates):
         return whole if lowest > -math.inf else whole.keep_ids(row > -math.inf)
 
     @lazy
-    def ids(self) -> Ids:  # type: ignore[override]
+    def ids(self) -> Ids:
         return read_only(all_ids(self._count) if self._allowed is None else self._allowed.nonzero()[0])
 
     @lazy
-    def logits(self) -> Floats:  # type: ignore[override]
+    def logits(self) -> Floats:
         return read_only((self._row if self._allowed is None else self._row[self.ids]).astype(np.float64))
 
     def __len__(self) -> int:
