@@ -12,12 +12,12 @@ from lab.errors import LabError, shorten
 from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
-from lab.generation.lookahead.decoders import lookahead_for
+from lab.generation.lookahead.decoder import extend_looking_ahead
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
 from lab.generation.tree import MAX_BRANCHES, Node, Tree
 from lab.model.prompts import Prompt, dated, encode
-from lab.model.protocol import LanguageModel, RawLogits
+from lab.model.protocol import LanguageModel, RawLogits, schedule_of
 from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.validation import whole_number
@@ -132,11 +132,11 @@ class Run:
     def extend(self, max_tokens: int = 64) -> "Run":
         """Draw until there is a reason to stop."""
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
-        lookahead = lookahead_for(self, length)
+        overlap = schedule_of(self.model).overlap
         for _ in self.stream(max_tokens):
-            if lookahead and self.tree.prefix_at(self.head).logits is None:  # no branch has been here
+            if overlap and len(self._text) < length and self.tree.prefix_at(self.head).logits is None:
                 with self._keeping_the_text():
-                    lookahead.finish()
+                    extend_looking_ahead(self, length)
                 if len(self._text) == length:
                     self._paused = self._paused or "max_tokens"
                 break
