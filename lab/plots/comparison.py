@@ -143,7 +143,8 @@ def comparison_text(result: "Result") -> str:
             bar = "■" * round(share * _BAR_WIDTH) if measure.name in HEADLINE else ""
             column += [f"{row[index].value} {bar}".strip(), row[index].interval]
         columns.append(column)
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    widths = [max(map(len, column)) for column in columns]
+    padded = [[cell.ljust(width) for cell in column] for column, width in zip(columns, widths, strict=True)]
     lines = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
     return "\n".join([*filter(None, lines), "", method(result), CAUTION])
 

@@ -122,13 +122,8 @@ class Mirostat2(Mirostat):
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         context.report(mu=context.state, tau=self.tau)
-        return self.cut_at(context.state, candidates)
-
-    def cut_at(self, mu: float, candidates: Candidates) -> Candidates:
-        kept = candidates.quick_cut(-mu * LN2)
-        if kept is None:
-            kept = candidates.keep(mirostat_2(candidates.log_probs, mu))
-        return self._at_least_min_keep(kept, candidates)
+        mu: float = context.state
+        return self.keep_likelier(candidates, 2 ** -max(mu, 0), lambda: mirostat_2(candidates.log_probs, mu))
 
     def shortfall(self, token: int, context: Context) -> str:
         return (

@@ -76,8 +76,9 @@ class MinP(Threshold):
         return self.p == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        context.report(min_p_threshold=self.p * candidates.top_prob)
-        return self.keep_marked(candidates, min_p(candidates.probs, self.p))
+        threshold = self.p * candidates.quick_top_prob
+        context.report(min_p_threshold=threshold)
+        return self.keep_likelier(candidates, threshold, lambda: min_p(candidates.probs, self.p))
 
     def origin(self, context: Context) -> str:
         return f"which is {self.p:g} × the favourite's {share(context.candidates.probs.max())}"
@@ -111,8 +112,9 @@ class TopA(Threshold):
         return self.a == 0
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
-        context.report(top_a_threshold=self.a * candidates.top_prob**2)
-        return self.keep_marked(candidates, top_a(candidates.probs, self.a))
+        threshold = self.a * candidates.quick_top_prob**2
+        context.report(top_a_threshold=threshold)
+        return self.keep_likelier(candidates, threshold, lambda: top_a(candidates.probs, self.a))
 
     def origin(self, context: Context) -> str:
         return f"which is {self.a:g} × the square of the favourite's {share(context.candidates.probs.max())}"
@@ -141,7 +143,7 @@ class Epsilon(Threshold):
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         context.report(epsilon_threshold=self.eps)
-        return self.keep_marked(candidates, epsilon(candidates.probs, self.eps))
+        return self.keep_likelier(candidates, self.eps, lambda: epsilon(candidates.probs, self.eps))
 
     def origin(self, context: Context) -> str:
         return "which is fixed"

@@ -1,5 +1,7 @@
 """Top-k, top-p and tail-free sampling: rank the tokens by probability, and cut off the tail."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lab.errors import counted
@@ -29,6 +31,13 @@ class Truncation(Stage):
     def keep_marked(self, candidates: Candidates, marked: Mask, by: Floats | None = None) -> Candidates:
         """Keep the tokens marked True, which must be the best by logit, or by the scores `by`."""
         return self._at_least_min_keep(candidates.keep(marked), candidates, by)
+
+    def keep_likelier(
+        self, candidates: Candidates, prob: float, by_definition: Callable[[], Mask]
+    ) -> Candidates:
+        """Keep the tokens that reach a probability. The definition decides where no quick way is sure."""
+        kept = candidates.quick_cut(prob)
+        return self._at_least_min_keep(candidates.keep(by_definition()) if kept is None else kept, candidates)
 
     def _at_least_min_keep(
         self, kept: Candidates, candidates: Candidates, by: Floats | None = None
@@ -112,6 +121,9 @@ class TopP(Truncation):
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
         if self.is_neutral:
             return candidates
+        if (quick := candidates.quick_nucleus(self.p)) and len(quick[0]) >= self.min_keep:
+            context.report(top_p_mass=quick[1])
+            return quick[0]
         if len(candidates) <= _SORTED_WHOLE:
             nucleus = candidates.keep_at(top_p(candidates.probs, self.p))
         else:

@@ -85,10 +85,15 @@ class Candidates:
         return len(self) + float(self.logits.sum())
 
     # Over a large vocabulary the quick figures come from float32, and are good to about seven digits.
+    # The quick cuts are exact. They give None where it takes `probs` to be sure of every token.
 
     @property
     def quick_entropy(self) -> float:
         return self.entropy
+
+    @property
+    def quick_top_prob(self) -> float:
+        return self.top_prob
 
     def quick_surprise(self, token: int) -> float:
         return self.surprise(token)
@@ -97,8 +102,12 @@ class Candidates:
         """The probability of the tokens marked False among booleans by token id."""
         return self.mass_of(~allowed[self.ids])
 
-    def quick_cut(self, log_prob: float) -> "Candidates | None":
-        """The tokens that are likelier than this. None if it takes `log_probs` to be sure of every one."""
+    def quick_cut(self, prob: float) -> "Candidates | None":
+        """The tokens that are likelier than this."""
+        return None
+
+    def quick_nucleus(self, mass: float) -> "tuple[Candidates, float] | None":
+        """The fewest leading tokens that hold this mass, and the mass that they hold."""
         return None
 
     def locate(self, tokens: Ids) -> tuple[Ids, Mask]:

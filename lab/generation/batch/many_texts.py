@@ -24,9 +24,9 @@ def generate_many(model: LanguageModel, sequences: Sequences, jobs: Iterable[Job
     schedule, slots = schedule_of(model), Slots(sequences)
     samples = (Sample(model, number, job) for number, job in enumerate(jobs))
     threads = max(min(schedule.threads, _MOST_THREADS, model.vocabulary_size // _LOGITS_FOR_A_THREAD), 1)
-    with ThreadPoolExecutor(threads, "sampling") as pool:
-        sample_all = partial(advance_together, threads=threads, others=pool)
-        batch = Batch(samples, slots, sample_all, pool if schedule.overlap else None)
+    with ThreadPoolExecutor(threads, "sampling") as others, ThreadPoolExecutor(1, "sampling") as background:
+        sample_all = partial(advance_together, threads=threads, others=others)
+        batch = Batch(samples, slots, sample_all, background if schedule.overlap else None)
         yield from filter(None, decode(batch, slots.forward))
 
 

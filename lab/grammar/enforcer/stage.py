@@ -109,7 +109,7 @@ class FormatEnforcer(Constraint):
         parser, syntax = context.state.position
         allowed = parser.mask() & self._syntax._mask_at(context.require_vocabulary(), syntax)
         context.report(allowed=int(allowed.sum()), may_stop=parser.complete and syntax.complete)
-        return candidates.keep(allowed[candidates.ids])
+        return candidates.keep_ids(allowed)
 
     def why_removed(self, token: int, context: Context) -> str:
         reason = _why_not(context.require_vocabulary(), context.state.position.parser, token)

@@ -14,6 +14,10 @@ from lab.sampling.lazy import lazy
 LARGE = 4096
 """Fewer candidates than this are quick enough as plain arrays."""
 
+_MARGIN = 2 * ERROR  # a cut may be a multiple of the favourite's probability, which has an error of its own
+_LEAST_PROB, _LARGEST_LOGIT = 1e-200, 1e6  # beyond these, float64's own rounding could decide a cut
+_NUCLEUS = 256  # tokens
+
 # glibc hands a freed megabyte back to the system, so every step would fault its temporaries in afresh.
 # Freeing one larger block raises that threshold: see M_MMAP_THRESHOLD in mallopt(3). It is never touched.
 np.empty(31 * 2**20, np.uint8)
@@ -84,7 +88,8 @@ class RowCandidates(Candidates):
         return self._only(highest(self._row, count, self._allowed))
 
     def holding_top(self, count: int) -> Candidates:
-        return self._only(contenders(self._row, count, self._allowed))
+        found = contenders(self._row, count, self._allowed)
+        return self._only(found) if len(found) <= 2 * count else self.keep_top(count)
 
     def _only(self, tokens: Ids) -> Candidates:
         return Candidates(tokens, self._row[tokens].astype(np.float64), self.lineage)
@@ -97,19 +102,35 @@ class RowCandidates(Candidates):
     def quick_entropy(self) -> float:
         return self._softmax32.entropy / LN2
 
+    @property
+    def quick_top_prob(self) -> float:
+        return 1 / self._softmax32.total
+
     def quick_surprise(self, token: int) -> float:
         return (self.top_logit - self.logit(token) + self._softmax32.log_total) / LN2
 
     def quick_mass_outside(self, allowed: Mask) -> float:
         return self._softmax32.mass_of(~allowed)
 
-    def quick_cut(self, log_prob: float) -> Candidates | None:
-        floor = self.top_logit + min(self._softmax32.log_total + log_prob, 1)
-        if not self._lowest < floor or abs(floor) > 1e6:  # beyond that, float64's own rounding could matter
+    def quick_cut(self, prob: float) -> Candidates | None:
+        if not _LEAST_PROB < prob < 1 or abs(self.top_logit) > _LARGEST_LOGIT:
             return None
+        floor = self.top_logit + self._softmax32.log_total + math.log(prob)
+        if floor + _MARGIN <= self._lowest:
+            return self
         # Rounding the bound to float32 can't carry it past a float32 logit.
-        reaching = self._row >= floor - ERROR
+        reaching = self._row >= floor - _MARGIN
         kept = self._only((reaching if self._allowed is None else reaching & self._allowed).nonzero()[0])
-        if len(kept) and kept.logits.min() < floor + ERROR:
+        if len(kept) and kept.logits.min() < floor + _MARGIN:
             return None
         return self if len(kept) == self._count else kept
+
+    def quick_nucleus(self, mass: float) -> tuple[Candidates, float] | None:
+        leaders = self.keep_top(_NUCLEUS)
+        behind = self.top_logit - leaders.logits
+        order = behind.argsort(kind="stable")
+        held = np.exp(-behind[order]).cumsum() / self._softmax32.total
+        last, at_most = held.searchsorted([mass - _MARGIN, mass + _MARGIN]).tolist()
+        if last != at_most or last == len(order) or behind[order[last]] == behind[order[-1]]:
+            return None  # too close to call, or the nucleus may go on beyond these leaders
+        return leaders.keep_at(order[: last + 1]), float(held[last])

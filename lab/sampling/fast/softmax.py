@@ -1,7 +1,7 @@
 """The softmax of a whole vocabulary in float32, in buffers that each thread reuses.
 
-Its figures are good to about seven digits, where a model's logits repeat to two or three. They are recorded,
-but they never decide which token is drawn.
+Its figures are good to about seven digits, where a model's logits repeat to two or three. A cut uses them
+only where an error of `ERROR` would leave the same tokens.
 """
 
 import math
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from lab.sampling.arrays import Mask
 
 Row = NDArray[np.float32]
-ERROR = 2e-5
-"""More than `log_total` can be off by."""
+ERROR = 1e-5
+"""More than `log_total` can be off by: 128 roundings in a block's sum, and a few in each weight."""
 
 _BLOCK = 128  # so many are summed in float32, and those sums in float64. BLAS starts no threads for so few.
 _ONES = np.ones(_BLOCK, np.float32)
