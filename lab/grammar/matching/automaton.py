@@ -2,11 +2,12 @@
 
 import sys
 import threading
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, reduce
-from operator import and_, or_
+from operator import and_, itemgetter, or_
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,22 +20,31 @@ MAX_WORK = 1_500_000
 
 _MAX_TABLE_WORK = 1_000_000  # what the table may have cost before it is dropped; bounds its memory
 DEAD, _UNKNOWN = 0, -1
+_CHARACTER, _TOP = Kind.CHARACTER, itemgetter(0)
 Numbers = NDArray[np.int32]
 
 
 class _Row:
     """One state, and the moves from it that are known so far."""
 
+    __slots__ = ("after", "awaited", "moves", "stacks")
+
     def __init__(self, program: Program, stacks: Stacks) -> None:
         self.stacks = stacks
-        self.after: dict[int, list[Stack]] = defaultdict(list)
+        self.after: dict[int, list[Stack]] = {}
         """For each character set that is awaited, the stacks once it has matched."""
-        for at, frame in stacks:
-            node = program.nodes[at]
-            if node.kind is Kind.CHARACTER:
-                self.after[node.operand].append((node.following[0], frame))
-        self.awaited = sum(1 << character_set for character_set in self.after)
+        self.awaited = 0
         """Those character sets, as bits."""
+        nodes, after = program.nodes, self.after
+        for at, frame in stacks:
+            kind, operand, following, _, _ = nodes[at]
+            if kind is not _CHARACTER:
+                continue
+            if operand in after:
+                after[operand].append((following[0], frame))
+            else:
+                after[operand] = [(following[0], frame)]
+                self.awaited |= 1 << operand
         self.moves = {0: DEAD}
         """The next state, by the bits of the sets that a character matched."""
 
@@ -44,7 +54,7 @@ class Automaton:
 
     def __init__(self, program: Program, only: Callable[[Stack], bool] | None = None) -> None:
         """With `only`, any other stack is dropped, so that the text can't leave some part of the grammar."""
-        self.program, self._only = program, only
+        self.program, self.only = program, only
         self._sets = list(program.character_sets)
         self._negated = sum(characters.negated << number for number, characters in enumerate(self._sets))
         self._find_classes()
@@ -70,8 +80,7 @@ class Automaton:
                 if depth[number] == (1 if change > 0 else 0):
                     accepting ^= 1 << number
             interval_classes.append(classes.setdefault(accepting, len(classes)))
-        self._interval_starts = np.array(sorted(edges))
-        self._interval_classes = np.array(interval_classes, dtype=np.int32)
+        self._interval_starts, self._interval_classes = sorted(edges), interval_classes
         self._accepting = list(classes)
 
     def _clear_table(self) -> None:
@@ -103,22 +112,21 @@ class Automaton:
 
     def classes_of(self, code_points: ArrayLike) -> Numbers:
         """The character class of each code point."""
-        return self._interval_classes[np.searchsorted(self._interval_starts, code_points, side="right") - 1]
+        intervals = np.searchsorted(self._interval_starts, code_points, side="right") - 1
+        return np.array(self._interval_classes, dtype=np.int32)[intervals]
 
     def classes_in(self, text: str) -> list[int]:
-        classes: list[int] = self.classes_of([*map(ord, text)]).tolist()
-        return classes
+        starts, classes = self._interval_starts, self._interval_classes
+        return [classes[bisect_right(starts, code) - 1] for code in map(ord, text)]
 
     def settle(self, moved: Iterable[Stack]) -> Stacks:
         stacks = settle(self.program, moved, self._budget)
-        return frozenset(filter(self._only, stacks)) if self._only else stacks
+        return frozenset(filter(self.only, stacks)) if self.only else stacks
 
     def number(self, stacks: Stacks) -> int:
         """The number of the state with these stacks, which is added if it is new."""
         if stacks not in self._numbers:
-            self._budget.spend(len(stacks) + len(self._accepting) // 16, min(at for at, _ in stacks))
-            if len(self._rows) >= len(self._table):
-                self._table = np.vstack([self._table, np.full_like(self._table, _UNKNOWN)])
+            self._budget.spend(len(stacks) + len(self._accepting) // 16, min(map(_TOP, stacks)))
             self._rows.append(_Row(self.program, stacks))
             self._numbers[stacks] = len(self._rows) - 1
         return self._numbers[stacks]
@@ -145,6 +153,9 @@ class Automaton:
     def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
         """`move` for many states at once: one lookup, after filling in any cells that are missing."""
         width = len(self._accepting)
+        if (missing := len(self._rows) - len(self._table)) > 0:
+            added = np.full((max(missing, len(self._table)), width), _UNKNOWN, dtype=np.int32)
+            self._table = np.vstack([self._table, added])
         cells = np.multiply(states, width, dtype=np.intp) + classes
         after: Numbers = self._table.take(cells)
         if after[after.argmin()] == _UNKNOWN:
@@ -152,8 +163,7 @@ class Automaton:
             distinct = np.bincount(cells[after == _UNKNOWN] - low).nonzero()[0]  # np.unique would sort
             for cell in distinct.tolist():
                 state, character_class = divmod(cell + low, width)
-                target = self.move(state, character_class)  # first: it may grow the table
-                self._table[state, character_class] = target
+                self._table[state, character_class] = self.move(state, character_class)
             after = self._table.take(cells)
         return after
 
@@ -163,8 +173,6 @@ class Automaton:
 
     def _find_completing_sets(self, low: int, high: int) -> int:
         """As in llama.cpp, a class needs to accept some completion, and a negated class all of them."""
-        first, last = np.searchsorted(self._interval_starts, [low, high], side="right") - 1
-        accepting = [
-            self._accepting[number] for number in np.unique(self._interval_classes[first : last + 1])
-        ]
+        first, last = (bisect_right(self._interval_starts, code) - 1 for code in (low, high))
+        accepting = [self._accepting[number] for number in set(self._interval_classes[first : last + 1])]
         return int(reduce(or_, accepting) & ~self._negated | reduce(and_, accepting))

@@ -3,13 +3,16 @@
 import enum
 import weakref
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from lab.grammar.gbnf.ranges import Ranges, contains
 from lab.grammar.gbnf.syntax import TokenReference
-from lab.grammar.matching.automaton import DEAD, Automaton
+from lab.grammar.masking.suffixes import suffixes_of
+from lab.grammar.masking.token_sets import TokenSet
+from lab.grammar.masking.walk import Walker
+from lab.grammar.matching.automaton import DEAD, Automaton, Numbers
 from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Kind
 from lab.grammar.matching.stacks import Stack, Stacks
@@ -51,32 +54,40 @@ class Masker:
         self._automaton = automaton
         self._vocabulary: Vocabulary = weakref.proxy(vocabulary)  # a cached grammar must not pin a model
         self._trie = trie_of(vocabulary)
-        self._classes = automaton.classes_of(self._trie.code_point)
+        self._size, self._end_tokens = vocabulary.vocabulary_size, vocabulary.end_tokens
+        self._end_ids = np.array(list(self._end_tokens), dtype=np.int64)
+        self._walker = None if automaton.only else Walker(automaton.program, suffixes_of(vocabulary))
         self._referenced = [self._ids(reference) for reference in automaton.program.token_references]
         self._reserved = self._mask_of([pair for ranges in self._referenced for pair in ranges])
-        self._packed_mask = lru_cache(_CACHED_MASKS)(lambda position: np.packbits(self._compute(position)))
+        self._allowed = lru_cache(_CACHED_MASKS)(self._find_allowed)
+        self.allowed_count = lru_cache(_CACHED_MASKS)(self._count_allowed)
 
     def mask(self, position: Position) -> Mask:
-        """Booleans by token id: which tokens may come next."""
-        return np.unpackbits(self._packed_mask(position), count=len(self._reserved)).view(np.bool_)
+        """Booleans by token id: which tokens may come next. The array is the caller's own."""
+        allowed = self._allowed(position).mask(self._size)
+        allowed[self._end_ids] = position.complete
+        return allowed
 
     def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
         """The position after a token. `skip` leaves out its first bytes, if the grammar starts inside it."""
         with self._automaton.working():
             return self._follow(position, token, skip)
 
-    def _compute(self, position: Position) -> Mask:
-        with self._automaton.working():
-            if position.pending:
-                allowed = np.zeros_like(self._reserved)
-                for token in self._trie.continuing:
-                    allowed[token] = isinstance(self._follow(position, token), Position)
-            else:
-                allowed = self._by_characters(position.stacks) & ~self._reserved
-                allowed |= self._by_reference(position.stacks)
-                allowed &= self._trie.readable
-        allowed[list(self._vocabulary.end_tokens)] = position.complete
-        return allowed
+    def _count_allowed(self, position: Position) -> int:
+        return int(np.count_nonzero(self.mask(position)))
+
+    def _find_allowed(self, position: Position) -> TokenSet:
+        """Whatever it says of the end tokens, `mask` decides those."""
+        if position.pending:
+            with self._automaton.working():
+                continuing = self._trie.continuing
+                fitting = [one for one in continuing if isinstance(self._follow(position, one), Position)]
+            return TokenSet.of_ids(np.array(fitting, dtype=np.int64), self._size)
+        by_characters = self._by_characters(position.stacks)
+        if not self._referenced:
+            return by_characters
+        allowed = by_characters.mask(self._size) & ~self._reserved
+        return TokenSet.of_mask(allowed | self._by_reference(position.stacks) & self._trie.readable)
 
     def _by_reference(self, stacks: Stacks) -> Mask:
         """The tokens that match a token reference that is expected here."""
@@ -91,8 +102,20 @@ class Masker:
                 allowed |= ~self._mask_of(ranges)
         return allowed
 
-    def _by_characters(self, stacks: Stacks) -> Mask:
-        """The tokens whose text fits. All of them go down the trie together, a character at a time."""
+    def _by_characters(self, stacks: Stacks) -> TokenSet:
+        """The tokens whose text fits."""
+        if self._walker and (found := self._walker.fitting(stacks)) is not None:
+            return TokenSet.union(found, self._size)
+        with self._automaton.working():
+            return TokenSet.of_mask(self._by_levels(stacks) & self._trie.readable)
+
+    @cached_property
+    def _classes(self) -> Numbers:
+        """The character class that leads to each node of the trie."""
+        return self._automaton.classes_of(self._trie.alphabet.code_points).take(self._trie.symbol)
+
+    def _by_levels(self, stacks: Stacks) -> Mask:
+        """All the tokens go down the trie together, a character at a time. Ambiguity costs this little."""
         automaton, trie = self._automaton, self._trie
         states = np.zeros(len(trie.parent), dtype=np.int32)  # all DEAD
         states[0] = automaton.number(stacks)
@@ -111,7 +134,7 @@ class Masker:
         return allowed
 
     def _follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
-        if token in self._vocabulary.end_tokens:
+        if token in self._end_tokens:
             return position if position.complete else Refusal(Fault.UNFINISHED, position.stacks)
         if not (data := self._vocabulary.token_bytes(token)[skip:]):
             return Refusal(Fault.NO_TEXT, position.stacks)
@@ -125,6 +148,8 @@ class Masker:
         named = [
             stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)
         ]
+        if not named:
+            return by_text if isinstance(by_text, Refusal) else Position(by_text, decoded.pending)
         by_reference = self._automaton.settle(named)
         if isinstance(by_text, Refusal):
             return Position(by_reference, decoded.pending) if by_reference else by_text

@@ -36,6 +36,16 @@ class Node(NamedTuple):
     rule: str = ""
 
 
+class Counted(NamedTuple):
+    """A counted repetition, written out as calls to its item."""
+
+    routine: int
+    copies: list[int]
+    """The node at which each number of copies is left, from none. All but that first one ascend."""
+    optional: int
+    """How many of the last copies may be left out."""
+
+
 ACCEPT, RETURN, START = range(3)
 
 
@@ -54,6 +64,7 @@ class Program:
         self.character_sets: dict[CharacterSet, int] = {}
         self.token_references: list[syntax.TokenReference] = []
         self.entries: list[int] = []
+        self.counted: dict[Expression, Counted] = {}
         self._owners: list[Rule] = []
         self._unbuilt: list[tuple[Expression, int, int, Rule]] = []
         for rule in rules.values():
@@ -128,18 +139,21 @@ class Program:
                 return self._plan(piece.item, after, rule)
             return self._add(Node(Kind.CALL, routine, (after,), piece, rule.name))
 
-        at, required = then, piece.least
+        copies, required, optional = [then], piece.least, 0
         if piece.most is None:
             loop = self._reserve()
             body = once(loop)
             self.nodes[loop] = Node(Kind.FORK, 0, (body, then), piece, rule.name)
-            at, required = (body, required - 1) if required else (loop, 0)
+            copies, required = ([body], required - 1) if required else ([loop], 0)
         else:
-            for _ in range(piece.most - piece.least):
-                at = self._add(Node(Kind.FORK, 0, (once(at), then), piece, rule.name))
+            optional = max(piece.most - piece.least, 0)
+        for _ in range(optional):
+            copies.append(self._add(Node(Kind.FORK, 0, (once(copies[-1]), then), piece, rule.name)))
         for _ in range(required):
-            at = once(at)
-        return at
+            copies.append(once(copies[-1]))
+        if routine is not None:
+            self.counted[piece] = Counted(routine, copies, optional)
+        return copies[-1]
 
     def _find_openings(self) -> tuple[list[bool], list[list[int]]]:
         """For each routine: can it match nothing, and which terminals and calls can come first?"""

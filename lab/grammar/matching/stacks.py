@@ -37,6 +37,7 @@ Stack = tuple[int, Frame]
 Stacks = frozenset[Stack]
 """The stacks that await a character or a token, and `COMPLETE` if the text may end."""
 
+_FORK, _CALL = Kind.FORK, Kind.CALL  # looking up an enum's member is slow
 _BOTTOM = Frame(frozenset())
 _FRAMES: WeakValueDictionary[Stacks, Frame] = WeakValueDictionary()
 BEGINNING: Stack = (START, _BOTTOM)
@@ -95,47 +96,58 @@ class Budget:
 def settle(program: Program, moved: Iterable[Stack], budget: Budget) -> Stacks:
     """Follow forks, returns and calls until every stack awaits input."""
     nodes = program.nodes
-    settled: set[Stack] = set()
-    callers: dict[int, set[Stack]] = {}
-    to_enter: list[tuple[int, int]] = []
-
-    def wait_or_call(at: int, frame: Frame) -> None:
-        kind, routine, following, _, _ = nodes[at]
-        if kind is not Kind.CALL:
-            settled.add((at, frame))
-            return
-        if routine not in callers:
-            callers[routine] = set()
-            heapq.heappush(to_enter, (program.rank[routine], routine))
-        if following[0] == RETURN:  # a tail call needs no deeper stack, so right recursion stays finite
-            budget.spend(len(frame.returns), at)
-            callers[routine] |= frame.returns
-        else:
-            callers[routine].add((following[0], frame))
-
+    settled: list[Stack] = []
+    calls: list[Stack] = []
     waiting, seen = list(moved), set()
     while waiting:
         at, frame = stack = waiting.pop()
         if stack in seen:
             continue
         seen.add(stack)
-        node = nodes[at]
-        if node.kind is Kind.RETURN:
+        if at == RETURN:
             budget.spend(len(frame.returns), next(iter(frame.returns))[0])
             waiting += frame.returns
             continue
-        budget.spend(1 + len(node.following), at)
-        if node.kind is not Kind.FORK:
-            wait_or_call(at, frame)
-        if node.kind is Kind.FORK or (node.kind is Kind.CALL and program.may_be_empty[node.operand]):
-            waiting += [(following, frame) for following in node.following]
+        kind, routine, following, _, _ = nodes[at]
+        budget.spend(1 + len(following), at)
+        if kind is _FORK:
+            for onward in following:
+                waiting.append((onward, frame))
+        elif kind is _CALL:
+            calls.append(stack)
+            if program.may_be_empty[routine]:
+                waiting.append((following[0], frame))
+        else:
+            settled.append(stack)
+    if calls:
+        settled += _enter(program, calls, budget)
+    return frozenset(settled)
 
-    # Callers rank before callees, so a routine's callers are all known when it is entered.
-    while to_enter:
+
+def _enter(program: Program, calls: list[Stack], budget: Budget) -> list[Stack]:
+    """The stacks that await input at the start of these calls, and of the calls that they start with."""
+    nodes = program.nodes
+    settled: list[Stack] = []
+    callers: dict[int, set[Stack]] = {}
+    to_enter: list[tuple[int, int]] = []
+    while True:
+        for at, frame in calls:
+            _, routine, (then,), _, _ = nodes[at]
+            if routine not in callers:
+                callers[routine] = set()
+                heapq.heappush(to_enter, (program.rank[routine], routine))
+            if then == RETURN:  # a tail call needs no deeper stack, so right recursion stays finite
+                budget.spend(len(frame.returns), at)
+                callers[routine] |= frame.returns
+            else:
+                callers[routine].add((then, frame))
+        if not to_enter:
+            return settled
+        # Callers rank before callees, so a routine's callers are all known when it is entered.
         _, routine = heapq.heappop(to_enter)
         returns = frozenset(callers[routine])
         frame = _FRAMES.get(returns) or _FRAMES.setdefault(returns, Frame(returns))
+        calls = []
         for at in program.openings[routine]:
             budget.spend(2, at)
-            wait_or_call(at, frame)
-    return frozenset(settled)
+            (calls if nodes[at].kind is _CALL else settled).append((at, frame))

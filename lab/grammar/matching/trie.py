@@ -1,57 +1,77 @@
-"""A vocabulary as a trie stored level by level, so that one gather carries every token forward."""
-
-import sys
-from collections import defaultdict
+"""A vocabulary's texts in arrays: end to end, and as a trie stored level by level."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from lab.grammar.masking.alphabet import END, Alphabet
 from lab.grammar.matching.utf8 import decode
 from lab.sampling.arrays import Ids
 from lab.sampling.vocabulary import Vocabulary, per_vocabulary
-
-_CODE_POINTS = sys.maxunicode + 1
 
 
 class TokenTrie:
     """The tokens' texts as a trie. Node 0 is the root. A token's node follows its last whole character."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        size = vocabulary.vocabulary_size
-        self.readable = np.zeros(size, dtype=bool)
-        """The tokens that have text, and can stand at the start of a character."""
         self.partial: dict[int, tuple[int, int]] = {}
         """The tokens that end inside a character, and what that character can become."""
         self.continuing: list[int] = []
         """The tokens that start inside a character."""
-        texts: dict[int, str] = defaultdict(str)
-        for token in range(size):
-            data = vocabulary.token_bytes(token)
-            if data and (decoded := decode(data)):
-                self.readable[token], texts[token] = True, decoded.text
+        texts = []
+        for token, data in enumerate(map(vocabulary.token_bytes, range(vocabulary.vocabulary_size))):
+            if data.isascii() and 0 not in data:  # most are, and this is quicker
+                texts.append(data.decode())
+            elif decoded := decode(data):
+                texts.append(decoded.text)
                 if decoded.pending:
                     self.partial[token] = decoded.completions
-            elif data and data[0] >> 6 == 0b10:  # a UTF-8 continuation byte
-                self.continuing.append(token)
-        self._build_levels([texts[token] for token in range(size)])
+            else:
+                texts.append("")
+                if data[0] >> 6 == 0b10:  # a UTF-8 continuation byte
+                    self.continuing.append(token)
+        lengths = np.array([*map(len, texts)])
+        for token in self.partial:
+            texts[token] += chr(END)  # room for the partial character's symbol
+        characters = np.frombuffer(chr(END).join([*texts, ""]).encode("utf-32-le"), dtype="<u4")
+        sizes = np.array([*map(len, texts)])
+        self.readable = sizes > 0
+        """The tokens that have text, and can stand at the start of a character."""
+        self.ends = np.cumsum(sizes + 1) - 1
+        """For each token, the index of its `END` in `symbols`."""
+        self.starts = self.ends - sizes
+        self.owner = np.repeat(np.arange(len(texts), dtype=np.int32), sizes + 1)
+        """For each index in `symbols`, its token."""
+        self._number_symbols(characters)
+        self._build_levels(lengths)
 
-    def _build_levels(self, texts: list[str]) -> None:
-        """Number the nodes level by level. An edge is one integer: its parent node and its code point."""
-        lengths = np.array([len(text) for text in texts])
-        starts = np.cumsum(lengths) - lengths
-        characters = np.frombuffer("".join(texts).encode("utf-32-le"), dtype="<u4")
-        self.node_of_token = np.zeros(len(texts), dtype=np.int64)
+    def _number_symbols(self, characters: NDArray[np.uint32]) -> None:
+        code_points = np.flatnonzero(np.bincount(characters))
+        partial = sorted(set(self.partial.values()))
+        self.alphabet = Alphabet(code_points.tolist(), partial)
+        numbers = np.zeros(code_points[-1] + 1, dtype=np.min_scalar_type(self.alphabet.size))
+        numbers[code_points] = np.arange(len(code_points))
+        self.symbols = numbers[characters]
+        """Every token's symbols, each token's followed by `END`."""
+        symbol_of = {completions: symbol for symbol, completions in enumerate(partial, len(code_points))}
+        for token, completions in self.partial.items():
+            self.symbols[self.ends[token] - 1] = symbol_of[completions]
+
+    def _build_levels(self, lengths: Ids) -> None:
+        """Number the nodes level by level. An edge is one integer: its parent node and its symbol."""
+        self.node_of_token = np.zeros(len(lengths), dtype=np.int64)
         self.levels: list[slice] = []
+        width = self.alphabet.size
         edges: list[Ids] = [np.zeros(1, dtype=np.int64)]
         count, tokens = 1, np.flatnonzero(lengths)
         while len(tokens):
             depth = len(self.levels)
-            taken = self.node_of_token[tokens] * _CODE_POINTS + characters[starts[tokens] + depth]
+            taken = self.node_of_token[tokens] * width + self.symbols[self.starts[tokens] + depth]
             distinct, which = np.unique(taken, return_inverse=True)
             self.node_of_token[tokens] = count + which
             self.levels.append(slice(count, count + len(distinct)))
             edges.append(distinct)
             count, tokens = count + len(distinct), tokens[lengths[tokens] > depth + 1]
-        self.parent, self.code_point = np.divmod(np.concatenate(edges), _CODE_POINTS)
+        self.parent, self.symbol = np.divmod(np.concatenate(edges), width)
 
 
 @per_vocabulary
