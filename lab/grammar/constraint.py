@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lab.errors import ChainError, GrammarError
+from lab.grammar.history import histories
 from lab.samplers.bias import IgnoreEos
 from lab.sampling.arrays import Ids, Mask
 from lab.sampling.candidates import Candidates
@@ -106,7 +108,9 @@ class Constraint(Stage):
         return ConstraintState(self._language, start, len(situation.tokens), position)
 
     def _position_after(self, vocabulary: Vocabulary, tokens: Ids, start: int) -> Any:
-        position = self._beginning(vocabulary, tokens[:start])
-        for token in tokens[start:].tolist():
-            position = self._advance(vocabulary, position, token)
-        return position
+        before = tokens[:start]
+        begin = partial(self._beginning, vocabulary, before)
+        if start >= len(tokens):
+            return begin()
+        history = histories(vocabulary)((self._language, before.tobytes()))
+        return history.position_after(tokens[start:], begin, partial(self._advance, vocabulary))

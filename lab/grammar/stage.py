@@ -12,17 +12,18 @@ import numpy as np
 from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
-from lab.grammar.analysis.inspection import Inspection, Inspector
+from lab.grammar.analysis.inspection import Inspection, resumed_inspector
 from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
+from lab.grammar.history import id_checker
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.position import AnyPosition, Position
 from lab.grammar.matching.reader import Reader
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
-from lab.sampling.arrays import Ids, Mask, TokenIds, token_ids
+from lab.sampling.arrays import Ids, Mask, TokenIds
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
 from lab.sampling.declaration.definition import Definition
@@ -168,7 +169,8 @@ class Grammar(Constraint):
     def inspect(self, model: Vocabulary, tokens: TokenIds = ()) -> Inspection:
         """After these generated tokens: the rule stacks, what may come next, and what no longer can."""
         position, reader = self._position_of(model, tokens), self.reader(model)
-        return Inspector(reader, reader.beginning).inspect(np.asarray(tokens, dtype=int).tolist(), position)
+        with resumed_inspector(reader) as inspector:
+            return inspector.inspect(_checked(model, tokens).tolist(), position)
 
     def diagram(self, rule: str | None = None) -> Any:
         """Railroad diagrams, of one rule or of all, for a notebook."""
@@ -236,8 +238,7 @@ class Grammar(Constraint):
         return self.reader(vocabulary).mask(position)
 
     def _position_of(self, model: Vocabulary, tokens: TokenIds) -> AnyPosition:
-        ids = token_ids(tokens, checked_vocabulary(model).vocabulary_size)
-        position: AnyPosition = self._position_after(model, ids, 0)
+        position: AnyPosition = self._position_after(model, _checked(model, tokens), 0)
         return position
 
     def _compiled_for_text(self) -> Compiled:
@@ -247,3 +248,7 @@ class Grammar(Constraint):
                 "A token reference matches tokens, not text. Use grammar.explain(model, tokens, token).",
             )
         return self._compiled
+
+
+def _checked(model: Vocabulary, tokens: TokenIds) -> Ids:
+    return id_checker(checked_vocabulary(model))(tokens)

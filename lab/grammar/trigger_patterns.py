@@ -9,6 +9,7 @@ from lab.grammar.regexes.tree import Group, Item, Repeat, Unsupported, parse_reg
 
 MAX_BYTES = 10_000
 MAX_UNROLLED = 50_000
+_CATEGORIES = {rf"\{letter}" for letter in "dDsSwW"}
 _IN_CLASS = r"\\.|\[:[a-z]+:\]"
 _PIECE = re.compile(
     r"\\."
@@ -62,6 +63,26 @@ def byte_warnings(pattern: str) -> Iterator[str]:
                 f"A trigger pattern matches bytes, as in llama.cpp, so {shorten(piece[0])} stands for "
                 "one byte, which other characters share. Write alternatives, as in (?:é|è)."
             )
+
+
+def with_classes_numbered(pattern: str, *, caseless: bool) -> tuple[str, list[frozenset[int]]]:
+    """A pattern with a character for each byte, and U+0100 plus a number for each class; and their bytes.
+
+    With `caseless`, a class has the bytes that it matches with or without that flag.
+    """
+    import regex
+
+    classes: list[frozenset[int]] = []
+
+    def number(piece: re.Match[str]) -> str:
+        if not piece["set"] and piece[0] not in _CATEGORIES:
+            return piece[0]
+        written = piece[0].encode("latin-1")
+        either = b"%b|(?i:%b)" % (written, written) if caseless else written
+        classes.append(frozenset(b"".join(regex.findall(either, bytes(range(256)), regex.VERSION0))))
+        return chr(0xFF + len(classes))
+
+    return _PIECE.sub(number, _PIECE.sub(_unambiguous, pattern).encode().decode("latin-1")), classes
 
 
 def _unambiguous(piece: re.Match[str]) -> str:

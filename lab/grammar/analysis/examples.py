@@ -5,6 +5,7 @@ import math
 import random
 import sys
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Literal
 
 from lab.grammar.analysis.lengths import Lengths
@@ -14,6 +15,7 @@ from lab.grammar.matching.program import ACCEPT, RETURN, START, Kind, Program
 MAX_LENGTH = 10_000
 _MAX_MOVES = 2_000_000
 _EXPLORED_LENGTH = 60  # characters after which a string heads for its end
+_FEW_STRINGS = 1000  # a language with more is not counted out
 _AWKWARD = '"\\\n\t\x01 é'
 
 _Explore = Literal["new", "random", "none"]
@@ -21,6 +23,16 @@ _Explore = Literal["new", "random", "none"]
 
 _Branch = tuple[Expression | None, int]
 """The copies of a counted repetition share their branches."""
+
+
+class _Fork:
+    """A fork's branches, indexed so that choosing among thousands takes no longer than among two."""
+
+    def __init__(self, following: tuple[int, ...], to_end: list[float]) -> None:
+        self.index_of = {onward: index for index, onward in reversed(list(enumerate(following)))}
+        self.possible = [index for index, onward in enumerate(following) if to_end[onward] <= MAX_LENGTH]
+        self.untried = self.possible[::-1]
+        """The first is last. Those that are covered are dropped when they come to the end."""
 
 
 class Examples:
@@ -32,6 +44,9 @@ class Examples:
         self._rng = random.Random(0)
         self._came_from = self._find_routes()
         self._moves = 0
+        self._forks: dict[int, _Fork] = {}
+        self._draws: list[tuple[int, int]] | None = []
+        """The latest string's random branches, each with how many it was among; None if it drew a letter."""
         self.cut_short = False
         """Whether some alternative was passed over for needing too long a string, or too much work."""
 
@@ -53,8 +68,14 @@ class Examples:
             if isinstance(piece, Character) and not piece.spelling.startswith('"'):
                 for character in filter(piece.allowed.accepts, _AWKWARD):
                     yield from self._attempt(self._route(at), explore="none", character=character)
-        while self._moves < _MAX_MOVES:
+        drawn: set[tuple[tuple[int, int], ...]] = set()
+        undrawn = Fraction(1)  # the chance that a string's draws are new; at 0 there are no more strings
+        while undrawn and self._moves < _MAX_MOVES:
+            self._draws = [] if len(drawn) < _FEW_STRINGS else None
             yield from self._attempt([START], explore="random")
+            if self._draws is not None and (draws := tuple(self._draws)) not in drawn:
+                drawn.add(draws)
+                undrawn -= Fraction(1, math.prod(among for _, among in draws))
 
     def _find_routes(self) -> dict[int, int]:
         """For each node, the one before it on the shortest complete string through it."""
@@ -124,27 +145,33 @@ class Examples:
 
     def _branch(self, at: int, planned: int | None, explore: _Explore) -> int:
         """The node to go to from a fork. `planned` is the route's choice, if it has one."""
-        node, to_end = self._program.nodes[at], self._lengths.to_end
+        node = self._program.nodes[at]
         if len(node.following) == 1:
             return node.following[0]
-        self._moves += len(node.following) // 8
-        possible = [index for index, onward in enumerate(node.following) if to_end[onward] <= MAX_LENGTH]
-        new = [index for index in possible if (node.piece, index) not in self._covered]
+        if at not in self._forks:
+            self._forks[at] = _Fork(node.following, self._lengths.to_end)
+        fork = self._forks[at]
+        while fork.untried and (node.piece, fork.untried[-1]) in self._covered:
+            fork.untried.pop()
         if planned is not None:
-            index = node.following.index(planned)
+            index = fork.index_of[planned]
         elif explore == "random":
-            index = self._rng.choice(possible)
-        elif explore == "new" and new:
-            index = new[0]
+            index = self._rng.choice(fork.possible)
+            if self._draws is not None:
+                self._draws.append((index, len(fork.possible)))
+        elif explore == "new" and fork.untried:
+            index = fork.untried[-1]
         elif explore == "new" and isinstance(node.piece, Choice):
-            index = self._rng.choice(possible)
+            index = self._rng.choice(fork.possible)
         else:
-            index = node.following.index(self._lengths.shortest_way[at])
+            index = fork.index_of[self._lengths.shortest_way[at]]
         self._covered.add((node.piece, index))
         return node.following[index]
 
     def _member(self, characters: CharacterSet, at_random: bool) -> str:
         if at_random and characters.ranges:
+            if characters.negated or characters.ranges[1:] or len(set(characters.ranges[0])) > 1:
+                self._draws = None
             first, last = (0x20, 0x7E) if characters.negated else self._rng.choice(characters.ranges)
             code = min(self._rng.choice([first, self._rng.randint(first, last)]), sys.maxunicode)
             if chr(code).isprintable() and characters.accepts(chr(code)):

@@ -1,7 +1,10 @@
 """`Grammar.inspect`: a position in a grammar, described in terms of its rules."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lab.errors import shorten
@@ -12,12 +15,16 @@ from lab.grammar.matching.position import AnyPosition, Position, WaitingPosition
 from lab.grammar.matching.reader import Reader
 from lab.grammar.matching.stacks import COMPLETE, Stack
 from lab.sampling.context import Context
+from lab.sampling.vocabulary import Vocabulary, per_vocabulary
 
 if TYPE_CHECKING:
     from lab.grammar.stage import Grammar
 
 _MOST_STACKS = 400
 _MOST_SHOWN = 9
+
+_Text = tuple[list[int], list[AnyPosition]]
+"""Tokens, the position before each, and the one after the last."""
 
 
 @dataclass(frozen=True)
@@ -71,15 +78,14 @@ class Inspector:
     It remembers the last text, so another costs only the tokens that differ.
     """
 
-    def __init__(self, sampling_reader: Reader, beginning: AnyPosition) -> None:
+    def __init__(self, sampling_reader: Reader, beginning: AnyPosition, text: _Text | None = None) -> None:
         self.sampling_reader = sampling_reader
         self.tracker: RuleTracker = rule_tracker(sampling_reader.compiled)
         self.reader = Reader(self.tracker.compiled, sampling_reader.triggers, sampling_reader.vocabulary)
         """It reads the tracker's copy of the grammar. Positions don't carry over between the two readers."""
         if isinstance(beginning, Position):
             beginning = self.tracker.compiled.beginning
-        self._tokens: list[int] = []
-        self._positions = [beginning]
+        self.text: _Text = text or ([], [beginning])
 
     @classmethod
     def of(cls, grammar: "Grammar", context: Context) -> "Inspector":
@@ -90,15 +96,15 @@ class Inspector:
 
     def positions(self, tokens: Sequence[int]) -> list[AnyPosition]:
         """The position before each token, and the one after the last."""
-        if list(tokens) != self._tokens[: len(tokens)]:
-            shared = 0
-            while shared < len(self._tokens) and tokens[shared] == self._tokens[shared]:
-                shared += 1
-            del self._tokens[shared:], self._positions[shared + 1 :]
-            for token in tokens[shared:]:
-                self._positions.append(self.reader.advance(self._positions[-1], token))
-                self._tokens.append(token)
-        return self._positions[: len(tokens) + 1]
+        tokens, (known, positions) = list(tokens), self.text
+        shared = min(len(tokens), len(known))
+        if tokens[:shared] != known[:shared]:
+            shared = next(index for index in range(shared) if tokens[index] != known[index])
+            del known[shared:], positions[shared + 1 :]
+        for token in tokens[shared:]:
+            positions.append(self.reader.advance(positions[-1], token))
+            known.append(token)
+        return positions[: len(tokens) + 1]
 
     def inspect(self, tokens: Sequence[int], sampling_position: AnyPosition) -> Inspection:
         """Describe the position after these tokens. The mask of `sampling_position` is already cached."""
@@ -154,3 +160,21 @@ class Inspector:
                 middle = (first + last) // 2
                 spans += [(first, middle), (middle, last)]
         return tuple(found)
+
+
+@per_vocabulary
+def _latest_texts(vocabulary: Vocabulary) -> Callable[[Hashable], deque[_Text]]:
+    """For a few grammars, the text that was last inspected. The inspector itself would pin the model."""
+    return lru_cache(4)(lambda key: deque(maxlen=1))
+
+
+@contextmanager
+def resumed_inspector(reader: Reader) -> Iterator[Inspector]:
+    """An inspector that goes on from the last text of this grammar, unless another thread has that."""
+    latest = _latest_texts(reader.vocabulary)((reader.compiled.program.source.text, reader.triggers))
+    text = None
+    with suppress(IndexError):
+        text = latest.pop()
+    inspector = Inspector(reader, reader.beginning, text)
+    yield inspector
+    latest.append(inspector.text)

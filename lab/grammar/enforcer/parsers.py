@@ -7,7 +7,8 @@ prompt. Here each position is the root of a new enforcer, so any step can be vis
 import json
 import re
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -75,18 +76,21 @@ class _Language:
     """A schema or regex over a vocabulary."""
 
     def __init__(self, schema: str, regex: str, vocabulary: Vocabulary) -> None:
-        self._given = schema, regex, vocabulary
+        self._schema, self._regex = schema, regex
+        self._vocabulary: Callable[[], Vocabulary | None] = weakref.ref(vocabulary)  # positions are cached
         self._latest: tuple[bytes, CharacterLevelParser] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Language, self._given
+        return _unpickled_language, (self._schema, self._regex, self._vocabulary())
 
     @cached_property
     def tokens(self) -> _Tokens:
-        return _tokens_of(self._given[2])
+        vocabulary = self._vocabulary()
+        assert vocabulary is not None
+        return _tokens_of(vocabulary)
 
     def first_parser(self) -> CharacterLevelParser:
-        return make_parser(*self._given[:2], self.tokens.data.tokenizer_alphabet)
+        return make_parser(self._schema, self._regex, self.tokens.data.tokenizer_alphabet)
 
     def parser_after(self, taken: bytes) -> CharacterLevelParser:
         """It goes on from the text that it read last if it can, since steps are mostly visited in order."""
@@ -98,6 +102,13 @@ class _Language:
                 parser = parser.add_character(character)
         self._latest = taken, parser
         return parser
+
+
+def _unpickled_language(schema: str, regex: str, vocabulary: Vocabulary) -> _Language:
+    """It keeps its vocabulary, which may be a copy that nothing else holds."""
+    language = _Language(schema, regex, vocabulary)
+    language._vocabulary = lambda: vocabulary
+    return language
 
 
 class ParserPosition:

@@ -102,7 +102,7 @@ class Shortcuts:
     def _item(self, start: int, stop: int) -> Item:
         """Of the nodes from `start` to `stop`. One that may be empty or is very wide has no `single`."""
         single, inline, called = 0, list[int](), list[int]()
-        waiting, seen = [(start, stop)], set()
+        waiting, seen = [(start, stop)], set[tuple[int, int]]()
         while waiting:
             at, end = branch = waiting.pop()
             if at == end or len(seen) > _MOST_BRANCHES:
@@ -122,7 +122,7 @@ class Shortcuts:
         return Item(single, tuple(inline), tuple(called))
 
     def _opening(self, start: int) -> Opening:
-        found, seen = Opening([], []), set()
+        found, seen = Opening([], []), set[tuple[int, Bits]]()
         waiting = [(start, _ANY)]  # each with the symbols that lead to it, if it lies past a repetition
         while waiting and len(seen) < _MOST_BRANCHES:
             at, passing = visit = waiting.pop()

@@ -113,7 +113,9 @@ class SuffixCache:
         if (known := suffixes.steps.get(bits)) is None:
             cursors = self._starting_with(suffixes, bits) + 1
             heads = self.trie.symbols.take(cursors)
-            known = Step(self._tokens(cursors.compress(heads == END)), self._rest(cursors.compress(heads != END)))
+            known = Step(
+                self._tokens(cursors.compress(heads == END)), self._rest(cursors.compress(heads != END))
+            )
             suffixes.steps[bits] = known
             self.work += len(cursors) + _CALL_WORK
         return known

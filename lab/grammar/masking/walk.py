@@ -123,7 +123,9 @@ class _Walk:
                 waiting += self._call(suffixes, self._entries[operand], following[0], found, depth)
         return found, left
 
-    def _call(self, suffixes: Suffixes, entry: int, then: int, found: set[TokenSet], depth: int) -> list[Visit]:
+    def _call(
+        self, suffixes: Suffixes, entry: int, then: int, found: set[TokenSet], depth: int
+    ) -> list[Visit]:
         """Add the tokens that end in a routine to `found`, and give the visits that follow it."""
         finished, left = self._within(suffixes, entry, depth + 1)
         found |= finished

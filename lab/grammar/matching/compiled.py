@@ -1,5 +1,6 @@
 """A compiled grammar. Stages with the same source share one, and so share its caches."""
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
@@ -15,7 +16,7 @@ from lab.grammar.matching.explanation import Explanation, explain_text
 from lab.grammar.matching.masks import Masker
 from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Program
-from lab.grammar.matching.stacks import BEGINNING, COMPLETE, Frame
+from lab.grammar.matching.stacks import BEGINNING, COMPLETE, Frame, Stacks
 from lab.sampling.vocabulary import per_vocabulary
 
 _WORK_FOR_A_TEXT, _WORK_FOR_A_CHARACTER = 3_000_000, 1000
@@ -49,19 +50,24 @@ class Compiled:
 
     def _find_fixed_text(self, position: Position) -> bytes:
         """The text that must come next, up to the grammar's next choice."""
-        automaton, nodes, stacks, text = self._automaton, self.program.nodes, position.stacks, ""
-        while len(text) < _LOOK_AHEAD:
-            pieces = (nodes[at].piece for at, _ in stacks)
-            sets = {piece.allowed if isinstance(piece, Character) else None for piece in pieces}
-            match [*sets]:
-                case [CharacterSet(ranges=[(code, last)], negated=False)] if code == last < 0x110000:
-                    text += chr(code)
-                case _:
-                    break
+        automaton, stacks, text = self._automaton, position.stacks, ""
+        while len(text) < _LOOK_AHEAD and (character := self._only_character(stacks)):
+            text += character
             with automaton.working():
-                state = automaton.move(automaton.number(stacks), int(automaton.classes_of(code)))
+                state = automaton.move(automaton.number(stacks), *automaton.classes_in(character))
                 stacks = automaton.stacks(state)
         return text.encode(errors="replace")[len(position.pending) :]
+
+    def _only_character(self, stacks: Stacks) -> str:
+        """The character that every stack awaits, if there is one."""
+        codes = set()
+        for at, _ in stacks:
+            match self.program.nodes[at].piece:
+                case Character(allowed=CharacterSet([(code, last)], False)) if code == last <= sys.maxunicode:
+                    codes.add(code)
+                case _:
+                    return ""
+        return chr(*codes) if len(codes) == 1 else ""
 
     def read(self, text: str) -> Explanation:
         """Match a whole text character by character, which needs no model."""

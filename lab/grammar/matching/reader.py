@@ -21,7 +21,7 @@ class Reader:
         self.beginning: AnyPosition = WaitingPosition() if triggers else compiled.beginning
 
     def mask(self, position: AnyPosition) -> Mask:
-        """Booleans by token id: which tokens may come next."""
+        """Booleans by token id: which tokens may come next. The array is the caller's own."""
         if isinstance(position, Position):
             return self.masker.mask(position)
         allowed = np.ones(self.vocabulary.vocabulary_size, dtype=bool)
@@ -31,6 +31,12 @@ class Reader:
                 after = self.masker.follow(self.compiled.beginning, token, skip)
                 allowed[token] = isinstance(after, Position)
         return allowed
+
+    def allowed_count(self, position: AnyPosition) -> int:
+        """How many tokens may come next."""
+        if isinstance(position, Position):
+            return self.masker.allowed_count(position)
+        return int(np.count_nonzero(self.mask(position)))
 
     def follow(self, position: AnyPosition, token: int) -> AnyPosition | Refusal:
         """The position after a token, or why it is refused."""

@@ -84,7 +84,7 @@ START, END = Anchor(at_start=True), Anchor(at_start=False)
 
 MISPLACED_ANCHOR = "a word boundary, or an anchor that is not at an end"
 POSSESSIVE = "an atomic group or possessive repeat"
-_LOOK_AROUND, _BACK_REFERENCE = "a look-ahead or look-behind", "a back-reference"
+LOOK_AROUND, BACK_REFERENCE = "a look-ahead or look-behind", "a back-reference"
 
 
 @dataclass(frozen=True)
@@ -139,13 +139,13 @@ def _item(parsed: Any) -> Item:
         case "ATOMIC_GROUP":
             return Unsupported(POSSESSIVE, [_items(value)])
         case "ASSERT" | "ASSERT_NOT":
-            return Unsupported(_LOOK_AROUND, [_items(value[1])])
+            return Unsupported(LOOK_AROUND, [_items(value[1])])
         case "FAILURE":  # (?!)
-            return Unsupported(_LOOK_AROUND, [])
+            return Unsupported(LOOK_AROUND, [])
         case "GROUPREF":
-            return Unsupported(_BACK_REFERENCE, [])
+            return Unsupported(BACK_REFERENCE, [])
         case "GROUPREF_EXISTS":
-            return Unsupported(_BACK_REFERENCE, [_items(branch) for branch in value[1:] if branch])
+            return Unsupported(BACK_REFERENCE, [_items(branch) for branch in value[1:] if branch])
     raise ValueError(f"the lab doesn't know {opcode.name}, from this version of Python")
 
 
