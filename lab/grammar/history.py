@@ -1,6 +1,7 @@
 """Remembering the texts that a constraint has read, so that a longer one costs only its new tokens."""
 
 import threading
+from array import array
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from lab.errors import GrammarError
-from lab.sampling.arrays import Ids, TokenIds, token_ids
+from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.vocabulary import Vocabulary, per_vocabulary
 
 _HISTORIES, _TEXTS, _MARKS = 16, 8, 256
 _ID_BYTES = 8
-_SHORT = 64  # so few tokens are checked as quickly as they are compared
+
+PackedIds = bytes
+"""Checked token ids, as the bytes of an array of int64, which are quick to compare."""
 
 
 @dataclass
 class _Text:
     """Some tokens, and the position after each `stride` of them and after the last."""
 
-    ids: bytes
+    ids: PackedIds
     marks: list[Any]
     position: Any
     stride: int = 8
@@ -29,7 +32,7 @@ class _Text:
     def __len__(self) -> int:
         return len(self.ids) // _ID_BYTES
 
-    def shared_with(self, ids: bytes) -> int:
+    def shared_with(self, ids: PackedIds) -> int:
         """How many of its first tokens are these."""
         if ids.startswith(self.ids):
             return len(self)
@@ -42,7 +45,7 @@ class _Text:
         marks = self.marks[: count // self.stride + 1]
         return _Text(self.ids[: (len(marks) - 1) * self.stride * _ID_BYTES], marks, marks[-1], self.stride)
 
-    def read_on(self, ids: bytes, advance: Callable[[Any, int], Any]) -> None:
+    def read_on(self, ids: PackedIds, advance: Callable[[Any, int], Any]) -> None:
         """To the end of these ids, which start with its own. After an error it holds those that fitted."""
         count = len(self)
         try:
@@ -65,9 +68,8 @@ class History:
         self._lock = threading.Lock()
 
     def position_after(
-        self, tokens: Ids, begin: Callable[[], Any], advance: Callable[[Any, int], Any]
+        self, ids: PackedIds, begin: Callable[[], Any], advance: Callable[[Any, int], Any]
     ) -> Any:
-        ids = tokens.astype(np.int64, copy=False).tobytes()
         with self._lock:
             text = self._take_nearest(ids)
         if text is None:
@@ -87,7 +89,7 @@ class History:
             self._texts.append(text)
             del self._texts[:-_TEXTS]
 
-    def _take_nearest(self, ids: bytes) -> _Text | None:
+    def _take_nearest(self, ids: PackedIds) -> _Text | None:
         """A text that these ids start with. It leaves the history, so one thread has it to itself."""
         if not (texts := self._texts):
             return None
@@ -105,29 +107,38 @@ def histories(vocabulary: Vocabulary) -> Callable[[Hashable], History]:
     return lru_cache(_HISTORIES)(lambda key: History())
 
 
-class _CheckedList(threading.local):
-    """`token_ids` for a list that grows. Turning a list into an array is slow, and comparing lists quick."""
+class _Packer(threading.local):
+    """Checks and packs token ids. Converting a list is slow, so one that has grown is only compared."""
 
     def __init__(self, vocabulary_size: int) -> None:
         self._size = vocabulary_size
-        self._latest: tuple[list[int], Ids] | None = None
+        self._latest: tuple[list[int], PackedIds] | None = None
 
-    def __call__(self, tokens: TokenIds) -> Ids:
-        if not isinstance(tokens, list) or len(tokens) < _SHORT:
-            return token_ids(tokens, self._size)
+    def __call__(self, tokens: TokenIds) -> PackedIds:
         latest, self._latest = self._latest, None
-        if latest and len(latest[0]) <= len(tokens):
-            known, ids = latest
-            kept = len(known) - 1  # the last is checked again, since a list of floats can equal one of ids
-            known[kept:] = added = tokens[kept:]
-            if all(type(token) is int and 0 <= token < self._size for token in added) and known == tokens:
-                self._latest = known, np.concatenate([ids[:kept], added])
-                return self._latest[1]
-        self._latest = tokens.copy(), token_ids(tokens, self._size)
+        if type(tokens) is not list or not tokens:
+            return token_ids(tokens, self._size).tobytes()
+        grown = self._grown(*latest, tokens) if latest else None
+        self._latest = grown or (tokens.copy(), token_ids(tokens, self._size).tobytes())
         return self._latest[1]
+
+    def _grown(
+        self, known: list[int], ids: PackedIds, tokens: list[Any]
+    ) -> tuple[list[int], PackedIds] | None:
+        """None unless the tokens are plain ids that go on from the known ones."""
+        added = tokens[len(known) :]
+        for token in added or tokens[-1:]:
+            if type(token) is not int or not 0 <= token < self._size:
+                return None
+        known += added
+        try:
+            same = known == tokens and type(sum(tokens)) is int  # 1.0 equals 1, and is no id
+        except ValueError:  # it holds an array
+            return None
+        return (known, ids + array("q", added).tobytes()) if same else None
 
 
 @per_vocabulary
-def id_checker(vocabulary: Vocabulary) -> Callable[[TokenIds], Ids]:
-    """A function from tokens, as a user gives them, to checked ids, which must not be changed."""
-    return _CheckedList(vocabulary.vocabulary_size)
+def packer(vocabulary: Vocabulary) -> Callable[[TokenIds], PackedIds]:
+    """A function of tokens as a user gives them. It raises what `token_ids` does."""
+    return _Packer(vocabulary.vocabulary_size)

@@ -16,7 +16,7 @@ from lab.grammar.analysis.inspection import Inspection, resumed_inspector
 from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
-from lab.grammar.history import id_checker
+from lab.grammar.history import packer
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.position import AnyPosition, Position
@@ -170,7 +170,7 @@ class Grammar(Constraint):
         """After these generated tokens: the rule stacks, what may come next, and what no longer can."""
         position, reader = self._position_of(model, tokens), self.reader(model)
         with resumed_inspector(reader) as inspector:
-            return inspector.inspect(_checked(model, tokens).tolist(), position)
+            return inspector.inspect(np.asarray(tokens, dtype=int).tolist(), position)
 
     def diagram(self, rule: str | None = None) -> Any:
         """Railroad diagrams, of one rule or of all, for a notebook."""
@@ -238,7 +238,7 @@ class Grammar(Constraint):
         return self.reader(vocabulary).mask(position)
 
     def _position_of(self, model: Vocabulary, tokens: TokenIds) -> AnyPosition:
-        position: AnyPosition = self._position_after(model, _checked(model, tokens), 0)
+        position: AnyPosition = self._position_after(model, packer(checked_vocabulary(model))(tokens))
         return position
 
     def _compiled_for_text(self) -> Compiled:
@@ -248,7 +248,3 @@ class Grammar(Constraint):
                 "A token reference matches tokens, not text. Use grammar.explain(model, tokens, token).",
             )
         return self._compiled
-
-
-def _checked(model: Vocabulary, tokens: TokenIds) -> Ids:
-    return id_checker(checked_vocabulary(model))(tokens)

@@ -182,6 +182,7 @@ class SuffixCache:
             members = suffixes.members = None if cursors is None else self._listed(cursors)
         if members is None:
             raise TooTangled
+        self.work += len(members.heads) // 8
         return members.cursors.compress(self._alphabet.among(members.heads, bits))
 
     def _listed(self, cursors: Ids) -> _Listed:

@@ -9,7 +9,7 @@ from typing import Any
 from lab.grammar.gbnf.syntax import Repetition
 from lab.grammar.masking.alphabet import Bits
 from lab.grammar.masking.shortcuts import Repeat, Shortcuts
-from lab.grammar.masking.suffixes import BoundedCache, SuffixCache, Suffixes, TooTangled
+from lab.grammar.masking.suffixes import BoundedCache, Step, SuffixCache, Suffixes, TooTangled
 from lab.grammar.masking.token_sets import TokenSet
 from lab.grammar.matching.program import RETURN, Kind, Program
 from lab.grammar.matching.stacks import Stacks
@@ -101,7 +101,7 @@ class _Walk:
             kind, operand, following, piece, _ = nodes[at]
             if kind is _CHARACTER:
                 if bits := bits_of[operand] & suffixes.first:
-                    finished, rests = suffixes.steps.get(bits) or self._cache.step(suffixes, bits)
+                    finished, rests = suffixes.steps.get(bits) or self._new_step(suffixes, bits)
                     found.add(finished)
                     for rest in rests:
                         waiting.append((rest, following[0]))
@@ -122,6 +122,10 @@ class _Walk:
             elif kind is _CALL:
                 waiting += self._call(suffixes, self._entries[operand], following[0], found, depth)
         return found, left
+
+    def _new_step(self, suffixes: Suffixes, bits: Bits) -> Step:
+        self._spend(1)
+        return self._cache.step(suffixes, bits)
 
     def _call(
         self, suffixes: Suffixes, entry: int, then: int, found: set[TokenSet], depth: int

@@ -150,6 +150,22 @@ class Automaton:
             row.moves[matched] = self._arrivals[arrival]
         return row.moves[matched]
 
+    def along_literal(self, stacks: Stacks, classes: list[int]) -> tuple[Stacks, int]:
+        """The stacks after those first characters that need no choice, and how many they are.
+
+        A text seldom comes back to the middle of a literal, so states there aren't worth making.
+        """
+        if len(stacks) != 1 or self.only:
+            return stacks, 0
+        [(at, frame)], nodes, count = stacks, self.program.nodes, 0
+        for character_class in classes:
+            kind, operand, following, _, _ = nodes[at]
+            fits = kind is _CHARACTER and self._accepting[character_class] >> operand & 1
+            if not fits or nodes[following[0]].kind is not _CHARACTER:
+                break
+            at, count = following[0], count + 1
+        return frozenset([(at, frame)]) if count else stacks, count
+
     def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
         """`move` for many states at once: one lookup, after filling in any cells that are missing."""
         width = len(self._accepting)

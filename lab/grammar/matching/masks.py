@@ -140,6 +140,9 @@ class Masker:
             return Refusal(Fault.NO_TEXT, position.stacks)
         if not (decoded := decode(position.pending + data)):
             return Refusal(Fault.NOT_UTF8, position.stacks)
+        if not self._referenced:
+            stacks = self._follow_text(position.stacks, decoded)
+            return stacks if isinstance(stacks, Refusal) else Position(stacks, decoded.pending)
         # A token can match by its characters, by a token reference, or both.
         if self._reserved[token]:
             by_text: Stacks | Refusal = Refusal(Fault.RESERVED, position.stacks)
@@ -148,8 +151,6 @@ class Masker:
         named = [
             stack for number, stack in self._awaiting_tokens(position.stacks) if self._fits(number, token)
         ]
-        if not named:
-            return by_text if isinstance(by_text, Refusal) else Position(by_text, decoded.pending)
         by_reference = self._automaton.settle(named)
         if isinstance(by_text, Refusal):
             return Position(by_reference, decoded.pending) if by_reference else by_text
@@ -157,9 +158,11 @@ class Masker:
 
     def _follow_text(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
         automaton, text = self._automaton, decoded.text
+        classes = automaton.classes_in(text)
+        stacks, passed = automaton.along_literal(stacks, classes)
         state = automaton.number(stacks)
-        for index, character_class in enumerate(automaton.classes_in(text)):
-            if (after := automaton.move(state, character_class)) == DEAD:
+        for index in range(passed, len(classes)):
+            if (after := automaton.move(state, classes[index])) == DEAD:
                 return Refusal(Fault.CHARACTER, automaton.stacks(state), text[:index], text[index])
             state = after
         stacks = automaton.stacks(state)
@@ -173,8 +176,6 @@ class Masker:
 
     def _awaiting_tokens(self, stacks: Stacks) -> list[tuple[int, Stack]]:
         """The number of each token reference that is expected, and its stack once it has matched."""
-        if not self._referenced:
-            return []
         tops = [(self._automaton.program.nodes[at], frame) for at, frame in stacks]
         return [(node.operand, (node.following[0], frame)) for node, frame in tops if node.kind is Kind.TOKEN]
 
