@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lab.errors import ChainError, GrammarError
-from lab.grammar.history import PackedIds, histories
+from lab.grammar.history import histories
 from lab.samplers.bias import IgnoreEos
 from lab.sampling.arrays import Ids, Mask
 from lab.sampling.candidates import Candidates
@@ -104,15 +104,12 @@ class Constraint(Stage):
             )
 
     def _read_from(self, start: int, situation: Situation) -> ConstraintState:
-        vocabulary, tokens = situation.require_vocabulary(), situation.tokens.astype(np.int64, copy=False)
-        position = self._position_after(vocabulary, tokens[start:].tobytes(), tokens[:start].tobytes())
-        return ConstraintState(self._language, start, len(tokens), position)
-
-    def _position_after(self, vocabulary: Vocabulary, tokens: PackedIds, before: PackedIds = b"") -> Any:
-        def begin() -> Any:
-            return self._beginning(vocabulary, np.frombuffer(before, dtype=np.int64))
-
-        if not tokens:
-            return begin()
-        history = histories(vocabulary)((self._language, before))
-        return history.position_after(tokens, begin, partial(self._advance, vocabulary))
+        vocabulary = situation.require_vocabulary()
+        before, tokens = situation.tokens[:start], situation.tokens[start:]
+        begin, advance = partial(self._beginning, vocabulary, before), partial(self._advance, vocabulary)
+        if len(tokens):
+            history = histories(vocabulary)((self._language, before.tobytes()))
+            position = history.position_after(tokens, begin, advance)
+        else:
+            position = begin()
+        return ConstraintState(self._language, start, len(situation.tokens), position)

@@ -3,142 +3,109 @@
 import threading
 from array import array
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from lab.errors import GrammarError
-from lab.sampling.arrays import TokenIds, token_ids
+from lab.sampling.arrays import Ids, TokenIds, token_ids
 from lab.sampling.vocabulary import Vocabulary, per_vocabulary
 
 _HISTORIES, _TEXTS, _MARKS = 16, 8, 256
-_ID_BYTES = 8
+_FEW = 8  # tokens that are read without first looking for a nearer text
 
-PackedIds = bytes
-"""Checked token ids, as the bytes of an array of int64, which are quick to compare."""
+Advance = Callable[[Any, int], Any]
+"""From a position and a token to the next position."""
 
 
-@dataclass
 class _Text:
     """Some tokens, and the position after each `stride` of them and after the last."""
 
-    ids: PackedIds
-    marks: list[Any]
-    position: Any
-    stride: int = 8
+    def __init__(self, tokens: list[int], marks: list[Any], stride: int = 8) -> None:
+        """It ends at its last mark."""
+        # Converting between the two is slow, and comparing either with its own kind is quick.
+        self.tokens, self._ids = tokens, array("q", tokens)
+        self._marks, self._stride, self.position = marks, stride, marks[-1]
 
-    def __len__(self) -> int:
-        return len(self.ids) // _ID_BYTES
+    def added_in(self, tokens: list[Any], vocabulary_size: int) -> list[int] | None:
+        """What a list of plain ids adds to this text. None for any other list."""
+        known, count = self.tokens, len(self.tokens)
+        added = tokens[count:]
+        for token in added or tokens[-1:]:
+            if type(token) is not int or not 0 <= token < vocabulary_size:
+                return None
+        try:
+            known += added
+            return added if known == tokens and type(sum(tokens)) is int else None  # 1.0 == 1
+        except ValueError:  # it holds an array
+            return None
+        finally:
+            del known[count:]
 
-    def shared_with(self, ids: PackedIds) -> int:
+    def shared_with(self, ids: Ids) -> int:
         """How many of its first tokens are these."""
-        if ids.startswith(self.ids):
-            return len(self)
-        count = min(len(ids), len(self.ids)) // _ID_BYTES
-        differing = np.frombuffer(ids, np.int64, count) != np.frombuffer(self.ids, np.int64, count)
+        count = min(len(ids), len(self._ids))
+        differing = ids[:count] != np.frombuffer(self._ids[:count], dtype=np.int64)
         return int(differing.argmax()) if differing.any() else count
 
     def cut(self, count: int) -> "_Text":
         """A copy that ends at its last mark within so many tokens."""
-        marks = self.marks[: count // self.stride + 1]
-        return _Text(self.ids[: (len(marks) - 1) * self.stride * _ID_BYTES], marks, marks[-1], self.stride)
+        marks = self._marks[: count // self._stride + 1]
+        return _Text(self.tokens[: (len(marks) - 1) * self._stride], marks, self._stride)
 
-    def read_on(self, ids: PackedIds, advance: Callable[[Any, int], Any]) -> None:
-        """To the end of these ids, which start with its own. After an error it holds those that fitted."""
-        count = len(self)
-        try:
-            for token in memoryview(ids).cast("q")[count:]:
-                self.position = advance(self.position, token)
-                count += 1
-                if count % self.stride == 0:
-                    self.marks.append(self.position)
-                if len(self.marks) > _MARKS:
-                    self.marks, self.stride = self.marks[::2], 2 * self.stride
-        finally:
-            self.ids = ids[: count * _ID_BYTES]
+    def read(self, added: list[int], advance: Advance) -> None:
+        for token in added:
+            self.position = advance(self.position, token)
+            self.tokens.append(token)
+            self._ids.append(token)
+            if len(self.tokens) % self._stride == 0:
+                self._marks.append(self.position)
+                if len(self._marks) > _MARKS:
+                    self._marks, self._stride = self._marks[::2], 2 * self._stride
 
 
 class History:
     """The last few texts that were read from one beginning. Their positions must not hold a model."""
 
-    def __init__(self) -> None:
+    def __init__(self, vocabulary_size: int) -> None:
+        self._size = vocabulary_size
         self._texts: list[_Text] = []  # the latest last
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
-    def position_after(
-        self, ids: PackedIds, begin: Callable[[], Any], advance: Callable[[Any, int], Any]
-    ) -> Any:
+    def position_after(self, tokens: TokenIds, begin: Callable[[], Any], advance: Advance) -> Any:
+        """It checks the tokens as `token_ids` does."""
         with self._lock:
-            text = self._take_nearest(ids)
-        if text is None:
-            beginning = begin()
-            text = _Text(b"", [beginning], beginning)
-        try:
-            text.read_on(ids, advance)
-        except GrammarError:  # what fitted is still worth keeping; an interrupted text may be in pieces
-            self._keep(text)
-            raise
-        position = text.position
-        self._keep(text)
-        return position
+            texts = self._texts
+            added = texts[-1].added_in(tokens, self._size) if texts and type(tokens) is list else None
+            if added is None or len(added) > _FEW:
+                ids = token_ids(tokens, self._size)
+                texts.append(self._take_nearest(ids) if texts else _Text([], [begin()]))
+                del texts[:-_TEXTS]
+                added = ids[len(texts[-1].tokens) :].tolist()
+            try:
+                texts[-1].read(added, advance)
+            except GrammarError:
+                raise
+            except BaseException:  # an interrupt may have left the text in pieces
+                texts.pop()
+                raise
+            return texts[-1].position
 
-    def _keep(self, text: _Text) -> None:
-        with self._lock:
-            self._texts.append(text)
-            del self._texts[:-_TEXTS]
-
-    def _take_nearest(self, ids: PackedIds) -> _Text | None:
-        """A text that these ids start with. It leaves the history, so one thread has it to itself."""
-        if not (texts := self._texts):
-            return None
-        if len(ids) <= len(texts[-1].ids) + _ID_BYTES and ids.startswith(texts[-1].ids):
+    def _take_nearest(self, ids: Ids) -> _Text:
+        """The text that these ids go on from, or else a copy of the longest start that one shares."""
+        texts = self._texts
+        if len(ids) - _FEW <= len(texts[-1].tokens) == texts[-1].shared_with(ids):
             return texts.pop()
-        shared, is_whole, index = max(
-            (count := text.shared_with(ids), count == len(text), index) for index, text in enumerate(texts)
+        shared = [text.shared_with(ids) for text in texts]
+        count, is_whole, index = max(
+            (count, count == len(texts[index].tokens), index) for index, count in enumerate(shared)
         )
-        return texts.pop(index) if is_whole else texts[index].cut(shared)
+        return texts.pop(index) if is_whole else texts[index].cut(count)
 
 
 @per_vocabulary
 def histories(vocabulary: Vocabulary) -> Callable[[Hashable], History]:
     """A function from what determines a beginning to its history."""
-    return lru_cache(_HISTORIES)(lambda key: History())
-
-
-class _Packer(threading.local):
-    """Checks and packs token ids. Converting a list is slow, so one that has grown is only compared."""
-
-    def __init__(self, vocabulary_size: int) -> None:
-        self._size = vocabulary_size
-        self._latest: tuple[list[int], PackedIds] | None = None
-
-    def __call__(self, tokens: TokenIds) -> PackedIds:
-        latest, self._latest = self._latest, None
-        if type(tokens) is not list or not tokens:
-            return token_ids(tokens, self._size).tobytes()
-        grown = self._grown(*latest, tokens) if latest else None
-        self._latest = grown or (tokens.copy(), token_ids(tokens, self._size).tobytes())
-        return self._latest[1]
-
-    def _grown(
-        self, known: list[int], ids: PackedIds, tokens: list[Any]
-    ) -> tuple[list[int], PackedIds] | None:
-        """None unless the tokens are plain ids that go on from the known ones."""
-        added = tokens[len(known) :]
-        for token in added or tokens[-1:]:
-            if type(token) is not int or not 0 <= token < self._size:
-                return None
-        known += added
-        try:
-            same = known == tokens and type(sum(tokens)) is int  # 1.0 equals 1, and is no id
-        except ValueError:  # it holds an array
-            return None
-        return (known, ids + array("q", added).tobytes()) if same else None
-
-
-@per_vocabulary
-def packer(vocabulary: Vocabulary) -> Callable[[TokenIds], PackedIds]:
-    """A function of tokens as a user gives them. It raises what `token_ids` does."""
-    return _Packer(vocabulary.vocabulary_size)
+    size = vocabulary.vocabulary_size
+    return lru_cache(_HISTORIES)(lambda key: History(size))

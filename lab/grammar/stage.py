@@ -16,7 +16,7 @@ from lab.grammar.analysis.inspection import Inspection, resumed_inspector
 from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
-from lab.grammar.history import packer
+from lab.grammar.history import histories
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.position import AnyPosition, Position
@@ -155,20 +155,19 @@ class Grammar(Constraint):
 
     def mask(self, model: Vocabulary, tokens: TokenIds = ()) -> Mask:
         """Booleans by token id: what may follow these generated tokens."""
-        return self._mask_at(model, self._position_of(model, tokens))
+        reader, position = self._read(model, tokens)
+        return reader.mask(position)
 
     def explain(self, model: Vocabulary, tokens: TokenIds, token: int | str) -> Explanation:
         """Why a token, given by id or text, may or may not follow these generated tokens."""
-        position = self._position_of(model, tokens)
+        reader, position = self._read(model, tokens)
         if isinstance(token, str):
             token = tokens_spelled(model, token)[0]
-        return self.reader(model).explain(
-            position, whole_number("token", token, 0, model.vocabulary_size - 1)
-        )
+        return reader.explain(position, whole_number("token", token, 0, model.vocabulary_size - 1))
 
     def inspect(self, model: Vocabulary, tokens: TokenIds = ()) -> Inspection:
         """After these generated tokens: the rule stacks, what may come next, and what no longer can."""
-        position, reader = self._position_of(model, tokens), self.reader(model)
+        reader, position = self._read(model, tokens)
         with resumed_inspector(reader) as inspector:
             return inspector.inspect(np.asarray(tokens, dtype=int).tolist(), position)
 
@@ -237,9 +236,11 @@ class Grammar(Constraint):
     def _mask_at(self, vocabulary: Vocabulary, position: AnyPosition) -> Mask:
         return self.reader(vocabulary).mask(position)
 
-    def _position_of(self, model: Vocabulary, tokens: TokenIds) -> AnyPosition:
-        position: AnyPosition = self._position_after(model, packer(checked_vocabulary(model))(tokens))
-        return position
+    def _read(self, model: Vocabulary, tokens: TokenIds) -> tuple[Reader, AnyPosition]:
+        """A reader for the model, and the position after these generated tokens."""
+        reader = self.reader(checked_vocabulary(model))
+        history = histories(model)(self._language)
+        return reader, history.position_after(tokens, lambda: reader.beginning, reader.advance)
 
     def _compiled_for_text(self) -> Compiled:
         if references := self._compiled.program.token_references:

@@ -191,7 +191,7 @@ class SuffixCache:
     def _tokens(self, cursors: Ids) -> TokenSet:
         tokens = NO_TOKENS
         if len(cursors):
-            tokens = TokenSet.of_ids(self.trie.owner.take(cursors).astype(np.int64), self._size)
+            tokens = TokenSet.of_ids(self.trie.owner.take(cursors), self._size)
         self.nbytes += tokens.nbytes + _OBJECT_BYTES
         return tokens
 

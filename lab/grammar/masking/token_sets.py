@@ -4,11 +4,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lab.sampling.arrays import Ids, Mask, read_only
-
-_FEW = 64  # ids take less room than bits if at most one token in this many is among them
-_NO_IDS = np.zeros(0, dtype=np.int64)
+from lab.sampling.arrays import Mask, read_only
 
 
 class _Packed:
@@ -25,46 +23,51 @@ def _unpacked(packed: _Packed) -> Mask:
 
 
 class TokenSet:
-    """The tokens in some large parts, which sets share, and in `ids`, which may repeat."""
+    """The tokens in some large parts, which sets share, and some ids, which may repeat."""
 
-    __slots__ = ("ids", "parts")
+    __slots__ = ("_count", "_ids", "_parts")
 
-    def __init__(self, parts: tuple[_Packed, ...] = (), ids: Ids = _NO_IDS) -> None:
-        self.parts, self.ids = parts, ids
+    def __init__(self, parts: tuple[_Packed, ...] = (), ids: bytes = b"") -> None:
+        """The ids are those of an array of int64. As bytes, many small ones are quickly joined."""
+        self._parts, self._ids = parts, ids
+        self._count: int | None = None
 
     @classmethod
     def of_mask(cls, mask: Mask) -> "TokenSet":
         return cls((_Packed(mask),))
 
     @classmethod
-    def of_ids(cls, ids: Ids, size: int) -> "TokenSet":
-        """`size` is that of the vocabulary."""
-        return cls(ids=ids)._compact(size)
+    def of_ids(cls, ids: NDArray[np.integer], size: int) -> "TokenSet":
+        """`size` is that of the vocabulary. Ids that would take more room than bits become bits."""
+        listed = cls(ids=ids.astype(np.int64).tobytes())
+        return listed if len(listed._ids) * 8 <= size else cls.of_mask(listed.mask(size))
 
     @classmethod
     def union(cls, sets: Iterable["TokenSet"], size: int) -> "TokenSet":
-        parts: list[_Packed] = []
-        ids = [_NO_IDS]
+        parts: tuple[_Packed, ...] = ()
+        ids = []
         for one in sets:
-            parts += one.parts
-            ids.append(one.ids)
-        return cls(tuple(parts), np.concatenate(ids))._compact(size)
-
-    def _compact(self, size: int) -> "TokenSet":
-        is_small = len(self.ids) * _FEW <= size and len(self.parts) <= 2
-        return self if is_small else self.of_mask(self.mask(size))
+            parts += one._parts
+            ids.append(one._ids)
+        whole = cls(parts, b"".join(ids))
+        return whole if len(whole._ids) * 8 <= size and len(parts) <= 2 else cls.of_mask(whole.mask(size))
 
     @property
     def nbytes(self) -> int:
-        return self.ids.nbytes + sum(part.bits.nbytes for part in self.parts)
+        return len(self._ids) + sum(part.bits.nbytes for part in self._parts)
 
     def mask(self, size: int) -> Mask:
         """A new array of booleans by token id."""
-        mask = _unpacked(self.parts[0]).copy() if self.parts else np.zeros(size, dtype=bool)
-        for part in self.parts[1:]:
+        mask = _unpacked(self._parts[0]).copy() if self._parts else np.zeros(size, dtype=np.bool_)
+        for part in self._parts[1:]:
             mask |= _unpacked(part)
-        mask[self.ids] = True
+        mask[np.frombuffer(self._ids, np.int64)] = True
         return mask
+
+    def count(self, size: int) -> int:
+        if self._count is None:
+            self._count = int(np.count_nonzero(self.mask(size)))
+        return self._count
 
 
 NO_TOKENS = TokenSet()

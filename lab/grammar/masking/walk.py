@@ -164,16 +164,19 @@ class _Walk:
 
     def _free_symbols(self, stacks: Stacks) -> Bits:
         """Most of the alphabet, if every token made of it is sure to fit, as in a string. Otherwise none."""
-        moves, wide, half = [], [], self._cache.trie.alphabet.size // 2
+        nodes, bits_of, half = self._nodes, self._shortcuts.bits, self._cache.trie.alphabet.size // 2
+        for at, _ in stacks:
+            if nodes[at].kind is _CHARACTER and bits_of[nodes[at].operand].bit_count() > half:
+                break
+        else:
+            return 0
+        moves = []
         for at, frame in stacks:
-            kind, operand, following, _, _ = self._nodes[at]
+            kind, operand, following, _, _ = nodes[at]
             if kind is _CHARACTER:
-                bits = self._shortcuts.bits[operand]
-                for then in [back for back, _ in frame.returns] if following[0] == RETURN else following:
-                    moves.append((bits, then))
-                    if bits.bit_count() > half:
-                        wide.append(then)
-        for then in wide:
+                onward = [back for back, _ in frame.returns] if following[0] == RETURN else following
+                moves += [(bits_of[operand], then) for then in onward]
+        for then in (then for bits, then in moves if bits.bit_count() > half):
             for loop in self._shortcuts.openings[then].loops:
                 if loop.bit_count() > half and self._take_all(moves, self._cache.root, loop, 0):
                     return loop

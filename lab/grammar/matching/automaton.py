@@ -12,6 +12,7 @@ from operator import and_, itemgetter, or_
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lab.errors import GrammarError
 from lab.grammar.matching.program import Kind, Program
 from lab.grammar.matching.stacks import Budget, OutOfWork, Stack, Stacks, settle
 
@@ -95,20 +96,60 @@ class Automaton:
     def working(self, at_most: int = sys.maxsize) -> Iterator[Budget]:
         """Lock the table for one piece of work. Passing its budget is a `GrammarError`."""
         with self._lock:
-            if self._table_work > _MAX_TABLE_WORK:
-                self._clear_table()
-            self._budget = Budget(min(MAX_WORK, at_most))
             try:
-                yield self._budget
+                yield self._new_budget(at_most)
             except OutOfWork as stop:
-                culprit = next(node for node in self.program.nodes[stop.node :] if node.piece)
-                raise self.program.source.error(
-                    culprit.piece.offset if culprit.piece else 0,
-                    f"The rule {culprit.rule} can be matched in too many ways here: matching passed its "
-                    "limit of work. Remove overlapping alternatives and nested repetitions.",
-                ) from None
-            finally:
-                self._table_work += self._budget.spent
+                raise self._too_ambiguous(stop) from None
+
+    def _new_budget(self, at_most: int = sys.maxsize) -> Budget:
+        self._table_work += self._budget.spent
+        if self._table_work > _MAX_TABLE_WORK:
+            self._clear_table()
+        self._budget = Budget(min(MAX_WORK, at_most))
+        return self._budget
+
+    def _too_ambiguous(self, stop: OutOfWork) -> GrammarError:
+        culprit = next(node for node in self.program.nodes[stop.node :] if node.piece)
+        return self.program.source.error(
+            culprit.piece.offset if culprit.piece else 0,
+            f"The rule {culprit.rule} can be matched in too many ways here: matching passed its "
+            "limit of work. Remove overlapping alternatives and nested repetitions.",
+        )
+
+    def read(self, stacks: Stacks, text: str) -> tuple[Stacks, int]:
+        """The stacks after those of a token's characters that fit, and their count. It locks the table."""
+        with self._lock:  # not `working()`, which would add a quarter to the time
+            self._new_budget()
+            try:
+                return self.read_working(stacks, text)
+            except OutOfWork as stop:
+                raise self._too_ambiguous(stop) from None
+
+    def read_working(self, stacks: Stacks, text: str) -> tuple[Stacks, int]:
+        """`read`, as part of a larger piece of work."""
+        count = 0
+        if len(stacks) == 1 and not self.only:
+            stacks, count = self._along_literal(stacks, text)
+        if count == len(text):
+            return stacks, count
+        state, starts, classes = self.number(stacks), self._interval_starts, self._interval_classes
+        for character in text[count:]:
+            if (after := self.move(state, classes[bisect_right(starts, ord(character)) - 1])) == DEAD:
+                break
+            state, count = after, count + 1
+        return self._rows[state].stacks, count
+
+    def _along_literal(self, stacks: Stacks, text: str) -> tuple[Stacks, int]:
+        """A text seldom comes back to the middle of a literal, so states there aren't worth making."""
+        [(at, frame)], nodes, count = stacks, self.program.nodes, 0
+        for code in map(ord, text):
+            kind, operand, following, _, _ = nodes[at]
+            if kind is not _CHARACTER or self._sets[operand] != (((code, code),), False):
+                break
+            if nodes[following[0]].kind is not _CHARACTER:
+                break
+            at, count = following[0], count + 1
+        return frozenset([(at, frame)]) if count else stacks, count
 
     def classes_of(self, code_points: ArrayLike) -> Numbers:
         """The character class of each code point."""
@@ -149,22 +190,6 @@ class Automaton:
                 self._arrivals[arrival] = self.number(self.settle(arrival))
             row.moves[matched] = self._arrivals[arrival]
         return row.moves[matched]
-
-    def along_literal(self, stacks: Stacks, classes: list[int]) -> tuple[Stacks, int]:
-        """The stacks after those first characters that need no choice, and how many they are.
-
-        A text seldom comes back to the middle of a literal, so states there aren't worth making.
-        """
-        if len(stacks) != 1 or self.only:
-            return stacks, 0
-        [(at, frame)], nodes, count = stacks, self.program.nodes, 0
-        for character_class in classes:
-            kind, operand, following, _, _ = nodes[at]
-            fits = kind is _CHARACTER and self._accepting[character_class] >> operand & 1
-            if not fits or nodes[following[0]].kind is not _CHARACTER:
-                break
-            at, count = following[0], count + 1
-        return frozenset([(at, frame)]) if count else stacks, count
 
     def move_all(self, states: Numbers, classes: Numbers) -> Numbers:
         """`move` for many states at once: one lookup, after filling in any cells that are missing."""

@@ -15,7 +15,7 @@ from lab.grammar.masking.walk import Walker
 from lab.grammar.matching.automaton import DEAD, Automaton, Numbers
 from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Kind
-from lab.grammar.matching.stacks import Stack, Stacks
+from lab.grammar.matching.stacks import COMPLETE, Stack, Stacks
 from lab.grammar.matching.trie import trie_of
 from lab.grammar.matching.utf8 import Decoded, decode
 from lab.sampling.arrays import Mask
@@ -55,39 +55,46 @@ class Masker:
         self._vocabulary: Vocabulary = weakref.proxy(vocabulary)  # a cached grammar must not pin a model
         self._trie = trie_of(vocabulary)
         self._size, self._end_tokens = vocabulary.vocabulary_size, vocabulary.end_tokens
-        self._end_ids = np.array(list(self._end_tokens), dtype=np.int64)
+        self._ends = TokenSet.of_ids(np.array(list(self._end_tokens), dtype=np.int64), self._size)
         self._walker = None if automaton.only else Walker(automaton.program, suffixes_of(vocabulary))
         self._referenced = [self._ids(reference) for reference in automaton.program.token_references]
         self._reserved = self._mask_of([pair for ranges in self._referenced for pair in ranges])
         self._allowed = lru_cache(_CACHED_MASKS)(self._find_allowed)
-        self.allowed_count = lru_cache(_CACHED_MASKS)(self._count_allowed)
 
     def mask(self, position: Position) -> Mask:
         """Booleans by token id: which tokens may come next. The array is the caller's own."""
-        allowed = self._allowed(position).mask(self._size)
-        allowed[self._end_ids] = position.complete
-        return allowed
+        return self._allowed(position.stacks, position.pending).mask(self._size)
+
+    def allowed_count(self, position: Position) -> int:
+        return self._allowed(position.stacks, position.pending).count(self._size)
 
     def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
         """The position after a token. `skip` leaves out its first bytes, if the grammar starts inside it."""
+        if not (position.pending or self._referenced or token in self._end_tokens):
+            data = self._vocabulary.token_bytes(token)[skip:]
+            if data and data.isascii() and 0 not in data:  # most tokens are this plain
+                stacks, count = self._automaton.read(position.stacks, data.decode())
+                if count == len(data):
+                    return Position(stacks)
         with self._automaton.working():
             return self._follow(position, token, skip)
 
-    def _count_allowed(self, position: Position) -> int:
-        return int(np.count_nonzero(self.mask(position)))
-
-    def _find_allowed(self, position: Position) -> TokenSet:
-        """Whatever it says of the end tokens, `mask` decides those."""
-        if position.pending:
+    def _find_allowed(self, stacks: Stacks, pending: bytes) -> TokenSet:
+        if pending:
+            position, continuing = Position(stacks, pending), self._trie.continuing
             with self._automaton.working():
-                continuing = self._trie.continuing
                 fitting = [one for one in continuing if isinstance(self._follow(position, one), Position)]
             return TokenSet.of_ids(np.array(fitting, dtype=np.int64), self._size)
-        by_characters = self._by_characters(position.stacks)
-        if not self._referenced:
-            return by_characters
-        allowed = by_characters.mask(self._size) & ~self._reserved
-        return TokenSet.of_mask(allowed | self._by_reference(position.stacks) & self._trie.readable)
+        found = self._walker.fitting(stacks) if self._walker else None
+        if found is None:
+            with self._automaton.working():
+                found = {TokenSet.of_mask(self._by_levels(stacks) & self._trie.readable)}
+        if self._referenced:
+            by_characters = TokenSet.union(found, self._size).mask(self._size) & ~self._reserved
+            found = {TokenSet.of_mask(by_characters | self._by_reference(stacks) & self._trie.readable)}
+        if COMPLETE in stacks:
+            found.add(self._ends)
+        return TokenSet.union(found, self._size)
 
     def _by_reference(self, stacks: Stacks) -> Mask:
         """The tokens that match a token reference that is expected here."""
@@ -102,20 +109,13 @@ class Masker:
                 allowed |= ~self._mask_of(ranges)
         return allowed
 
-    def _by_characters(self, stacks: Stacks) -> TokenSet:
-        """The tokens whose text fits."""
-        if self._walker and (found := self._walker.fitting(stacks)) is not None:
-            return TokenSet.union(found, self._size)
-        with self._automaton.working():
-            return TokenSet.of_mask(self._by_levels(stacks) & self._trie.readable)
-
     @cached_property
     def _classes(self) -> Numbers:
         """The character class that leads to each node of the trie."""
         return self._automaton.classes_of(self._trie.alphabet.code_points).take(self._trie.symbol)
 
     def _by_levels(self, stacks: Stacks) -> Mask:
-        """All the tokens go down the trie together, a character at a time. Ambiguity costs this little."""
+        """The tokens whose text fits. All go down the trie together, so ambiguity costs little."""
         automaton, trie = self._automaton, self._trie
         states = np.zeros(len(trie.parent), dtype=np.int32)  # all DEAD
         states[0] = automaton.number(stacks)
@@ -140,9 +140,6 @@ class Masker:
             return Refusal(Fault.NO_TEXT, position.stacks)
         if not (decoded := decode(position.pending + data)):
             return Refusal(Fault.NOT_UTF8, position.stacks)
-        if not self._referenced:
-            stacks = self._follow_text(position.stacks, decoded)
-            return stacks if isinstance(stacks, Refusal) else Position(stacks, decoded.pending)
         # A token can match by its characters, by a token reference, or both.
         if self._reserved[token]:
             by_text: Stacks | Refusal = Refusal(Fault.RESERVED, position.stacks)
@@ -158,17 +155,12 @@ class Masker:
 
     def _follow_text(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
         automaton, text = self._automaton, decoded.text
-        classes = automaton.classes_in(text)
-        stacks, passed = automaton.along_literal(stacks, classes)
-        state = automaton.number(stacks)
-        for index in range(passed, len(classes)):
-            if (after := automaton.move(state, classes[index])) == DEAD:
-                return Refusal(Fault.CHARACTER, automaton.stacks(state), text[:index], text[index])
-            state = after
-        stacks = automaton.stacks(state)
+        stacks, count = automaton.read_working(stacks, text)
+        if count < len(text):
+            return Refusal(Fault.CHARACTER, stacks, text[:count], text[count])
         if not decoded.pending:
             return stacks
-        if not automaton.may_complete(state, *decoded.completions):
+        if not automaton.may_complete(automaton.number(stacks), *decoded.completions):
             return Refusal(Fault.CHARACTER, stacks, text, decoded.pending.decode(errors="surrogateescape"))
         return frozenset(
             stack for stack in stacks if automaton.program.nodes[stack[0]].kind is Kind.CHARACTER
@@ -176,6 +168,8 @@ class Masker:
 
     def _awaiting_tokens(self, stacks: Stacks) -> list[tuple[int, Stack]]:
         """The number of each token reference that is expected, and its stack once it has matched."""
+        if not self._referenced:
+            return []
         tops = [(self._automaton.program.nodes[at], frame) for at, frame in stacks]
         return [(node.operand, (node.following[0], frame)) for node, frame in tops if node.kind is Kind.TOKEN]
 

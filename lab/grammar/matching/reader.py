@@ -1,5 +1,7 @@
 """Following a model's tokens through a grammar, including the wait for a lazy grammar's trigger."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lab.errors import GrammarError
@@ -18,7 +20,10 @@ class Reader:
     def __init__(self, compiled: Compiled, triggers: Triggers, vocabulary: Vocabulary) -> None:
         self.compiled, self.triggers, self.vocabulary = compiled, triggers, vocabulary
         self.masker = compiled.masker(vocabulary)
-        self.beginning: AnyPosition = WaitingPosition() if triggers else compiled.beginning
+
+    @cached_property
+    def beginning(self) -> AnyPosition:
+        return WaitingPosition() if self.triggers else self.compiled.beginning
 
     def mask(self, position: AnyPosition) -> Mask:
         """Booleans by token id: which tokens may come next. The array is the caller's own."""

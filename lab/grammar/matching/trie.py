@@ -17,9 +17,11 @@ class TokenTrie:
         """The tokens that end inside a character, and what that character can become."""
         self.continuing: list[int] = []
         """The tokens that start inside a character."""
-        texts = []
+        texts, ends = [], vocabulary.end_tokens
         for token, data in enumerate(map(vocabulary.token_bytes, range(vocabulary.vocabulary_size))):
-            if data.isascii() and 0 not in data:  # most are, and this is quicker
+            if token in ends:  # its text doesn't count
+                texts.append("")
+            elif data.isascii() and 0 not in data:  # most are, and this is quicker
                 texts.append(data.decode())
             elif decoded := decode(data):
                 texts.append(decoded.text)
@@ -35,7 +37,7 @@ class TokenTrie:
         characters = np.frombuffer(chr(END).join([*texts, ""]).encode("utf-32-le"), dtype="<u4")
         sizes = np.array([*map(len, texts)])
         self.readable = sizes > 0
-        """The tokens that have text, and can stand at the start of a character."""
+        """The tokens that have text, don't end it, and can stand at the start of a character."""
         self.ends = np.cumsum(sizes + 1) - 1
         """For each token, the index of its `END` in `symbols`."""
         self.starts = self.ends - sizes
