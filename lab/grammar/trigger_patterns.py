@@ -68,7 +68,7 @@ def byte_warnings(pattern: str) -> Iterator[str]:
 def with_classes_numbered(pattern: str, *, caseless: bool) -> tuple[str, list[frozenset[int]]]:
     """A pattern with a character for each byte, and U+0100 plus a number for each class; and their bytes.
 
-    With `caseless`, a class has the bytes that it matches with or without that flag.
+    With `caseless`, a class has both cases of its letters, which is at least what it then matches.
     """
     import regex
 
@@ -77,9 +77,11 @@ def with_classes_numbered(pattern: str, *, caseless: bool) -> tuple[str, list[fr
     def number(piece: re.Match[str]) -> str:
         if not piece["set"] and piece[0] not in _CATEGORIES:
             return piece[0]
-        written = piece[0].encode("latin-1")
-        either = b"%b|(?i:%b)" % (written, written) if caseless else written
-        classes.append(frozenset(b"".join(regex.findall(either, bytes(range(256)), regex.VERSION0))))
+        written, every_byte = piece[0].encode("latin-1"), bytes(range(256))
+        members = b"".join(regex.findall(written, every_byte, regex.VERSION0))
+        if caseless and b"[:" in written:  # the library then reads [[:upper:]] as Latin-1's letters
+            members = every_byte
+        classes.append(frozenset(members + members.swapcase() if caseless else members))
         return chr(0xFF + len(classes))
 
     return _PIECE.sub(number, _PIECE.sub(_unambiguous, pattern).encode().decode("latin-1")), classes
