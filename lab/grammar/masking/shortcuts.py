@@ -101,7 +101,9 @@ class Shortcuts:
 
     def _item(self, start: int, stop: int) -> Item:
         """Of the nodes from `start` to `stop`. One that may be empty or is very wide has no `single`."""
-        single, inline, called = 0, list[int](), list[int]()
+        single = 0
+        inline: list[int] = []
+        called: list[int] = []
         waiting, seen = [(start, stop)], set[tuple[int, int]]()
         while waiting:
             at, end = branch = waiting.pop()

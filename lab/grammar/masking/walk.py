@@ -68,7 +68,7 @@ class _Walk:
         returned = set()
         while waiting:
             suffixes, at, frame = waiting.pop()
-            finished, left = self._within(suffixes, at, 0)
+            finished, left = self._notes.get((suffixes, at)) or self._explore(suffixes, at, 0)
             found |= finished
             for rest in left:
                 if (rest, frame) not in returned:
@@ -82,20 +82,15 @@ class _Walk:
         if self._visits > MAX_VISITS or self._cache.work > self._work_limit:
             raise TooTangled
 
-    def _within(self, suffixes: Suffixes, at: int, depth: int) -> Outcome:
-        """From a node to the end of its routine. That is the same whatever called it, so it is noted."""
-        outcome: Outcome | None = self._notes.get((suffixes, at))
-        if outcome is None:
-            if depth > _MAX_DEPTH:
-                raise TooTangled
-            outcome = self._notes[suffixes, at] = self._explore(suffixes, at, depth)
-        return outcome
-
     def _explore(self, suffixes: Suffixes, at: int, depth: int) -> Outcome:
+        """From a node to the end of its routine. That is the same whatever called it, so it is noted."""
+        if depth > _MAX_DEPTH:
+            raise TooTangled
         nodes, bits_of, repeats = self._nodes, self._shortcuts.bits, self._shortcuts.repeats
         found: set[TokenSet] = set()
         left: list[Suffixes] = []
-        waiting, seen = [(suffixes, at)], set[Visit]()
+        seen: set[Visit] = set()
+        waiting = [start := (suffixes, at)]
         while waiting:
             suffixes, at = visit = waiting.pop()
             kind, operand, following, piece, _ = nodes[at]
@@ -121,7 +116,8 @@ class _Walk:
                 waiting.append((suffixes, self._entries[operand]))  # a tail call can do without a note
             elif kind is _CALL:
                 waiting += self._call(suffixes, self._entries[operand], following[0], found, depth)
-        return found, left
+        outcome = self._notes[start] = found, left
+        return outcome
 
     def _new_step(self, suffixes: Suffixes, bits: Bits) -> Step:
         self._spend(1)
@@ -131,7 +127,7 @@ class _Walk:
         self, suffixes: Suffixes, entry: int, then: int, found: set[TokenSet], depth: int
     ) -> list[Visit]:
         """Add the tokens that end in a routine to `found`, and give the visits that follow it."""
-        finished, left = self._within(suffixes, entry, depth + 1)
+        finished, left = self._notes.get((suffixes, entry)) or self._explore(suffixes, entry, depth + 1)
         found |= finished
         return [(rest, then) for rest in left]
 

@@ -127,29 +127,33 @@ class Automaton:
 
     def read_working(self, stacks: Stacks, text: str) -> tuple[Stacks, int]:
         """`read`, as part of a larger piece of work."""
-        count = 0
-        if len(stacks) == 1 and not self.only:
-            stacks, count = self._along_literal(stacks, text)
-        if count == len(text):
-            return stacks, count
-        state, starts, classes = self.number(stacks), self._interval_starts, self._interval_classes
-        for character in text[count:]:
-            if (after := self.move(state, classes[bisect_right(starts, ord(character)) - 1])) == DEAD:
+        starts, classes, count = self._interval_starts, self._interval_classes, 0
+        state = None
+        while count < len(text):
+            if len(stacks) == 1 and not self.only:
+                stacks, count = self._along_literal(stacks, text, count)
+                state = None
+                if count == len(text):
+                    break
+            state = self.move(
+                state or self.number(stacks), classes[bisect_right(starts, ord(text[count])) - 1]
+            )
+            if state == DEAD:
                 break
-            state, count = after, count + 1
-        return self._rows[state].stacks, count
+            stacks, count = self._rows[state].stacks, count + 1
+        return stacks, count
 
-    def _along_literal(self, stacks: Stacks, text: str) -> tuple[Stacks, int]:
+    def _along_literal(self, stacks: Stacks, text: str, start: int) -> tuple[Stacks, int]:
         """A text seldom comes back to the middle of a literal, so states there aren't worth making."""
-        [(at, frame)], nodes, count = stacks, self.program.nodes, 0
-        for code in map(ord, text):
+        [(at, frame)], nodes, count = stacks, self.program.nodes, start
+        for code in map(ord, text[start:]):
             kind, operand, following, _, _ = nodes[at]
             if kind is not _CHARACTER or self._sets[operand] != (((code, code),), False):
                 break
             if nodes[following[0]].kind is not _CHARACTER:
                 break
             at, count = following[0], count + 1
-        return frozenset([(at, frame)]) if count else stacks, count
+        return frozenset([(at, frame)]) if count > start else stacks, count
 
     def classes_of(self, code_points: ArrayLike) -> Numbers:
         """The character class of each code point."""
