@@ -13,6 +13,8 @@ from lab.sampling.arrays import Mask
 END = 0
 """The symbol after each token's last character. No token that a grammar allows has a zero byte."""
 
+_BLOCK = 16_000  # `take` copies its indices as int64, and fresh megabytes are slow to get
+
 Symbols = NDArray[np.unsignedinteger]
 Bits = int
 """A set of symbols."""
@@ -54,7 +56,12 @@ class Alphabet:
             same: Mask = symbols == bits.bit_length() - 1
             return same
         packed = np.frombuffer(bits.to_bytes(self.size // 8 + 1, "little"), dtype=np.uint8)
-        return np.unpackbits(packed, bitorder="little").view(np.bool_).take(symbols)
+        table = np.unpackbits(packed, bitorder="little").view(np.bool_)
+        if len(symbols) <= _BLOCK:
+            return table.take(symbols)
+        return np.concatenate(
+            [table.take(symbols[at : at + _BLOCK]) for at in range(0, len(symbols), _BLOCK)]
+        )
 
 
 def _bits(flags: Mask) -> Bits:

@@ -182,6 +182,8 @@ class SuffixCache:
             members = suffixes.members = None if cursors is None else self._listed(cursors)
         if members is None:
             raise TooTangled
+        if not suffixes.first & ~bits:
+            return members.cursors
         self.work += len(members.heads) // 8
         return members.cursors.compress(self._alphabet.among(members.heads, bits))
 
