@@ -34,7 +34,7 @@ class TokenTrie:
         lengths = np.array([*map(len, texts)])
         for token in self.partial:
             texts[token] += chr(END)  # room for the partial character's symbol
-        characters = np.frombuffer(chr(END).join([*texts, ""]).encode("utf-32-le"), dtype="<u4")
+        characters = np.frombuffer(chr(END).join([*texts, ""]).encode("utf-32-le"), dtype="<i4")
         sizes = np.array([*map(len, texts)])
         self.readable = sizes > 0
         """The tokens that have text, don't end it, and can stand at the start of a character."""
@@ -46,7 +46,7 @@ class TokenTrie:
         self._number_symbols(characters)
         self._build_levels(lengths)
 
-    def _number_symbols(self, characters: NDArray[np.uint32]) -> None:
+    def _number_symbols(self, characters: NDArray[np.int32]) -> None:
         code_points = np.flatnonzero(np.bincount(characters))
         partial = sorted(set(self.partial.values()))
         self.alphabet = Alphabet(code_points.tolist(), partial)
@@ -60,20 +60,22 @@ class TokenTrie:
 
     def _build_levels(self, lengths: Ids) -> None:
         """Number the nodes level by level. An edge is one integer: its parent node and its symbol."""
-        self.node_of_token = np.zeros(len(lengths), dtype=np.int64)
+        nodes = np.zeros(len(lengths), dtype=np.int64)
         self.levels: list[slice] = []
         width = self.alphabet.size
         edges: list[Ids] = [np.zeros(1, dtype=np.int64)]
         count, tokens = 1, np.flatnonzero(lengths)
         while len(tokens):
             depth = len(self.levels)
-            taken = self.node_of_token[tokens] * width + self.symbols[self.starts[tokens] + depth]
+            taken = nodes[tokens] * width + self.symbols[self.starts[tokens] + depth]
             distinct, which = np.unique(taken, return_inverse=True)
-            self.node_of_token[tokens] = count + which
+            nodes[tokens] = count + which
             self.levels.append(slice(count, count + len(distinct)))
             edges.append(distinct)
             count, tokens = count + len(distinct), tokens[lengths[tokens] > depth + 1]
-        self.parent, self.symbol = np.divmod(np.concatenate(edges), width)
+        # In a browser an index has 32 bits, which an edge may overflow.
+        self.parent, self.symbol = np.array(np.divmod(np.concatenate(edges), width), dtype=np.intp)
+        self.node_of_token = nodes.astype(np.intp)
 
 
 @per_vocabulary
