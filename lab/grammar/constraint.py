@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lab.errors import ChainError, GrammarError
+from lab.grammar.history import histories
 from lab.samplers.bias import IgnoreEos
 from lab.sampling.arrays import Ids, Mask
 from lab.sampling.candidates import Candidates
@@ -102,11 +104,12 @@ class Constraint(Stage):
             )
 
     def _read_from(self, start: int, situation: Situation) -> ConstraintState:
-        position = self._position_after(situation.require_vocabulary(), situation.tokens, start)
+        vocabulary = situation.require_vocabulary()
+        before, tokens = situation.tokens[:start], situation.tokens[start:]
+        begin, advance = partial(self._beginning, vocabulary, before), partial(self._advance, vocabulary)
+        if len(tokens):
+            history = histories(vocabulary)((self._language, before.tobytes()))
+            position = history.position_after(tokens, begin, advance)
+        else:
+            position = begin()
         return ConstraintState(self._language, start, len(situation.tokens), position)
-
-    def _position_after(self, vocabulary: Vocabulary, tokens: Ids, start: int) -> Any:
-        position = self._beginning(vocabulary, tokens[:start])
-        for token in tokens[start:].tolist():
-            position = self._advance(vocabulary, position, token)
-        return position

@@ -3,16 +3,19 @@
 import enum
 import weakref
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from lab.grammar.gbnf.ranges import Ranges, contains
 from lab.grammar.gbnf.syntax import TokenReference
-from lab.grammar.matching.automaton import DEAD, Automaton
+from lab.grammar.masking.suffixes import suffixes_of
+from lab.grammar.masking.token_sets import TokenSet
+from lab.grammar.masking.walk import Walker
+from lab.grammar.matching.automaton import DEAD, Automaton, Numbers
 from lab.grammar.matching.position import Position
 from lab.grammar.matching.program import Kind
-from lab.grammar.matching.stacks import Stack, Stacks
+from lab.grammar.matching.stacks import COMPLETE, Stack, Stacks
 from lab.grammar.matching.trie import trie_of
 from lab.grammar.matching.utf8 import Decoded, decode
 from lab.sampling.arrays import Mask
@@ -51,32 +54,47 @@ class Masker:
         self._automaton = automaton
         self._vocabulary: Vocabulary = weakref.proxy(vocabulary)  # a cached grammar must not pin a model
         self._trie = trie_of(vocabulary)
-        self._classes = automaton.classes_of(self._trie.code_point)
+        self._size, self._end_tokens = vocabulary.vocabulary_size, vocabulary.end_tokens
+        self._ends = TokenSet.of_ids(np.array(list(self._end_tokens), dtype=np.int64), self._size)
+        self._walker = None if automaton.only else Walker(automaton.program, suffixes_of(vocabulary))
         self._referenced = [self._ids(reference) for reference in automaton.program.token_references]
         self._reserved = self._mask_of([pair for ranges in self._referenced for pair in ranges])
-        self._packed_mask = lru_cache(_CACHED_MASKS)(lambda position: np.packbits(self._compute(position)))
+        self._allowed = lru_cache(_CACHED_MASKS)(self._find_allowed)
 
     def mask(self, position: Position) -> Mask:
-        """Booleans by token id: which tokens may come next."""
-        return np.unpackbits(self._packed_mask(position), count=len(self._reserved)).view(np.bool_)
+        """Booleans by token id: which tokens may come next. The array is the caller's own."""
+        return self._allowed(position.stacks, position.pending).mask(self._size)
+
+    def allowed_count(self, position: Position) -> int:
+        return self._allowed(position.stacks, position.pending).count(self._size)
 
     def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
         """The position after a token. `skip` leaves out its first bytes, if the grammar starts inside it."""
+        if not (position.pending or self._referenced or token in self._end_tokens):
+            data = self._vocabulary.token_bytes(token)[skip:]
+            if data and data.isascii() and 0 not in data:  # most tokens are this plain
+                stacks, count = self._automaton.read(position.stacks, data.decode())
+                if count == len(data):
+                    return Position(stacks)
         with self._automaton.working():
             return self._follow(position, token, skip)
 
-    def _compute(self, position: Position) -> Mask:
-        with self._automaton.working():
-            if position.pending:
-                allowed = np.zeros_like(self._reserved)
-                for token in self._trie.continuing:
-                    allowed[token] = isinstance(self._follow(position, token), Position)
-            else:
-                allowed = self._by_characters(position.stacks) & ~self._reserved
-                allowed |= self._by_reference(position.stacks)
-                allowed &= self._trie.readable
-        allowed[list(self._vocabulary.end_tokens)] = position.complete
-        return allowed
+    def _find_allowed(self, stacks: Stacks, pending: bytes) -> TokenSet:
+        if pending:
+            position, continuing = Position(stacks, pending), self._trie.continuing
+            with self._automaton.working():
+                fitting = [one for one in continuing if isinstance(self._follow(position, one), Position)]
+            return TokenSet.of_ids(np.array(fitting, dtype=np.int64), self._size)
+        found = self._walker.fitting(stacks) if self._walker else None
+        if found is None:
+            with self._automaton.working():
+                found = {TokenSet.of_mask(self._by_levels(stacks) & self._trie.readable)}
+        if self._referenced:
+            by_characters = TokenSet.union(found, self._size).mask(self._size) & ~self._reserved
+            found = {TokenSet.of_mask(by_characters | self._by_reference(stacks) & self._trie.readable)}
+        if COMPLETE in stacks:
+            found.add(self._ends)
+        return TokenSet.union(found, self._size)
 
     def _by_reference(self, stacks: Stacks) -> Mask:
         """The tokens that match a token reference that is expected here."""
@@ -91,8 +109,13 @@ class Masker:
                 allowed |= ~self._mask_of(ranges)
         return allowed
 
-    def _by_characters(self, stacks: Stacks) -> Mask:
-        """The tokens whose text fits. All of them go down the trie together, a character at a time."""
+    @cached_property
+    def _classes(self) -> Numbers:
+        """The character class that leads to each node of the trie."""
+        return self._automaton.classes_of(self._trie.alphabet.code_points).take(self._trie.symbol)
+
+    def _by_levels(self, stacks: Stacks) -> Mask:
+        """The tokens whose text fits. All go down the trie together, so ambiguity costs little."""
         automaton, trie = self._automaton, self._trie
         states = np.zeros(len(trie.parent), dtype=np.int32)  # all DEAD
         states[0] = automaton.number(stacks)
@@ -111,7 +134,7 @@ class Masker:
         return allowed
 
     def _follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
-        if token in self._vocabulary.end_tokens:
+        if token in self._end_tokens:
             return position if position.complete else Refusal(Fault.UNFINISHED, position.stacks)
         if not (data := self._vocabulary.token_bytes(token)[skip:]):
             return Refusal(Fault.NO_TEXT, position.stacks)
@@ -132,15 +155,12 @@ class Masker:
 
     def _follow_text(self, stacks: Stacks, decoded: Decoded) -> Stacks | Refusal:
         automaton, text = self._automaton, decoded.text
-        state = automaton.number(stacks)
-        for index, character_class in enumerate(automaton.classes_in(text)):
-            if (after := automaton.move(state, character_class)) == DEAD:
-                return Refusal(Fault.CHARACTER, automaton.stacks(state), text[:index], text[index])
-            state = after
-        stacks = automaton.stacks(state)
+        stacks, count = automaton.read_working(stacks, text)
+        if count < len(text):
+            return Refusal(Fault.CHARACTER, stacks, text[:count], text[count])
         if not decoded.pending:
             return stacks
-        if not automaton.may_complete(state, *decoded.completions):
+        if not automaton.may_complete(automaton.number(stacks), *decoded.completions):
             return Refusal(Fault.CHARACTER, stacks, text, decoded.pending.decode(errors="surrogateescape"))
         return frozenset(
             stack for stack in stacks if automaton.program.nodes[stack[0]].kind is Kind.CHARACTER

@@ -1,5 +1,7 @@
 """Following a model's tokens through a grammar, including the wait for a lazy grammar's trigger."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lab.errors import GrammarError
@@ -18,10 +20,13 @@ class Reader:
     def __init__(self, compiled: Compiled, triggers: Triggers, vocabulary: Vocabulary) -> None:
         self.compiled, self.triggers, self.vocabulary = compiled, triggers, vocabulary
         self.masker = compiled.masker(vocabulary)
-        self.beginning: AnyPosition = WaitingPosition() if triggers else compiled.beginning
+
+    @cached_property
+    def beginning(self) -> AnyPosition:
+        return WaitingPosition() if self.triggers else self.compiled.beginning
 
     def mask(self, position: AnyPosition) -> Mask:
-        """Booleans by token id: which tokens may come next."""
+        """Booleans by token id: which tokens may come next. The array is the caller's own."""
         if isinstance(position, Position):
             return self.masker.mask(position)
         allowed = np.ones(self.vocabulary.vocabulary_size, dtype=bool)
@@ -31,6 +36,12 @@ class Reader:
                 after = self.masker.follow(self.compiled.beginning, token, skip)
                 allowed[token] = isinstance(after, Position)
         return allowed
+
+    def allowed_count(self, position: AnyPosition) -> int:
+        """How many tokens may come next."""
+        if isinstance(position, Position):
+            return self.masker.allowed_count(position)
+        return int(np.count_nonzero(self.mask(position)))
 
     def follow(self, position: AnyPosition, token: int) -> AnyPosition | Refusal:
         """The position after a token, or why it is refused."""
