@@ -52,9 +52,9 @@ test-gpu: install
 quick: .venv/packages
 	$(PYTEST) --quick
 
-# `make bench MODEL=model.gguf` measures another model.
+# `make bench MODEL=model.gguf` measures another model. SCHEMAS=FOLDER adds masks against llguidance's.
 bench: install
-	$(BIN)/python -m benchmarks.speed $(MODEL)
+	$(BIN)/python -m benchmarks.speed $(MODEL) $(if $(SCHEMAS),--schemas "$(SCHEMAS)")
 
 lint: .venv/packages
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Ratios that a busy machine can't move much: both sides take turns, in rounds that are as short as can be."""
+"""Ratios that a busy machine can't move much, because both sides take short turns."""
 
 import time
 from typing import NamedTuple

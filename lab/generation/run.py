@@ -250,7 +250,8 @@ class Run:
         (text,) = texts
         prefix = self.tree.prefix_at(self.head)
         if prefix.logits is None:
-            prefix.logits = self._store.put(text.next_logits())
+            logits = text.next_logits()
+            prefix.logits = self._store.put(logits.copy() if logits.flags.writeable else logits)
         return [prefix.logits()]
 
     def _next_step(

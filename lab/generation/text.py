@@ -46,9 +46,8 @@ class Text:
         return Situation(self.tokens, self._prompt_length, self._model.vocabulary_size, self._model, seed)
 
     def next_logits(self) -> RawLogits:
-        """Ask the model. Logits that it could overwrite are copied, since steps keep them."""
-        logits = np.asarray(self._model.logits(self.tokens, prompt_length=self._prompt_length), np.float32)
-        return logits.copy() if logits.flags.writeable else logits
+        """Ask the model. Its next call may overwrite the answer, unless that is read-only."""
+        return np.asarray(self._model.logits(self.tokens, prompt_length=self._prompt_length), np.float32)
 
     def distribution(
         self, chain: Chain, logits: Logits, seed: int, keep: Keeper | None = None

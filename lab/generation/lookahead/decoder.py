@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from lab.errors import LabError
 from lab.generation.decoding import decode
 from lab.generation.lookahead.guesser import Guesser
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
 def extend_looking_ahead(run: "Run", length: int) -> None:
     """Draw until the text has this many tokens, or stops. No branch may have gone on from where it stands."""
     with Meanwhile[_Taken]() as meanwhile:
-        for _ in decode(_Lookahead(run, length, meanwhile), lambda texts: [texts[0].next_logits()]):
+        lookahead = _Lookahead(run, length, meanwhile)
+        for _ in decode(lookahead, lookahead.forward):
             pass
 
 
@@ -42,6 +45,13 @@ class _Lookahead:
         self._text, self._guess = self._copy_of_text(), self._next_guess()
         self._awaited: int | None = None
         """The token of the step that is being taken."""
+        self._latest: RawLogits | None = None
+
+    def forward(self, texts: Sequence[Text]) -> list[RawLogits]:
+        """Logits are read during the next decode, so they are copied if the model may write there again."""
+        earlier, self._latest = self._latest, texts[0].next_logits()
+        is_reused = earlier is None or np.may_share_memory(earlier, self._latest)
+        return [self._latest.copy() if is_reused else self._latest]
 
     def waiting(self) -> list[Text] | None:
         if self._is_over(self._text):

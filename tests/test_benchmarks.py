@@ -1,0 +1,41 @@
+"""The benchmarks reach into the lab's insides, so each is run in miniature. No time is judged."""
+
+import json
+import re
+
+import pytest
+
+SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+
+
+def test_each_part_prints_its_ratios(model, tmp_path, monkeypatch, capsys):
+    from benchmarks import cases, cold_caches, decoding, gpu_pace, masks, native, speed, stand_in
+
+    for module in (cases, cold_caches, decoding, gpu_pace, native):
+        monkeypatch.setattr(module, "TOKENS", 4)
+    for module, name, value in [
+        (decoding, "TEXTS", 2),
+        (gpu_pace, "TEXTS", 32),
+        (masks, "ROUNDS", 1),
+        (cold_caches, "SIZE", 5000),
+        (stand_in, "SIZE", 50_000),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    line = {"schema": SCHEMA, "tests": [{"valid": True, "text": '{"name": "Ada"}'}]}
+    (tmp_path / "schemas.jsonl").write_text(json.dumps(line))
+    rows = {"generating": 3, "evaluating": 2, "gpu": 4, "samplers": 2, "masks": 2, "cold": 1, "schemas": 8}
+    speed.main(["--rounds", "1", "--schemas", str(tmp_path), "--only", *rows])
+    _, *parts = capsys.readouterr().out.split("\n\n")
+    assert {
+        part.partition(":")[0]: len(re.findall(r"  -?\d+\.\d\d\b", part)) - part.count(" to ")
+        for part in parts
+    } == rows
+
+
+@pytest.mark.llama
+def test_a_wrong_folder_of_schemas_is_named_at_once(tmp_path, capsys):
+    from benchmarks import speed
+
+    with pytest.raises(SystemExit):
+        speed.main(["--schemas", str(tmp_path)])
+    assert "schemas.jsonl" in capsys.readouterr().err
