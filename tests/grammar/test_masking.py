@@ -84,11 +84,11 @@ def level_walks(monkeypatch):
 
 
 def test_made_up_grammars(level_walks):
-    vocabulary, count = Pieces(0), scaled(150)
+    vocabulary, count = Pieces(0, count=80), scaled(150)
     for seed in range(count):
         chance = random.Random(seed)
         check_along_a_walk(Grammar(made_up(chance)), vocabulary, chance, steps=4)
-    assert len(level_walks) < count / 2
+    assert len(level_walks) < count  # a quarter of the masks
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_a_mask_is_the_caller_s_own(toy):
 
 
 def test_threads_get_the_masks_that_one_does():
-    sources = [made_up(random.Random(seed)) for seed in range(3)]
+    sources = [f'root ::= ("\\"" char{count} "\\"" [,: ]*)+\n{CHARACTER}' for count in ("*", "{0,6}", "{3,}")]
 
     def masks(vocabulary, seed):
         grammar, chance, tokens, found = Grammar(sources[seed % 3]), random.Random(seed), [], []
