@@ -8,6 +8,7 @@ from benchmarks.baselines import bare_passes, bare_seconds, llama_loop
 from benchmarks.cases import CASES, CHAIN, TOKENS, long_runs
 from benchmarks.timing import Row, median_row, pace_row, seconds
 from lab.model.llamacpp.decoding_thread import call
+from lab.model.prompts import encode
 
 TURN = 10  # tokens
 TEXTS = 64
@@ -43,7 +44,7 @@ def evaluating(model, rounds):
         return lab.evaluate(model, CHAIN, prompts, max_tokens=TOKENS // 2, parallel=TEXTS, progress=progress)
 
     texts = [list(tokens) for tokens in evaluate(False).samples["tokens"]]
-    starts, count = [model.prompt_tokens(prompt) for prompt in prompts], sum(map(len, texts))
+    starts, count = [encode(model, prompt).tolist() for prompt in prompts], sum(map(len, texts))
     found = [_between_passes(evaluate, bare_passes(model, starts, texts)) for _ in range(max(rounds // 2, 1))]
     yield pace_row(
         "evaluate", f"bare decode of {TEXTS} texts", [(one / count, other / count) for one, other in found]

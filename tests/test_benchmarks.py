@@ -1,14 +1,14 @@
 """The benchmarks reach into the lab's insides, so each is run in miniature. No time is judged."""
 
 import json
-import re
+import math
 
 import pytest
 
 SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
 
 
-def test_each_part_prints_its_ratios(model, tmp_path, monkeypatch, capsys):
+def test_each_part_gives_its_ratios(model, tmp_path, monkeypatch):
     from benchmarks import cases, cold_caches, decoding, gpu_pace, masks, native, speed, stand_in
 
     for module in (cases, cold_caches, decoding, gpu_pace, native):
@@ -24,12 +24,11 @@ def test_each_part_prints_its_ratios(model, tmp_path, monkeypatch, capsys):
     line = {"schema": SCHEMA, "tests": [{"valid": True, "text": '{"name": "Ada"}'}]}
     (tmp_path / "schemas.jsonl").write_text(json.dumps(line))
     rows = {"generating": 3, "evaluating": 2, "gpu": 4, "samplers": 2, "masks": 2, "cold": 1, "schemas": 8}
-    speed.main(["--rounds", "1", "--schemas", str(tmp_path), "--only", *rows])
-    _, *parts = capsys.readouterr().out.split("\n\n")
-    assert {
-        part.partition(":")[0]: len(re.findall(r"  -?\d+\.\d\d\b", part)) - part.count(" to ")
-        for part in parts
-    } == rows
+    parts = speed.parts(model, 1, tmp_path)
+    for name, count in rows.items():
+        ratios = [row[2] for row in parts[name][1]]
+        assert len(ratios) == count
+        assert all(map(math.isfinite, ratios))
 
 
 @pytest.mark.llama
