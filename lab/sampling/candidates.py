@@ -34,7 +34,7 @@ class Candidates:
 
     @lazy
     def top_logit(self) -> float:
-        return float(self.logits.max())
+        return float(self.logits[self.logits.argmax()])
 
     @lazy
     def _softmax(self) -> tuple[Floats, Floats, float]:
@@ -249,7 +249,7 @@ def _without_banned(ids: Ids, logits: Floats, lineage: object) -> Candidates:
     candidates = Candidates(ids, logits, lineage)
     if not candidates.top_logit < LARGEST_LOGIT:
         raise ValueError("a logit is NaN or infinite")
-    return candidates if logits.min() > -LARGEST_LOGIT else candidates.keep(logits > -LARGEST_LOGIT)
+    return candidates if logits[logits.argmin()] > -LARGEST_LOGIT else candidates.keep(logits > -LARGEST_LOGIT)
 
 
 @lru_cache(maxsize=4)

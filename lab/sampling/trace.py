@@ -169,7 +169,7 @@ def own_state(stage: Stage, key: Hashable, situation: Situation, state: State | 
     """The state with which a stage enters a step."""
     known = state is not None and key in state
     if not stage.enabled or not (known or type(stage).start is not Stage.start):
-        return state.get(key) if state else None
+        return state[key] if known and state else None
     with errors_naming(stage):
         if state is None:
             return stage.start(situation)

@@ -47,6 +47,8 @@ def refusal(name: str, valid: str, value: Any) -> ParameterError:
 
 def whole_number(name: str, value: Any, low: int | None = None, high: int | None = None) -> int:
     """Check a function's argument, with the same message as a stage's parameter gets."""
+    if type(value) is int and low is not None and high is not None and low <= value <= high:
+        return value  # as for every token
     bounds = Bounds(low=low, high=high)
     try:
         return bounds.check(as_whole(value))
