@@ -56,8 +56,8 @@ out from their formulas.
 
 These are on purpose.
 
-- The lab computes in float64. llama.cpp sums in float32, which can move a cut by the tokens within 0.001 \
-of the mass asked for, and a dynamic temperature by 0.001.
+- The lab's cuts are those of float64. llama.cpp sums in float32, which can move a cut by the tokens \
+within 0.001 of the mass asked for, and a dynamic temperature by 0.001.
 - A removed token is gone. llama.cpp's grammar, bias and top-n-sigma leave it at minus infinity, so a later \
 typical keeps the wrong set, Mirostat 1 collapses to one token and dynamic temperature miscounts. The tests \
 compare on compacted arrays.

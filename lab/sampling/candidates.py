@@ -249,7 +249,8 @@ def _without_banned(ids: Ids, logits: Floats, lineage: object) -> Candidates:
     candidates = Candidates(ids, logits, lineage)
     if not candidates.top_logit < LARGEST_LOGIT:
         raise ValueError("a logit is NaN or infinite")
-    return candidates if logits[logits.argmin()] > -LARGEST_LOGIT else candidates.keep(logits > -LARGEST_LOGIT)
+    lowest = logits[logits.argmin()]
+    return candidates if lowest > -LARGEST_LOGIT else candidates.keep(logits > -LARGEST_LOGIT)
 
 
 @lru_cache(maxsize=4)

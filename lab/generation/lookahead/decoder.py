@@ -37,7 +37,7 @@ class _Taken(NamedTuple):
 
 
 class _Lookahead:
-    """The model and a user's stages are called only on the caller's thread."""
+    """The model decodes, and a user's stages run, only on the caller's thread."""
 
     def __init__(self, run: "Run", length: int, meanwhile: Meanwhile[_Taken]) -> None:
         self._run, self._length, self._meanwhile = run, length, meanwhile
