@@ -16,7 +16,7 @@ from lab.generation.text import Text
 from lab.model.protocol import LanguageModel, RawLogits, Sequences, schedule_of
 
 # A thread helps only while the others are inside NumPy, so the longer a row of logits, the more threads do.
-_LOGITS_FOR_A_THREAD, _MOST_THREADS = 40_000, 4
+_LOGITS_FOR_A_THREAD, _MOST_THREADS = 24_000, 4
 
 
 def generate_many(model: LanguageModel, sequences: Sequences, jobs: Iterable[Job]) -> Iterator[list[Sample]]:
