@@ -112,7 +112,8 @@ class Masker:
     @cached_property
     def _classes(self) -> Numbers:
         """The character class that leads to each node of the trie."""
-        return self._automaton.classes_of(self._trie.alphabet.code_points).take(self._trie.symbol)
+        classes: Numbers = self._automaton.classes_of(self._trie.alphabet.code_points).take(self._trie.symbol)
+        return classes
 
     def _by_levels(self, stacks: Stacks) -> Mask:
         """The tokens whose text fits. All go down the trie together, so ambiguity costs little."""
