@@ -24,6 +24,7 @@ import numpy as np
 from llguidance.numpy import allocate_token_bitmask, fill_next_token_bitmask
 
 import lab
+from benchmarks.stand_in import StandIn
 from lab.grammar.matching.compiled import compile_grammar
 
 SAMPLE, ROUNDS = 120, 3
@@ -214,10 +215,8 @@ def vocabulary_in(path):
 def vocabularies(arguments):
     if arguments.vocabulary:
         return [vocabulary_in(arguments.vocabulary)]
-    from benchmarks.overhead import Widened
-
     model = lab.load(arguments.model)
-    return [model, Widened(model, lab.generate(model, "A", max_tokens=1))]
+    return [model, StandIn(model)]
 
 
 if __name__ == "__main__":

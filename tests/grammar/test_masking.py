@@ -69,7 +69,6 @@ def check_along_a_walk(grammar, vocabulary, chance, steps, lead=""):
         followed = {token: reader.follow(position, token) for token in tokens}
         allowed = [token for token, after in followed.items() if not isinstance(after, Refusal)]
         assert np.flatnonzero(reader.mask(position)).tolist() == allowed, grammar.source
-        assert reader.allowed_count(position) == len(allowed)
         if not (onward := [token for token in allowed if token not in vocabulary.end_tokens]):
             return
         position = followed[chance.choice(onward)]

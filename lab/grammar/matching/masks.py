@@ -65,9 +65,6 @@ class Masker:
         """Booleans by token id: which tokens may come next. The array is the caller's own."""
         return self._allowed(position.stacks, position.pending).mask(self._size)
 
-    def allowed_count(self, position: Position) -> int:
-        return self._allowed(position.stacks, position.pending).count(self._size)
-
     def follow(self, position: Position, token: int, skip: int = 0) -> Position | Refusal:
         """The position after a token. `skip` leaves out its first bytes, if the grammar starts inside it."""
         if not (position.pending or self._referenced or token in self._end_tokens):

@@ -37,12 +37,6 @@ class Reader:
                 allowed[token] = isinstance(after, Position)
         return allowed
 
-    def allowed_count(self, position: AnyPosition) -> int:
-        """How many tokens may come next."""
-        if isinstance(position, Position):
-            return self.masker.allowed_count(position)
-        return int(np.count_nonzero(self.mask(position)))
-
     def follow(self, position: AnyPosition, token: int) -> AnyPosition | Refusal:
         """The position after a token, or why it is refused."""
         if isinstance(position, Position):
