@@ -36,7 +36,8 @@ class StandIn:
 
     def logits(self, tokens, prompt_length):
         time.sleep(SECONDS_ALONE)
-        return self.rows[(len(tokens) - prompt_length) % len(self.rows)].copy()
+        row = self.rows[(len(tokens) - prompt_length) % len(self.rows)]
+        return np.frombuffer(row.tobytes(), np.float32)  # a read-only copy, as the llama.cpp back end gives
 
     def usual_slots(self, length):
         return 128

@@ -132,14 +132,19 @@ class Run:
     def extend(self, max_tokens: int = 64) -> "Run":
         """Draw until there is a reason to stop."""
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
-        overlap = schedule_of(self.model).overlap
+        # A subclass's own `stream` must see every step.
+        may_overlap = schedule_of(self.model).overlap and type(self).stream is Run.stream
         for _ in self.stream(max_tokens):
-            if overlap and len(self._text) < length and self.tree.prefix_at(self.head).logits is None:
-                with self._keeping_the_text():
-                    extend_looking_ahead(self, length)
-                if len(self._text) == length:
-                    self._paused = self._paused or "max_tokens"
-                break
+            is_new_ground = self.tree.prefix_at(self.head).logits is None
+            if may_overlap and is_new_ground and len(self._text) < length:
+                return self._extend_looking_ahead(length)
+        return self
+
+    def _extend_looking_ahead(self, length: int) -> "Run":
+        with self._keeping_the_text():
+            extend_looking_ahead(self, length)
+        if len(self._text) == length:
+            self._paused = self._paused or "max_tokens"
         return self
 
     def stream(self, max_tokens: int = 64) -> Iterator[Step]:
@@ -250,8 +255,7 @@ class Run:
         (text,) = texts
         prefix = self.tree.prefix_at(self.head)
         if prefix.logits is None:
-            logits = text.next_logits()
-            prefix.logits = self._store.put(logits.copy() if logits.flags.writeable else logits)
+            prefix.logits = self._store.put(text.next_logits())
         return [prefix.logits()]
 
     def _next_step(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from lab.model.protocol import LanguageModel, RawLogits
+from lab.model.protocol import LanguageModel, RawLogits, kept
 from lab.sampling.arrays import Ids, Logits, read_only
 from lab.sampling.chain import Chain
 from lab.sampling.context import Keeper, Recordings, Situation
@@ -46,8 +46,7 @@ class Text:
         return Situation(self.tokens, self._prompt_length, self._model.vocabulary_size, self._model, seed)
 
     def next_logits(self) -> RawLogits:
-        """Ask the model. Its next call may overwrite the answer, unless that is read-only."""
-        return np.asarray(self._model.logits(self.tokens, prompt_length=self._prompt_length), np.float32)
+        return kept(self._model.logits(self.tokens, prompt_length=self._prompt_length))
 
     def distribution(
         self, chain: Chain, logits: Logits, seed: int, keep: Keeper | None = None

@@ -108,7 +108,8 @@ class Constraint(Stage):
         before, tokens = situation.tokens[:start], situation.tokens[start:]
         begin, advance = partial(self._beginning, vocabulary, before), partial(self._advance, vocabulary)
         if len(tokens):
-            history = histories(vocabulary)((self._language, before.tobytes()))
+            # Vocabularies that are equal share their histories, but a position may refer to one of them.
+            history = histories(vocabulary)((self._language, before.tobytes(), id(vocabulary)))
             position = history.position_after(tokens, begin, advance)
         else:
             position = begin()

@@ -21,7 +21,7 @@ class Schedule(NamedTuple):
     threads: int = 1
     """The most that sampling may use."""
     overlap: bool = False
-    """Decoding leaves the CPU free, so sampling can go on meanwhile."""
+    """Decoding leaves the CPU free, so another thread samples meanwhile, and may call `token_bytes`."""
 
 
 class Sequences(Protocol):
@@ -80,6 +80,12 @@ class LanguageModel(Vocabulary, Protocol):
         """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
 
 
+def kept(logits: RawLogits) -> RawLogits:
+    """Logits that outlast the model's next call, which may write to the same array unless it is read-only."""
+    row = np.asarray(logits, dtype=np.float32)
+    return row.copy() if row.flags.writeable else row
+
+
 # The first release's protocol had `threads` and `gpu_layers`, and `sha256` if it liked, in place of
 # `schedule` and `identity`. Models that users wrote for it keep working, and keep their stores.
 
@@ -91,6 +97,7 @@ def identity_of(model: Any) -> str:
 
 
 def schedule_of(model: Any) -> Schedule:
-    if declared := getattr(model, "schedule", None):
-        return Schedule(*declared)
+    declared: Any = getattr(model, "schedule", None)
+    if hasattr(declared, "overlap"):
+        return Schedule(declared.threads, declared.overlap)
     return Schedule(getattr(model, "threads", 1), overlap=bool(getattr(model, "gpu_layers", 0)))

@@ -221,7 +221,7 @@ class Candidates:
         return self._top(count, by)
 
     def _top(self, count: int, by: Floats | None) -> "Candidates":
-        return self._at(highest(self.logits if by is None else by, count))
+        return self._at(highest(self.logits if by is None else np.asarray(by), count))
 
     def holding_top(self, count: int) -> "Candidates":
         """The `count` tokens with the highest logits, and perhaps a few more if that is quicker."""

@@ -92,6 +92,21 @@ def test_the_default_chain_runs_no_stage_by_itself_and_builds_no_step(monkeypatc
     assert [text.tokens for text in evaluated(model)] == expected
 
 
+def test_candidates_that_a_users_stage_keeps_outlast_the_models_array(monkeypatch):
+    class Remembering(lab.Stage):
+        def apply(self, candidates, context):
+            return candidates if context.state is None else candidates.logits - context.state.logits
+
+        def accept(self, outcome, context):
+            return outcome.raw
+
+    model, buffer = WideModel(), np.zeros(6000, np.float32)
+    logits, chain = model.logits, Remembering() | TopK(5)
+    model.logits = lambda tokens, prompt_length=None: np.add(logits(tokens), 0, out=buffer)
+    (text,) = lab.evaluate(model, chain, ["a"], max_tokens=6).samples.itertuples()
+    assert text.tokens == lab.generate(model, "a", chain, max_tokens=6, seed=text.seed).tokens
+
+
 def evaluated(model):
     result = lab.evaluate(model, lab.preset("llama.cpp"), ["a"], max_tokens=5, samples=6, parallel=4)
     return list(result.samples.itertuples())

@@ -167,8 +167,36 @@ def test_a_grammars_dead_end_is_reported_with_the_text_so_far():
 def test_a_model_may_reuse_its_array_of_logits(overlap):
     model, buffer = WideModel(overlap=overlap), np.zeros(6000, np.float32)
     expected, logits = facts(lab.generate(model, "a", max_tokens=9)), model.logits
-    model.logits = lambda tokens, prompt_length: np.add(logits(tokens), 0, out=buffer)
+    model.logits = lambda tokens, prompt_length: np.add(
+        logits(tokens), 0, out=buffer if len(tokens) % 3 else None
+    )
     assert facts(lab.generate(model, "a", max_tokens=9)) == expected
+
+
+@pytest.mark.parametrize("padding", [64, -10])
+def test_logits_need_not_be_as_many_as_the_tokens(padding):
+    model = WideModel(overlap=True)
+    logits, expected = model.logits, lab.generate(model, "a", JSON | DEFAULT, max_tokens=5).tokens
+    model.logits = lambda tokens, prompt_length: np.append(logits(tokens), [-np.inf] * 64)[: 6000 + padding]
+    assert lab.generate(model, "a", JSON | DEFAULT, max_tokens=5).tokens == expected
+
+
+def test_a_subclass_sees_every_step_in_its_own_stream():
+    seen = []
+
+    class Live(lab.Run):
+        def stream(self, max_tokens=64):
+            for step in super().stream(max_tokens):
+                seen.append(step.token)
+                yield step
+
+    assert Live(WideModel(overlap=True), "a").extend(6).tokens == seen
+
+
+def test_a_model_may_mean_something_else_by_schedule():
+    model = WideModel()
+    model.schedule = "cosine"
+    assert len(lab.generate(model, "a", max_tokens=3).tokens) == 3
 
 
 def test_a_real_model_gives_the_same_run(model, monkeypatch):

@@ -92,6 +92,10 @@ def test_the_figures_keep_six_digits_however_sure_the_model_is(lead):
     assert raw.quick_entropy == pytest.approx(entropy(softmax(row.astype(float)), base=2), rel=1e-6)
 
 
+def test_scores_to_rank_by_may_be_a_list():
+    assert Candidates.from_logits(np.zeros(4)).keep_top(2, by=[0, 3, 1, 2]).ids.tolist() == [1, 3]
+
+
 def test_one_rows_buffers_are_not_taken_for_anothers():
     first, second = np.random.default_rng(0).normal(0, 3, (2, 5000)).astype(np.float32)
     raw, odd = raw_candidates(first), np.arange(5000) % 2 == 1

@@ -83,7 +83,8 @@ class Batch:
         for sample in self._decoding:
             sample.seconds += seconds / len(self._decoding)
         work = list(zip(self._decoding, logits, strict=True))
-        advance_each([(sample, row) for sample, row in work if not sample.is_thread_safe])
+        # A user's stage may hold on to its candidates, which read from the row.
+        advance_each([(sample, row.copy()) for sample, row in work if not sample.is_thread_safe])
         safe = [(sample, row) for sample, row in work if sample.is_thread_safe]
         if self._background:
             self._groups[0].sampling = self._background.submit(self._sample_all, safe)

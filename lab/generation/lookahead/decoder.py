@@ -5,8 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from lab.errors import LabError
 from lab.generation.decoding import decode
 from lab.generation.lookahead.guesser import Guesser
@@ -25,8 +23,7 @@ if TYPE_CHECKING:
 def extend_looking_ahead(run: "Run", length: int) -> None:
     """Draw until the text has this many tokens, or stops. No branch may have gone on from where it stands."""
     with Meanwhile[_Taken]() as meanwhile:
-        lookahead = _Lookahead(run, length, meanwhile)
-        for _ in decode(lookahead, lookahead.forward):
+        for _ in decode(_Lookahead(run, length, meanwhile), lambda texts: [texts[0].next_logits()]):
             pass
 
 
@@ -45,27 +42,22 @@ class _Lookahead:
         self._text, self._guess = self._copy_of_text(), self._next_guess()
         self._awaited: int | None = None
         """The token of the step that is being taken."""
-        self._latest: RawLogits | None = None
-
-    def forward(self, texts: Sequence[Text]) -> list[RawLogits]:
-        """Logits are read during the next decode, so they are copied if the model may write there again."""
-        earlier, self._latest = self._latest, texts[0].next_logits()
-        is_reused = earlier is None or np.may_share_memory(earlier, self._latest)
-        return [self._latest.copy() if is_reused else self._latest]
 
     def waiting(self) -> list[Text] | None:
         if self._is_over(self._text):
-            self._catch_up()
+            self._catch_up()  # if the last guess was wrong, it may not be over after all
         return None if self._is_over(self._text) else [self._text]
 
     def advance(self, logits: Sequence[RawLogits]) -> None:
         if not self._catch_up():
             return  # these logits follow a token that was not drawn
         (row,) = logits
-        choice, token = None, self._guess(row) if self._guess else None
+        fits = len(row) == self._run.model.vocabulary_size
+        choice, token = None, self._guess(row) if self._guess and fits else None
         if token is None:
             choice = self._choose(row)
-            token, _ = choice.token, choice.state  # the state may come from a user's stage
+            token = choice.token
+            _ = choice.state  # worked out on this thread, since a user's stage may give it
         self._text.append(token, None)
         self._awaited = token
         self._meanwhile.start(partial(self._take, row, choice))

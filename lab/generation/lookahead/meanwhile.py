@@ -20,7 +20,11 @@ class Meanwhile(Generic[Value]):
         self._thread = threading.Thread(target=self._work, name="sampling", daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        try:
+            self._thread.start()
+        except KeyboardInterrupt:  # it may have started all the same
+            self._jobs.put(None)
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

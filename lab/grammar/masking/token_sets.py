@@ -25,12 +25,11 @@ def _unpacked(packed: _Packed) -> Mask:
 class TokenSet:
     """The tokens in some large parts, which sets share, and some ids, which may repeat."""
 
-    __slots__ = ("_count", "_ids", "_parts")
+    __slots__ = ("_ids", "_parts")
 
     def __init__(self, parts: tuple[_Packed, ...] = (), ids: bytes = b"") -> None:
         """The ids are those of an array of int64. As bytes, many small ones are quickly joined."""
         self._parts, self._ids = parts, ids
-        self._count: int | None = None
 
     @classmethod
     def of_mask(cls, mask: Mask) -> "TokenSet":
@@ -63,11 +62,6 @@ class TokenSet:
             mask |= _unpacked(part)
         mask[np.frombuffer(self._ids, np.int64)] = True
         return mask
-
-    def count(self, size: int) -> int:
-        if self._count is None:
-            self._count = int(np.count_nonzero(self.mask(size)))
-        return self._count
 
 
 NO_TOKENS = TokenSet()

@@ -18,9 +18,16 @@ _MARGIN = 2 * ERROR  # a cut may be a multiple of the favourite's probability, w
 _LEAST_PROB, _LARGEST_LOGIT = 1e-200, 1e6  # beyond these, float64's own rounding could decide a cut
 _NUCLEUS = 256  # tokens
 
-# glibc hands a freed megabyte back to the system, so every step would fault its temporaries in afresh.
-# Freeing one larger block raises that threshold: see M_MMAP_THRESHOLD in mallopt(3). It is never touched.
-np.empty(31 * 2**20, np.uint8)
+
+def _keep_freed_memory() -> None:
+    """glibc hands a freed megabyte back to the system, so each step would fault its temporaries in afresh.
+
+    Freeing one larger block raises that threshold; see M_MMAP_THRESHOLD in mallopt(3). It is never touched.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+_keep_freed_memory()
 
 
 class RowCandidates(Candidates):
@@ -69,6 +76,8 @@ class RowCandidates(Candidates):
         return float(self._row[token]) if is_here else -math.inf
 
     def keep_ids(self, allowed: Mask) -> Candidates:
+        if len(allowed) != len(self._row):  # some output layers are padded beyond the vocabulary
+            return super().keep_ids(allowed)
         allowed = allowed if self._allowed is None else allowed & self._allowed
         count = int(np.count_nonzero(allowed))
         if count == self._count:
@@ -110,6 +119,8 @@ class RowCandidates(Candidates):
         return (self.top_logit - self.logit(token) + self._softmax32.log_total) / LN2
 
     def quick_mass_outside(self, allowed: Mask) -> float:
+        if len(allowed) != len(self._row):
+            return super().quick_mass_outside(allowed)
         return self._softmax32.mass_of(~allowed)
 
     def quick_cut(self, prob: float) -> Candidates | None:
