@@ -6,7 +6,7 @@ They are plain dicts because validating a `Figure` is too slow to follow a slide
 import html
 import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 from lab.errors import shorten
@@ -37,13 +37,13 @@ def layout(title: str, **parts: Any) -> dict[str, Any]:
     return {
         "title": {
             "text": f"<b>{plain(title)}</b>",
-            "font": {"size": 13},
+            "font": {"size": 14},
             "x": 0.01,
             "y": 1,
             "yanchor": "top",
             "pad": {"t": 8},
         },
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 13}},
         "margin": {"l": 44, "r": 8, "t": 52, "b": 36},
         "height": 320,
         **parts,
@@ -56,7 +56,7 @@ def token_axis(labels: Sequence[str], first: int = 0) -> dict[str, Any]:
         "tickvals": list(range(first, first + len(labels))),
         "ticktext": [plain(shorten(label, 12)) for label in labels],
         "tickangle": -45 if len(labels) <= _BARS else -90,
-        "tickfont": {"size": 12 if len(labels) <= 2 * _BARS else 8},
+        "tickfont": {"size": 14 if len(labels) <= 2 * _BARS else 12},
         **{"automargin": True, "showgrid": False, "zeroline": False},
     }
 
@@ -146,9 +146,9 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
     axes: dict[str, Any] = {"yaxis": bits}
     figures = [step.figures for step in steps]
     if any("mu" in reported for reported in figures):
-        sampled = [step.sampled_surprise for step in steps]
+        sampled, sampled_means = _under_mirostat(steps)
         data += [
-            line("sampled mean", _running_mean(sampled), GREEN, "dot"),
+            line("sampled mean", sampled_means, GREEN, "dot"),
             line("tau", (reported.get("tau") for reported in figures), GREY, "dash"),
             line("mu", (reported.get("mu") for reported in figures), BLUE, "dashdot"),
             dots("sampled surprise", sampled, GREEN, "diamond-open"),
@@ -163,12 +163,23 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
         "layout": layout(
             "Surprise, token by token" if steps else "Surprise will show here, token by token",
             hovermode="x unified",
-            legend={"font": {"size": 11}},  # at the side: seven entries would wrap onto the title
+            legend={"font": {"size": 13}},  # at the side: seven entries would wrap onto the title
             margin={"l": 44, "r": 8, "t": 36, "b": 36},
             xaxis=xaxis | {"showgrid": False, "anchor": "y2" if "yaxis2" in axes else "y"},
             **axes,
         ),
     }
+
+
+def _under_mirostat(steps: Sequence[Step]) -> tuple[list[float | None], list[float | None]]:
+    """The sampled surprise where Mirostat ran, and its running mean, which starts again with each tau."""
+    sampled: list[float | None] = []
+    means: list[float | None] = []
+    for _, stretch in groupby(steps, lambda step: step.figures.get("tau")):
+        values = [step.sampled_surprise if "mu" in step.figures else None for step in stretch]
+        sampled += values
+        means += _running_mean(values)
+    return sampled, means
 
 
 def _running_mean(values: Sequence[float | None]) -> list[float | None]:

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lab.plots import charts, decisions, grammar_charts, markup
+from lab.plots.flow import flow
+from lab.plots.flow_chart import flow_chart
 
 if TYPE_CHECKING:
     from lab.evaluation.result import Result
@@ -43,6 +45,10 @@ def before_after_chart(step: "Step", stage: int | None) -> Any:
 
 def tail_chart(step: "Step") -> Any:
     return charts.as_figure(decisions.whole_tail(step, step.trace()))
+
+
+def flow_figure(step: "Step") -> Any:
+    return charts.as_figure(flow_chart(flow(step.table()), step.token, markup.how_chosen(step)))
 
 
 def decision_chart(step: "Step", stage: int) -> Any:

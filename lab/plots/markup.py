@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from lab.errors import counted
-from lab.sampling.explanation.sentences import summary, working
+from lab.sampling.declaration.definition import Definition
+from lab.sampling.explanation.sentences import figures_in_words, summary, working
 from lab.sampling.explanation.table import Table
 from lab.sampling.step import Step
 from lab.sampling.trace import Pass
@@ -72,8 +73,16 @@ def step_table(
 ) -> str:
     """A step's table as HTML. `verdict` labels the chosen token, as "drawn" does; "" leaves it unmarked."""
     if verdict is None:
-        verdict = "forced" if step.forced else "drawn"
-    return template("step").render(table=table, step=step, selected=selected, verdict=verdict, scale=scale)
+        verdict = how_chosen(step)
+    reasons = {row.token: row.why for row in table.rows if row.why}
+    why = reasons.get(step.token) or next(iter(reasons.values()), "")
+    return template("step").render(
+        table=table, step=step, selected=selected, verdict=verdict, scale=scale, why=why
+    )
+
+
+def how_chosen(step: Step) -> str:
+    return "forced" if step.forced else "drawn"
 
 
 def step_heading(step: Step) -> str:
@@ -82,15 +91,23 @@ def step_heading(step: Step) -> str:
 
 
 def stage_working(stage_pass: Pass) -> str:
-    """HTML that explains what a stage did at one step: its formula, with the numbers filled in."""
+    """HTML that explains what a stage did at one step: its formula, filled in, beside its code."""
     shown, stage = working(stage_pass), stage_pass.stage
     return template("working").render(
         rule=stage.formula,
         citation=stage.citation,
         formula=shown.formula,
         summary=summary(stage_pass),
+        figures=figures_in_words(stage_pass),
+        code=_code(stage.definition) if stage.definition else "",
         echoes=list(_highlighted_context(stage_pass, shown.echoes)),
     )
+
+
+@cache
+def _code(definition: Definition) -> str:
+    """With no blank lines. Reading the source is too slow to do at every move of a slider."""
+    return "\n".join(filter(None, str(definition).splitlines()))
 
 
 def _highlighted_context(stage_pass: Pass, roles: Mapping[int, str]) -> Iterator[tuple[str, str | None]]:
@@ -100,13 +117,22 @@ def _highlighted_context(stage_pass: Pass, roles: Mapping[int, str]) -> Iterator
     """
     tokens, marked = stage_pass.context.tokens, sorted(roles)[-_MOST_HIGHLIGHTS:]
     places = sorted({near for at in marked for near in range(max(at - 4, 0), min(at + 5, len(tokens)))})
+    vocabulary, decoder = stage_pass.context.vocabulary, _character_decoder()
     for earlier, place in zip([-1, *places], places, strict=False):
         if place > earlier + 1:
+            decoder.reset()
             yield " … ", None
-        yield (
-            token_label(stage_pass.context.vocabulary, int(tokens[place])).replace("␣", " "),
-            roles.get(place),
-        )
+        token = int(tokens[place])
+        if vocabulary is not None and (data := vocabulary.token_bytes(token)):
+            text = "".join(map(show_character, decoder.decode(data))).replace("␣", " ")
+        else:
+            text = token_label(vocabulary, token)
+        yield text, roles.get(place)
+
+
+def _character_decoder() -> codecs.IncrementalDecoder:
+    """Given one token's bytes after another, it holds back a character until it is whole."""
+    return codecs.getincrementaldecoder("utf-8")("surrogateescape")
 
 
 def surprise_legend() -> str:
@@ -116,18 +142,20 @@ def surprise_legend() -> str:
 class TokenSpans:
     """The tokens of a text as coloured spans, one after another.
 
-    A character that is spread over several tokens shows in the last of them.
+    A character that is spread over several tokens shows in the last of them. The others are slivers, and
+    the stylesheet shows the bytes only while the text ends in mid-character.
     """
 
     def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._decoder = _character_decoder()
 
     def next(self, step: Step) -> str:
         vocabulary = step.situation.require_vocabulary()
         label = token_label(vocabulary, step.token)
-        text = self._decoder.decode(vocabulary.token_bytes(step.token))
-        is_marker = not text or step.token in vocabulary.end_tokens  # it has no text, so its label is shown
-        shown = html.escape(label) if is_marker else running_text(text)
+        data = vocabulary.token_bytes(step.token)
+        text = self._decoder.decode(data)
+        is_marker = not data or step.token in vocabulary.end_tokens
+        shown = running_text(text) if data else html.escape(label)
         position = step.situation.position
         title = f"Token {position + 1}: {label}, surprise {step.surprise:.2f} bits"
         classes = f"sl-token sl-band-{bisect_right(SURPRISE_BANDS, step.surprise)}"
@@ -136,15 +164,17 @@ class TokenSpans:
         if step.forced:
             classes += " sl-forced"
             title += ", forced"
-        elif not is_marker and _is_fixed_by_grammar(step, text):
+        elif text and not is_marker and _is_fixed_by_grammar(step, text):
             classes += " sl-forced"
             title += ", fixed by the grammar"
         if step.forbidden_by:
             classes += " sl-forbidden"
             title += f"; {step.forbidden_by} would have forbidden it"
-        return (
-            f'<span class="{classes}" data-position="{position}" title="{html.escape(title)}">{shown}</span>'
-        )
+        attributes = f'class="{classes}" data-position="{position}" title="{html.escape(title)}"'
+        if held_back := self._decoder.getstate()[0]:
+            unfinished = running_text(held_back.decode(errors="surrogateescape"))
+            attributes += f' data-unfinished="{unfinished}"'
+        return f"<span {attributes}>{shown}</span>"
 
 
 def _is_fixed_by_grammar(step: Step, text: str) -> bool:

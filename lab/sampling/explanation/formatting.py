@@ -1,6 +1,6 @@
 """Numbers as a stage's sentences give them."""
 
-from collections.abc import Mapping
+import numpy as np
 
 
 def share(probability: float) -> str:
@@ -10,9 +10,10 @@ def share(probability: float) -> str:
     return f"{100 * probability:.3g}%"
 
 
-def figure_texts(figures: Mapping[str, object], separator: str) -> list[str]:
-    """The name and the value of each figure that a stage reported."""
-    return [
-        f"{name}{separator}{value:.4g}" if isinstance(value, float) else f"{name}{separator}{value}"
-        for name, value in figures.items()
-    ]
+def figure_text(value: object) -> str:
+    """The value of a figure that a stage reported."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context
-from lab.sampling.explanation.formatting import figure_texts
+from lab.sampling.explanation.formatting import figure_text
 from lab.sampling.explanation.working import Working
 
 
@@ -31,7 +31,7 @@ class Explaining:
 
     def show_working(self, after: Candidates, context: Context) -> Working:
         """How `apply` came to these candidates."""
-        return Working(", ".join(figure_texts(context.figures, " = ")))
+        return Working(", ".join(f"{name} = {figure_text(value)}" for name, value in context.figures.items()))
 
     def _moved(self, token: int, logit: float, context: Context) -> str:
         return (

@@ -4,7 +4,7 @@ import numpy as np
 
 from lab.errors import counted
 from lab.sampling.context import Situation
-from lab.sampling.explanation.formatting import share
+from lab.sampling.explanation.formatting import figure_text, share
 from lab.sampling.explanation.working import Working
 from lab.sampling.stage import Stage
 from lab.sampling.stage_errors import errors_naming
@@ -34,6 +34,15 @@ def summary(done: Pass) -> str:
             f"to {after.entropy:.2f} bits"
         )
     return f"{label} {', and '.join(effects)}."
+
+
+def figures_in_words(done: Pass) -> str:
+    """A sentence for each figure that a stage reported, in the words of its `reports`, or else by name."""
+    sentences = []
+    for name, value in done.context.figures.items():
+        meaning = done.stage.reports.get(name) or name.replace("_", " ")
+        sentences.append(f"{meaning[:1].upper()}{meaning[1:]}: {figure_text(value)}.")
+    return " ".join(sentences)
 
 
 def working(done: Pass) -> Working:

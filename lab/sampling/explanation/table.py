@@ -9,8 +9,7 @@ import numpy as np
 
 from lab.sampling.arrays import Ids
 from lab.sampling.candidates import Candidates
-from lab.sampling.explanation.formatting import figure_texts
-from lab.sampling.explanation.sentences import reason, summary
+from lab.sampling.explanation.sentences import figures_in_words, reason, summary
 from lab.sampling.trace import Pass, Trace
 from lab.sampling.vocabulary import Vocabulary, token_label
 
@@ -135,7 +134,7 @@ def _stage_column(index: int, done: Pass, tokens: Ids) -> Column:
         enabled=done.stage.enabled,
         mass_removed=done.mass_removed,
         idle=_idle(done),
-        summary=f"{summary(done)}\n{' · '.join(figure_texts(done.context.figures, ' '))}".strip(),
+        summary=f"{summary(done)}\n{figures_in_words(done)}".strip(),
     )
 
 

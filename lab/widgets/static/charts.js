@@ -33,7 +33,7 @@ function themed(layout, node) {
     height: node.clientHeight,
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    font: { color: style.color, family: style.fontFamily, size: 12 },
+    font: { color: style.color, family: style.fontFamily, size: 14 },
     hoverlabel: { bgcolor: colour("--sl-paper"), font: { color: style.color } },
     xaxis: axis(layout.xaxis),
     yaxis: axis(layout.yaxis),
@@ -82,8 +82,11 @@ function chart(link, plotly, id, source, onclick) {
   const themeObserver = new MutationObserver(drawOnceSettled);
   sizeObserver.observe(node);
   themeObserver.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
+  const darkScheme = matchMedia("(prefers-color-scheme: dark)"); // which an exported page follows
+  darkScheme.addEventListener("change", drawOnceSettled);
   link.onClose(() => {
     clearTimeout(timer);
+    darkScheme.removeEventListener("change", drawOnceSettled);
     sizeObserver.disconnect();
     themeObserver.disconnect();
     globalThis.samplingLabPlotly?.purge(node);

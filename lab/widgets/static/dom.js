@@ -1,16 +1,28 @@
 // Small helpers that every panel uses.
+import { keepFocus } from "./focus.js";
+import { applyInputRules } from "./input.js";
 
-/** An element. Children that are strings stay text. */
-export function element(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
+function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
-  // Otherwise JupyterLab reads an arrow key on a slider as "next cell", and "dd" as "delete this one".
-  if (node.tabIndex >= 0) node.setAttribute("data-lm-suppress-shortcuts", "true");
   node.append(...children.filter((child) => child != null && child !== false));
   return node;
+}
+
+/** An element. Children that are strings stay text. One of the class `sl-widget` is a widget's root. */
+export function element(tag, attributes = {}, ...children) {
+  const node = filled(document.createElement(tag), attributes, children);
+  if (node.classList.contains("sl-widget")) {
+    applyInputRules(node);
+    keepFocus(node);
+  }
+  return node;
+}
+
+export function svgElement(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
 export function button(label, title, onclick, attributes = {}) {

@@ -12,8 +12,10 @@ from lab.generation.saved.placeholders import SavedStep
 from lab.generation.tree import Node
 from lab.plots.charts import surprise_trace
 from lab.plots.decisions import decision
+from lab.plots.flow import flow, for_page
 from lab.plots.markup import (
     TokenSpans,
+    how_chosen,
     run_status,
     running_text,
     stage_working,
@@ -102,7 +104,7 @@ def _json(data: Any) -> str:
 def _step(step: Step) -> dict[str, Any]:
     table = step.table()
     if isinstance(step, SavedStep):  # its charts would need the whole vocabulary
-        blank = dict.fromkeys(["rule", "citation", "formula", "echoes"], "")
+        blank = dict.fromkeys(["rule", "citation", "formula", "echoes", "figures", "code"], "")
         workings = [template("working").render(**blank, summary=one.summary) for one in table.columns[1:-1]]
         charts = []
     else:
@@ -112,6 +114,7 @@ def _step(step: Step) -> dict[str, Any]:
     return {
         "heading": step_heading(step),
         "table": step_table(step, table),
+        "flow": for_page(flow(table), step.token, how_chosen(step)),
         "workings": workings,
         "charts": charts,
     }

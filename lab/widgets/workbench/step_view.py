@@ -1,10 +1,11 @@
-"""The selected step, and its table of tokens by stage."""
+"""The selected step, as a flow and as a table of tokens by stage."""
 
 from collections.abc import Callable
 from typing import Any
 
 from lab.errors import LabError
-from lab.plots.markup import stage_working, step_heading, step_table
+from lab.plots.flow import flow, for_page
+from lab.plots.markup import how_chosen, stage_working, step_heading, step_table
 from lab.sampling.chain import Chain
 from lab.sampling.explanation.table import Table, tabulate
 from lab.sampling.step import Step
@@ -40,7 +41,7 @@ class StepView:
     def values(self) -> dict[str, Any]:
         selection, step = self._session.selection, self.step
         table = tabulate(self.trace, step.situation.vocabulary, step.token, selection.pinned)
-        verdict = "would be drawn" if self._previewing else None
+        verdict = "would be drawn" if self._previewing else how_chosen(step)
         if self.failed:
             table = Table(table.columns[:-1], table.rows)
             verdict = ""
@@ -50,9 +51,11 @@ class StepView:
                 "position": self._position,
                 "chosen": self._position is not None and self._position == selection.position,
                 "stage": self.stage if step.chain == self._session.run.chain else None,
+                "column": self.stage,
                 "outdated": self._outdated,
                 "previewing": self._previewing,
                 "table": step_table(step, table, self.stage, verdict, selection.scale),
+                "flow": for_page(flow(table), step.token, verdict),
             },
             "working": "" if self.stage is None else stage_working(self.trace.passes[self.stage]),
         }

@@ -65,13 +65,23 @@ function stageCard(link, card, index, count) {
     "aria-label": `${card.name} on`,
   });
   on.addEventListener("change", () => setter("enabled")(on.checked, on));
-  const title = button("", card.help, () => link.send({ action: "stage", index }), { class: "sl-title" });
+  function explain() {
+    link.send({ action: "stage", index, card: true });
+    const open = link.get("tabs").find(({ name }) => name === link.get("selection").tab);
+    if (open.group !== "step") link.send({ action: "tab", name: "decision" });
+  }
+  const title = button("", card.help, explain, { class: "sl-title" });
   const controls = card.controls.map((control) => parameterControl(control, setter(control.name)));
   const rows = (folded) =>
     controls.filter((_, at) => card.controls[at].folded === folded).map(({ row }) => row);
   const more = element("div", { hidden: true }, ...rows(true));
-  const unfold = button("⋯", "More parameters", () => (more.hidden = !more.hidden), {
+  function toggleMore() {
+    more.hidden = !more.hidden;
+    unfold.ariaExpanded = !more.hidden;
+  }
+  const unfold = button("⋯", "More parameters", toggleMore, {
     class: "sl-tool",
+    "aria-expanded": "false",
     "aria-label": `More parameters of ${card.name}`,
     hidden: !rows(true).length,
   });
@@ -107,7 +117,11 @@ function stageCard(link, card, index, count) {
 
 export function chainPanel(link) {
   const list = element("ol", { class: "sl-cards" });
-  const add = element("select", { "aria-label": "Add a stage", title: "Every sampler, your own included" });
+  const add = element("select", {
+    "aria-label": "Add a stage",
+    title: "Every sampler, your own included. With the keyboard, choose one and press Enter.",
+    "data-confirm": true,
+  });
   add.addEventListener("change", () => {
     link.send({ action: "chain", edit: "add", name: add.value });
     add.selectedIndex = 0;
@@ -130,13 +144,24 @@ export function chainPanel(link) {
     "aria-label": "Chain as text",
     title: "The chain as Python and the command line write it. Copy it, or type another and press Enter.",
     spellcheck: "false",
-    onchange: () => link.send({ action: "chain", edit: "text", text: text.value }),
+    onchange: sendText,
     onkeydown(event) {
-      if (event.key !== "Enter") return;
+      if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
-      text.blur();
+      sendText();
     },
   });
+  let sent = null;
+  function sendText() {
+    if (text.value !== sent && text.value !== text.shownValue) link.send({ action: "chain", edit: "text", text: text.value });
+    sent = text.value;
+  }
+  function showText(latest) {
+    // `show` spares a box that has the focus, but this one keeps it after Enter.
+    if (latest !== text.shownValue && [sent, text.shownValue].includes(text.value)) text.value = latest;
+    if (latest !== text.shownValue) sent = null;
+    show(text, latest);
+  }
 
   let cards = [];
   let structure = null;
@@ -158,15 +183,12 @@ export function chainPanel(link) {
       editor.cards.map((card) => [card.name, card.help, card.controls.map(({ value, ...rest }) => rest)]),
     );
     if (latest !== structure) {
-      const focused =
-        list.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
       structure = latest;
       cards = editor.cards.map((card, index) => stageCard(link, card, index, editor.cards.length));
       list.replaceChildren(...cards.map(({ node }) => node));
-      if (focused) list.querySelector(`button[aria-label="${CSS.escape(focused)}"]`)?.focus();
     }
     editor.cards.forEach((card, index) => cards[index].update(card));
-    show(text, editor.text);
+    showText(editor.text);
     markChosen();
   });
   link.watch("inspection", markChosen);
@@ -179,11 +201,9 @@ export function chainPanel(link) {
     "section",
     { class: "sl-chain" },
     heading,
-    list,
     errorBox(link, "chain"),
-    text,
-    ...presets,
     notes,
+    element("div", { class: "sl-chain-body" }, list, text, ...presets),
   );
   revertWithError(link, "chain", panel);
   return panel;

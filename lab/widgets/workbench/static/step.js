@@ -1,22 +1,52 @@
-// The selected step: its table, and the tabs beside it.
-import { button, element } from "../../static/dom.js";
-import { stepTablePanel } from "./step_table.js";
+// What stands above and below each of the selected step's views: its heading, and the selected stage's working.
+import { button, element, show, showHtml } from "../../static/dom.js";
 
-export function stepPanel(link, { bar, errors, panel }) {
-  const charts = element("section", { class: "sl-step-charts" }, bar, errors, panel);
-  const column = element("div", { class: "sl-column sl-table-first" }, stepTablePanel(link), charts);
+const SCALES = { probability: "Probability", "log-probability": "ln probability", logit: "Logit" };
 
-  // Where there is no room for both, the table is one more tab, so that either stays beside the sliders.
-  const table = button("Table", "The likeliest tokens, stage by stage", null, { class: "sl-table-tab" });
-  bar.append(table);
-  bar.addEventListener("click", ({ target }) => {
-    if (target !== bar) column.classList.toggle("sl-table-first", target === table);
-  });
-  let stage = null;
+function stepButtons(link) {
+  const preview = (on) => () => link.send({ action: "preview", on });
+  const asDrawn = button("As drawn", "The chain that drew this token", preview(false));
+  const previewed = button("Preview", "The chain as it is now. The text does not change.", preview(true));
+  const versions = element("span", { class: "sl-toggle" }, asDrawn, previewed);
+  const rewind = button(
+    "Rewind",
+    "Remove this token and all after it from the text. They stay as a branch.",
+    () => link.send({ action: "rewind", position: link.get("inspection").position }),
+  );
+  const next = button("To the end", "Show the step for the next token", () =>
+    link.send({ action: "select", position: null }),
+  );
   link.watch("inspection", (step) => {
-    const latest = step.stage ?? null;
-    if (latest !== stage) column.classList.toggle("sl-table-first", latest === null);
-    stage = latest;
+    versions.hidden = !step.outdated;
+    asDrawn.setAttribute("aria-pressed", Boolean(step.outdated && !step.previewing));
+    previewed.setAttribute("aria-pressed", Boolean(step.previewing));
+    rewind.hidden = step.position == null;
+    next.hidden = !step.chosen;
   });
-  return column;
+
+  const scale = element(
+    "select",
+    {
+      class: "sl-scale",
+      "aria-label": "Scale",
+      title: "What the table's cells and the before and after chart show",
+      onchange: () => link.send({ action: "scale", value: scale.value }, scale),
+    },
+    ...Object.entries(SCALES).map(([value, label]) => element("option", { value }, label)),
+  );
+  link.watch("selection", (selection) => show(scale, selection.scale));
+  return [versions, rewind, next, scale];
+}
+
+export function stepHeading(link) {
+  const heading = element("h3");
+  link.watch("inspection", (step) => (heading.textContent = step.heading));
+  return element("header", { class: "sl-inspector" }, heading, ...(link.readOnly ? [] : stepButtons(link)));
+}
+
+/** The selected stage's formula and code. The kernel sends them as escaped HTML. */
+export function stageWorking(link) {
+  const working = element("div", { class: "sl-stage-working" });
+  link.watch("working", (html) => showHtml(working, html));
+  return working;
 }

@@ -1,4 +1,4 @@
-// A row of the tabs in tabs/__init__.py. The kernel computes only the open one, so it is told which.
+// The row of the tabs in tabs/__init__.py, and the open one. The kernel computes only that, so it is told which.
 //
 // A tab's module exports `panel(link, tab)`, which returns the tab's element. `tab` has:
 //   name                 the tab's name
@@ -7,7 +7,10 @@
 //   setLabel(text)       changes the text on the tab's button
 //   open()               opens the tab
 // If the module also exports `shared = true`, all the tabs that use it have one element between them.
+import { chartMaker } from "../../static/charts.js";
 import { button, element, errorBox } from "../../static/dom.js";
+import { oneTabStop } from "../../static/focus.js";
+import { stageWorking, stepHeading } from "./step.js";
 
 /** What a trait last held for any of these tabs. So a closed tab keeps what it showed. */
 function tabSource(link, trait, names) {
@@ -30,18 +33,28 @@ function tabSource(link, trait, names) {
   };
 }
 
-/** The buttons, the error box and the panels of one group, "step" or "text". `modules` are by tab name. */
-export function tabGroup(link, group, modules, makeChart) {
-  const tabs = link.get("tabs").filter((tab) => tab.group === group);
-  const bar = element("div", { class: "sl-tabs", role: "tablist" });
+/** `modules` has each tab's module, by the tab's name. */
+export function tabsPanel(link, modules) {
+  const tabs = link.get("tabs");
+  const makeChart = chartMaker(link);
+  const bar = element("div", { class: "sl-tabs", role: "tablist", "aria-label": "Views" });
+  const markTabStop = oneTabStop(bar, "button");
+  const view = element("div", { class: "sl-tab-view", role: "tabpanel" });
+  const aboutStep = [stepHeading(link), stageWorking(link)];
   const buttons = new Map();
   const panels = new Map();
   let current;
 
   function show(name) {
+    if (name === current) return;
     current = name;
+    const { label, group } = tabs.find((tab) => tab.name === name);
+    view.dataset.open = name;
+    view.ariaLabel = label;
     for (const [other, node] of buttons) node.setAttribute("aria-selected", other === name);
+    markTabStop(buttons.get(name));
     for (const node of panels.values()) node.hidden = node !== panels.get(name);
+    for (const node of aboutStep) node.hidden = group !== "step";
   }
   function open(name) {
     show(name);
@@ -54,27 +67,25 @@ export function tabGroup(link, group, modules, makeChart) {
       : [name];
     const node = module.panel(link, {
       name,
-      content: tabSource(link, `${group}_tab_content`, names),
-      chart: (id, options) => makeChart(id, tabSource(link, `${group}_tab_chart`, names), options),
+      content: tabSource(link, "tab_content", names),
+      chart: (id, options) => makeChart(id, tabSource(link, "tab_chart", names), options),
       setLabel: (text) => (buttons.get(name).textContent = text),
       open: () => open(name),
     });
     for (const sharer of names) panels.set(sharer, node);
   }
 
-  for (const { name, label, help } of tabs) {
-    const node = button(label, help, () => open(name), { role: "tab", "data-tab": name });
-    buttons.set(name, node);
+  for (const { name, label, help, group } of tabs.toSorted((a, b) => a.group.localeCompare(b.group))) {
+    buttons.set(name, button(label, help, () => open(name), { role: "tab", "data-tab": name, "data-group": group }));
   }
+  bar.append(...buttons.values());
   for (const { name } of tabs) {
     if (!panels.has(name)) addPanel(name);
   }
-  link.watch("selection", (selection) => {
-    // A tab that the page has opened stays open until the kernel has heard of it.
-    show(bar.awaitingKernel ? current : selection.open_tabs[group]);
-  });
+  // A tab that the page has opened stays open until the kernel has heard of it.
+  link.watch("selection", (selection) => show(bar.awaitingKernel ? current : selection.tab));
 
-  bar.append(...buttons.values());
-  const panel = element("div", { role: "tabpanel" }, ...new Set(panels.values()));
-  return { bar, errors: errorBox(link, `${group}_tab`), panel };
+  const [heading, working] = aboutStep;
+  view.append(heading, element("div", { class: "sl-panels" }, ...new Set(panels.values())), working);
+  return element("section", { class: "sl-views" }, bar, errorBox(link, "view"), errorBox(link, "tab"), view);
 }

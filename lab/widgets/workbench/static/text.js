@@ -17,8 +17,9 @@ export function textPanel(link) {
     {
       class: "sl-text",
       tabindex: 0,
+      role: "group",
       "aria-label": "Text so far",
-      title: link.readOnly ? "← and → select a token" : "← and → select a token, ↑ and ↓ a branch",
+      title: "← and → select a token, ↑ and ↓ a branch",
     },
     prompt,
     tokens,
@@ -87,7 +88,7 @@ export function textPanel(link) {
   });
   link.watch("inspection", markSelected);
   link.watch("status", (state) => {
-    status.textContent = state.text;
+    status.textContent = status.title = state.text;
     cursor.hidden = state.finished;
   });
 

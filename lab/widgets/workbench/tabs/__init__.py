@@ -3,6 +3,7 @@
 from lab.widgets.workbench.tabs.ab_comparison import ABComparisonTab
 from lab.widgets.workbench.tabs.branches import BranchesTab
 from lab.widgets.workbench.tabs.draws import DrawsTab
+from lab.widgets.workbench.tabs.flow import FlowTab, TableTab
 from lab.widgets.workbench.tabs.grammar import GrammarTab
 from lab.widgets.workbench.tabs.replay import ReplayTab
 from lab.widgets.workbench.tabs.share import ShareTab
@@ -12,6 +13,8 @@ from lab.widgets.workbench.tabs.tab import Tab
 from lab.widgets.workbench.tabs.vocabulary import VocabularyTab
 
 TABS: list[type[Tab]] = [
+    FlowTab,
+    TableTab,
     DecisionTab,
     BeforeAfterTab,
     TailTab,

@@ -1,4 +1,4 @@
-"""The tab that lists the run's branches. It also handles ↑ and ↓ in the text, which move between them."""
+"""The tab that draws the run's branches. It also handles ↑ and ↓ in the text, which move between them."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ class BranchesTab(Tab):
             case {"action": "branch", "index": int(index)}:
                 segments = branch_tree.segments(session.run)
                 if index < len(segments):
-                    session.go_to(segments[index].tip, segments[index].position)
+                    session.go_to(segments[index].tip, None)
             case {"action": "branch", "by": int(by)}:
                 position = session.selection.position
                 if tip := branch_tree.sibling_tip(session.run, position, by):
