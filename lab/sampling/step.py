@@ -181,6 +181,10 @@ class Step:
         """A Plotly chart of probability by rank over the whole vocabulary, on logarithmic axes."""
         return display.tail_chart(self)
 
+    def plot_flow(self) -> Any:
+        """A Plotly chart of the probability as ribbons, from the raw model through each stage to the draw."""
+        return display.flow_figure(self)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "Step":
         """The copy has the same model."""
         memo.setdefault(id(self.situation.vocabulary), self.situation.vocabulary)
