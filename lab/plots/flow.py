@@ -73,7 +73,10 @@ def column_note(column: Column) -> str:
     """What stands under a column: the probability that its stage removed, or why it removed none."""
     if not column.enabled:
         return "off"
-    return f"−{percent(column.mass_removed)}" if column.mass_removed else column.idle
+    if not column.mass_removed:
+        return column.idle
+    removed = percent(column.mass_removed)
+    return f"−{removed}" if removed[0].isdigit() else removed  # a bound, such as >99.9%, takes no sign
 
 
 def column_count(column: Column) -> str:

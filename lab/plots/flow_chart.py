@@ -15,6 +15,7 @@ from lab.sampling.arrays import Floats
 _ALONG = np.linspace(0, 1, 17)
 # A stage first cuts, and then what is left spreads out to fill the column.
 _SPREAD = (1 - np.cos(np.pi * np.clip((_ALONG - 0.25) / 0.75, 0, 1))) / 2
+_GOLD = "#f5c032"
 _FLOOR = 1.16
 _LABEL_HEIGHT = 0.055
 
@@ -32,7 +33,7 @@ def flow_chart(shown: Flow, token: int, verdict: str) -> Chart:
             "y": _FLOOR,
             "yanchor": "top",
             "showarrow": False,
-            "text": f"<b>{column_note(column)}</b><br>{column_count(column)}",
+            "text": f"<b>{plain(column_note(column))}</b><br>{column_count(column)}",
         }
         for index, column in enumerate(shown.columns)
     ]
@@ -42,6 +43,7 @@ def flow_chart(shown: Flow, token: int, verdict: str) -> Chart:
         "range": [0, last],
         "side": "top",
         "zeroline": False,
+        "gridcolor": "rgba(128,140,160,0.5)",
     }
     return {
         "data": [*_falls(shown, tops), *ribbons],
@@ -62,16 +64,21 @@ def _widths(ribbon: Ribbon) -> Floats:
     return np.array([width or 0.0 for width in ribbon.widths])
 
 
-def _band(name: str, x: Floats, top: Floats, width: Floats | float, colour: str) -> dict[str, Any]:
+def _outline(x: Floats, top: Floats, width: Floats | float) -> list[tuple[float | None, float | None]]:
+    """Along the top and back along the bottom. A gap ends the shape."""
+    points = zip([*x, *x[::-1]], [*top, *(top + width)[::-1]], strict=True)
+    return [*((float(x), float(y)) for x, y in points), (None, None)]
+
+
+def _filled(name: str, outline: list[tuple[float | None, float | None]], colour: str) -> dict[str, Any]:
     return {
         "type": "scatter",
-        "mode": "lines",
+        "mode": "none",
         "name": plain(name),
-        "x": [*x.tolist(), *x[::-1].tolist()],
-        "y": [*top.tolist(), *(top + width)[::-1].tolist()],
+        "x": [x for x, _ in outline],
+        "y": [y for _, y in outline],
         "fill": "toself",
         "fillcolor": colour,
-        "line": {"color": colour, "width": 0.5},
         "hoveron": "fills",
         "hoverinfo": "text",
         "text": plain(name),
@@ -79,27 +86,29 @@ def _band(name: str, x: Floats, top: Floats, width: Floats | float, colour: str)
 
 
 def _ribbon(ribbon: Ribbon, tops: Floats, chosen: bool) -> dict[str, Any]:
-    widths = _widths(ribbon)
-    spans = range(1, len(widths))
-    x = np.concatenate([index - 1 + _ALONG for index in spans])
-    top = np.concatenate([tops[index - 1] + (tops[index] - tops[index - 1]) * _SPREAD for index in spans])
-    kept = widths[:-1] - ribbon.losses[1:]
-    width = np.concatenate([kept[index - 1] + (widths[index] - kept[index - 1]) * _SPREAD for index in spans])
-    band = _band(ribbon.label, x, top, width, ribbon.colour)
+    widths, outline = _widths(ribbon), []
+    for index in range(1, len(widths)):
+        kept = widths[index - 1] - ribbon.losses[index]
+        if kept or widths[index]:
+            top = tops[index - 1] + (tops[index] - tops[index - 1]) * _SPREAD
+            outline += _outline(index - 1 + _ALONG, top, kept + (widths[index] - kept) * _SPREAD)
     if chosen:
-        return band | {"line": {"color": "#212121", "width": 1.5}}
-    return band | {"line": {"width": 0}, "opacity": 0.75}
+        return _filled(ribbon.label, outline, _GOLD)
+    return _filled(ribbon.label, outline, ribbon.colour) | {"opacity": 0.7}
 
 
 def _falls(shown: Flow, tops: Floats) -> Iterator[dict[str, Any]]:
     """What a stage removes keeps its width, and drops out of the picture."""
     for index, column in enumerate(shown.columns):
-        for ribbon, top in zip(shown.ribbons, tops, strict=False):
-            if loss := ribbon.losses[index]:
-                start = top[index - 1] + _widths(ribbon)[index - 1] - loss
-                drop = (_FLOOR - start) * _ALONG**2
-                name = f"{ribbon.label}: {percent(loss)} removed by {column.title}"
-                yield _band(name, index - 1 + 0.9 * _ALONG, start + drop, loss, RED) | {"opacity": 0.4}
+        cuts = [
+            (ribbon.label, loss, bottom[index - 1] - loss)
+            for ribbon, bottom in zip(shown.ribbons, tops[1:], strict=True)
+            if (loss := ribbon.losses[index])
+        ]
+        for label, loss, top in cuts:
+            drop = (_FLOOR - cuts[0][2]) * _ALONG**2  # the same for all, so that they don't cross
+            name = f"{label}: {percent(loss)} removed by {column.title}"
+            yield _filled(name, _outline(index - 1 + 0.9 * _ALONG, top + drop, loss), RED) | {"opacity": 0.45}
 
 
 def _labels(shown: Flow, tops: Floats, token: int, verdict: str) -> Iterator[dict[str, Any]]:

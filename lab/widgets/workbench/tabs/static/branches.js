@@ -3,10 +3,12 @@ import { button, element } from "../../../static/dom.js";
 import { oneTabStop } from "../../../static/focus.js";
 
 function segmentButton(link, { position, text, note, current }, index) {
-  const node = button("", `${text}\n${note}\nClick to go to this branch`, () => link.send({ action: "branch", index }), {
+  const help = `${text}\nFrom token ${position + 1} · ${note}\nClick to go to this branch`;
+  const node = button("", help, () => link.send({ action: "branch", index }), {
     "aria-current": String(current),
   });
-  node.append(element("span", { class: "sl-label" }, text), element("small", {}, `From ${position + 1} · ${note}`));
+  const label = text.trim() ? text : text.replaceAll(" ", "␣");
+  node.append(element("span", { class: "sl-label" }, label), element("small", {}, note));
   return node;
 }
 

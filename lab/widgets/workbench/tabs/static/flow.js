@@ -2,49 +2,29 @@
 import { button, element, svgElement } from "../../../static/dom.js";
 import { oneTabStop } from "../../../static/focus.js";
 import { forceButton, tokenButtons } from "../../static/token_buttons.js";
-import { shapes, spreadOut, stacks } from "./flow_picture.js";
+import { LEADER, measure, spreadOut, stacks, titleParts } from "./flow_layout.js";
+import { shapes } from "./flow_picture.js";
 
 const HINT = "Each ribbon is as wide as its token’s probability. Click a ribbon, or a stage’s name.";
-const NARROWEST_STAGE = 64;
-const LEADER = 20; // the length of the line from a label to its ribbon
-const LONGEST_LABEL = 13;
 
-const clamp = (low, value, high) => Math.max(low, Math.min(value, high));
+const isChosen = (flow, { token }) => token !== null && token === flow.token;
+const isRemoved = ({ widths }) => widths.at(-1) === null;
 
-/** Where the parts go, in a box of this size. With too many stages to fit, it is wider than the box. */
-function measure(flow, box) {
-  // From the width alone, so that the columns hold still under a slider, and when a formula opens below.
-  const fontSize = Math.floor(clamp(13, box.width / 61, 22));
-  const margin = Math.round((0.6 * LONGEST_LABEL + 3.6) * fontSize + LEADER);
-  const spans = Math.max(flow.columns.length - 1, 1);
-  const span = Math.max((box.width - 2 * margin) / spans, NARROWEST_STAGE);
-  const head = Math.round(2.7 * fontSize);
-  const floor = Math.floor(box.height - head - 1.3 * fontSize);
-  return {
-    fontSize,
-    margin,
-    span,
-    head,
-    floor,
-    height: floor - clamp(30, 0.13 * floor, 64),
-    width: Math.floor(2 * margin + spans * span),
-    xs: flow.columns.map((_, at) => margin + at * span),
-  };
-}
-
-/** A stage's name stands over the stretch in which it acts, and what it removed under that. */
-function stageMarks(link, column, at, { xs, span, margin }, selected) {
-  const [name, setting] = column.title.split(/\((.*)\)$/);
-  const place = at ? `left:${xs[at - 1]}px;width:${span}px` : `left:0;width:${margin - LEADER}px`;
-  const style = `${place};--letters:${Math.max(...name.split(/(?=[A-Z][a-z])|_/).map((word) => word.length))}`;
-  const title = [element("b", {}, at ? name : "Raw model"), element("span", {}, setting ?? "")];
+/** A stage's name stands over the stretch in which it acts, and what it removed stands under that. */
+function columnMarks(link, column, at, { xs, margin }, selected) {
+  const { name, words, setting } = titleParts(column);
+  const style = at ? `left:${xs[at - 1]}px;width:${xs[at] - xs[at - 1]}px` : `left:0;width:${margin - LEADER}px`;
+  const breakable = words.flatMap((word) => [word, element("wbr")]);
+  const title = [element("b", {}, ...(at ? breakable : ["Raw model"])), element("span", {}, setting)];
   const foot = element(
     "div",
-    { class: "sl-flow-foot", style: place },
-    element(column.cuts ? "b" : "i", { title: column.cuts && "The probability that it removed" }, column.note),
+    { class: "sl-flow-foot", style },
+    element(column.cuts ? "b" : "i", {}, column.note),
     element("span", {}, column.kept),
   );
-  if (column.stage === null) return [element("div", { class: "sl-flow-head", style }, ...title), foot];
+  if (column.stage === null) {
+    return [element("div", { class: `sl-flow-head${at ? " sl-both" : ""}`, style, title: column.title }, ...title), foot];
+  }
   const head = button("", column.summary, () => link.send({ action: "stage", index: column.stage }), {
     class: `sl-flow-head${column.enabled ? "" : " sl-off"}`,
     style,
@@ -53,6 +33,12 @@ function stageMarks(link, column, at, { xs, span, margin }, selected) {
   });
   head.append(...title);
   return [head, foot];
+}
+
+function drawHeading({ verdict }, { xs, margin }) {
+  const style = `left:${xs.at(-1) + LEADER}px;width:${margin - LEADER}px`;
+  const key = element("span", { class: "sl-key" }, verdict);
+  return element("div", { class: "sl-flow-head sl-flow-draw", style, hidden: !verdict }, element("b", {}, "The draw"), key);
 }
 
 /** The labels at one end of the ribbons, and the lines that lead to them. */
@@ -67,19 +53,19 @@ function endLabels(flow, bands, { xs, margin, head, height, fontSize }, isLast) 
   const leaders = [];
   present.forEach((index, row) => {
     const ribbon = flow.ribbons[index];
-    const drawn = ribbon.token !== null && ribbon.token === flow.token;
+    const drawn = isChosen(flow, ribbon);
     const text = isLast ? ribbon.last_label : ribbon.label;
     const bend = (near + far) / 2;
     const d = `M${near},${middles[row]}C${bend},${middles[row]} ${bend},${places[row]} ${far},${places[row]}`;
     leaders.push(svgElement("path", { class: "sl-leader", d, stroke: drawn ? "var(--sl-gold)" : ribbon.colour, "data-ribbon": index }));
     const style = [
-      `left:${isLast ? xs[at] + LEADER : 0}px`,
+      `left:${xs[at] + (isLast ? LEADER : -LEADER)}px`,
       `top:${head + places[row] - pitch / 2}px`,
-      `width:${margin - LEADER}px`,
+      `max-width:${margin - LEADER}px`,
       `height:${pitch}px`,
       `font-size:${Math.min(fontSize, pitch / 1.1)}px`,
     ].join(";");
-    const kinds = [isLast ? "sl-last" : "sl-first", drawn && "sl-drawn", ribbon.widths.at(-1) === null && "sl-removed"];
+    const kinds = [isLast ? "sl-last" : "sl-first", drawn && "sl-drawn", isRemoved(ribbon) && "sl-removed"];
     // The keyboard reaches every ribbon by its first label.
     const keyboard = isLast ? {} : { type: "button", "aria-label": `Ribbon ${text}` };
     labels.push(
@@ -116,6 +102,7 @@ export function panel(link) {
 
   function showSelected() {
     const { flow } = link.get("inspection");
+    if (!flow) return;
     const index = flow.ribbons.findIndex(({ token }) => token === selected);
     picture.classList.toggle("sl-has-selected", index >= 0);
     for (const node of picture.querySelectorAll("[data-ribbon]")) {
@@ -124,7 +111,7 @@ export function panel(link) {
       if (node.matches("button")) node.setAttribute("aria-pressed", isSelected);
     }
     // A forced token that the chain would have removed is explained unasked.
-    const forbidden = flow.ribbons.find(({ token, widths }) => token !== null && token === flow.token && widths.at(-1) === null);
+    const forbidden = flow.ribbons.find((ribbon) => isChosen(flow, ribbon) && isRemoved(ribbon));
     const ribbon = flow.ribbons[index] ?? forbidden;
     const latest = JSON.stringify(ribbon ?? HINT);
     if (latest !== shownStory) caption.replaceChildren(...(ribbon ? story(link, ribbon) : [element("span", { class: "sl-hint" }, HINT)]));
@@ -149,16 +136,21 @@ export function panel(link) {
       ...first.leaders,
       ...last.leaders,
     );
-    const marks = flow.columns.map((column, at) => stageMarks(link, column, at, sizes, stage));
-    const verdict = element(
-      "div",
-      { class: "sl-flow-head sl-flow-draw", style: `left:${sizes.xs.at(-1) + LEADER}px;width:${sizes.margin - LEADER}px` },
-      element("b", {}, "The draw"),
-      element("span", { class: "sl-key" }, flow.verdict),
+    const marks = flow.columns.map((column, at) => columnMarks(link, column, at, sizes, stage));
+    picture.style.cssText = [
+      `font-size:${sizes.fontSize}px`,
+      `--name-size:${sizes.nameSize}px`,
+      `--head:${sizes.head}px`,
+      `--ribbons:${flow.ribbons.length}`,
+    ].join(";");
+    picture.replaceChildren(
+      ...marks.map(([head]) => head),
+      drawHeading(flow, sizes),
+      svg,
+      ...marks.map(([, foot]) => foot),
+      ...first.labels,
+      ...last.labels,
     );
-    picture.style.cssText = `font-size:${sizes.fontSize}px;--head:${sizes.head}px;--span:${sizes.span}px`;
-    picture.replaceChildren(...marks.map(([head]) => head), svg, ...marks.map(([, foot]) => foot));
-    picture.append(...first.labels, ...last.labels, flow.verdict ? verdict : "");
     markTabStop();
     showSelected();
   }
@@ -166,12 +158,11 @@ export function panel(link) {
   picture.addEventListener("click", ({ target }) => {
     if (target.closest(".sl-flow-head")) return;
     const { token } = link.get("inspection").flow?.ribbons[target.closest("[data-ribbon]")?.dataset.ribbon] ?? {};
-    if (token === undefined && selected === undefined) return;
     selected = token === selected ? undefined : token;
     showSelected();
   });
   const observer = new ResizeObserver(([{ contentRect }]) => {
-    box = contentRect;
+    box = { width: contentRect.width, height: contentRect.height, fontFamily: getComputedStyle(picture).fontFamily };
     draw();
   });
   observer.observe(picture);

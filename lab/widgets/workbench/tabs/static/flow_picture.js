@@ -1,42 +1,10 @@
-// The ribbons of the flow, in pixels. The kernel sends each one's width in every column, as a probability.
+// The ribbons of the flow, as SVG.
 import { svgElement } from "../../../static/dom.js";
 
-const GAP = 2; // between ribbons
 const GATE = 5; // the width of the bar at which a ribbon has exactly its column's probability
 const HOLD = 0.22; // a stage first cuts, and only then does what is left spread out
 const FALL = 0.92; // how far along its stage a removed ribbon gets
 const HAIRLINE = 0.6; // so that a ribbon too thin to see can still be followed
-
-/** For each column, the top and the height of each ribbon. One scale holds for the whole picture. */
-export function stacks({ columns, ribbons }, height) {
-  const scale = height - GAP * (ribbons.length - 1);
-  const stack = (column) => {
-    let top = 0;
-    return ribbons.map(({ widths, losses }) => {
-      const band = { top, height: (widths[column] ?? 0) * scale, loss: (losses[column + 1] ?? 0) * scale };
-      if (widths[column] !== null) top += band.height + GAP;
-      return band;
-    });
-  };
-  return columns.map((_, column) => stack(column));
-}
-
-/** Places near those wanted, at least `pitch` apart, between 0 and `height`. */
-export function spreadOut(wanted, pitch, height) {
-  // Labels that would overlap form a block, which is centred on where they want to be.
-  const blocks = [];
-  const topOf = ({ sum, count }) => Math.max(Math.min(sum / count - (count * pitch) / 2, height - count * pitch), 0);
-  for (const place of wanted) {
-    const block = { sum: place, count: 1 };
-    while (blocks.length && topOf(blocks.at(-1)) + blocks.at(-1).count * pitch > topOf(block)) {
-      const above = blocks.pop();
-      block.sum += above.sum;
-      block.count += above.count;
-    }
-    blocks.push(block);
-  }
-  return blocks.flatMap((block) => Array.from({ length: block.count }, (_, at) => topOf(block) + (at + 0.5) * pitch));
-}
 
 function carried(x0, x1, from, to, hold) {
   const start = x0 + hold * (x1 - x0);
@@ -94,7 +62,7 @@ export function shapes(flow, bands, { xs, height, floor, fontSize }, fadeId) {
       }
       if (widths[at] === null) return;
       marks.push(svgElement("rect", { x: x - GATE / 2, y: band.top, width: GATE, height: band.height }));
-      if (at && at < xs.length - 1 && band.height > fontSize + 4 && x - xs[at - 1] > 5 * fontSize) {
+      if (at && at < xs.length - 1 && band.height > fontSize + 4 && x - xs[at - 1] > 6 * fontSize) {
         marks.push(svgElement("text", { x: x - GATE - 1, y: band.top + band.height / 2 }, percents[at]));
       }
     });
