@@ -4,7 +4,7 @@ Links to children are weak, so a branch is freed, logits and all, as soon as its
 """
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lab.generation.logit_store import StoredLogits
@@ -64,6 +64,20 @@ class Tree:
         self._firsts: list[weakref.ref[Node]] = []
         self._tips: dict[Node, None] = {}
         self.limit = MAX_BRANCHES
+        self.dropped = 0
+        """How many branches have had to make room for newer ones."""
+
+    @property
+    def tips(self) -> tuple[Node, ...]:
+        """The last node of each branch. The first is the next to be dropped."""
+        return tuple(self._tips)
+
+    @tips.setter
+    def tips(self, tips: Iterable[Node]) -> None:
+        self._tips = dict.fromkeys(tips)
+        on_a_branch = self.children(None)
+        for node in self.nodes():  # so that one that is only alive can be kept again
+            node._listed = node in on_a_branch
 
     def prefix_at(self, node: Node | None) -> Prefix:
         return node.prefix if node else self.start
@@ -88,6 +102,7 @@ class Tree:
             self._tips.pop(node.parent, None)
         while len(self._tips) > self.limit:
             del self._tips[next(iter(self._tips))]
+            self.dropped += 1
         node._listed = True
 
     def nodes(self) -> list[Node]:
@@ -113,8 +128,11 @@ class Tree:
 
     def children(self, head: Node | None) -> dict[Node | None, list[Node]]:
         """The children, oldest first, of every node on the way to a branch's tip or to `head`."""
+        return self._children_towards([*self._tips, head])
+
+    def _children_towards(self, ends: Iterable[Node | None]) -> dict[Node | None, list[Node]]:
         kept: set[Node] = set()
-        for node in (*self._tips, head):
+        for node in ends:
             while node and node not in kept:
                 kept.add(node)
                 node = node.parent
@@ -126,7 +144,11 @@ class Tree:
 
     def walk(self, head: Node | None) -> Iterator[tuple[Node, bool]]:
         """Depth first: each node, and whether it is a tip."""
-        children = self.children(head)
+        return self.walk_towards([*self._tips, head])
+
+    def walk_towards(self, ends: Iterable[Node | None]) -> Iterator[tuple[Node, bool]]:
+        """Like `walk`, over the nodes on the way to these, whether or not they are on a branch."""
+        children = self._children_towards(ends)
         waiting = children[None][::-1]
         while waiting:
             node = waiting.pop()

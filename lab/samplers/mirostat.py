@@ -1,6 +1,7 @@
 """Mirostat: a feedback loop that moves the cut until the text has a chosen surprise."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,10 +9,14 @@ import numpy as np
 from lab.samplers.truncation import Truncation
 from lab.sampling.arrays import Floats, Mask
 from lab.sampling.candidates import LN2, Candidates
+from lab.sampling.chain import Chain
 from lab.sampling.context import Context, Outcome, Situation
 from lab.sampling.declaration.definition import ROUNDING, Definition
 from lab.sampling.declaration.parameters import parameter
 from lab.sampling.explanation.working import Curve, Working
+from lab.sampling.step import Step
+
+_STEPS_OF_EVIDENCE = 12
 
 
 def next_mu(mu: float, surprise: float, tau: float, eta: float) -> float:
@@ -42,6 +47,12 @@ class Mirostat(Truncation):
             return mu
         distribution = outcome.after if self.feedback == "sampled" else outcome.raw
         return next_mu(mu, distribution.surprise(outcome.token), self.tau, self.eta)
+
+    def why_idle(self, context: Context) -> str:
+        reason, entropy = super().why_idle(context), context.candidates.entropy
+        if self.feedback == "model" or entropy >= self.tau:
+            return reason
+        return f"{reason}, and at this step tau is out of reach: their entropy is only {entropy:.2f} bits"
 
     def _update(self, context: Context) -> str:
         return f"then mu = {context.state:.2f} − {self.eta:g} × (surprise − {self.tau:g})"
@@ -135,3 +146,41 @@ class Mirostat2(Mirostat):
             f"keep surprise ≤ {context.state:.2f} bits\n{self._update(context)}",
             Curve("surprise, bits", surprises, ("mu", context.state), is_share=False),
         )
+
+
+def out_of_reach(chain: Chain, steps: Sequence[Step]) -> list[str]:
+    """A sentence for each Mirostat in a chain whose mu has been running away over a text's latest steps.
+
+    Cutting is all that it can do. So it is helpless once it cuts nothing, or all but one token.
+    """
+    latest = steps[-_STEPS_OF_EVIDENCE:]
+    if len(latest) < _STEPS_OF_EVIDENCE or any(step.chain != chain for step in latest):
+        return []
+    sentences = (
+        _why_out_of_reach(stage, index, latest)
+        for index, stage in enumerate(chain)
+        if isinstance(stage, Mirostat) and stage.enabled and stage.eta
+    )
+    return [sentence for sentence in sentences if sentence]
+
+
+def _why_out_of_reach(stage: Mirostat, index: int, steps: Sequence[Step]) -> str:
+    results = [step.stages for step in steps]
+    size = steps[0].situation.vocabulary_size
+    came_in = [stages[index - 1].kept if index else size for stages in results]
+    kept = [stages[index].kept for stages in results]
+    first_mu, mu = (stages[index].figures["mu"] for stages in (results[0], results[-1]))
+    drawn = sum(not step.forced for step in steps[:-1])
+    if not drawn or abs(mu - first_mu) < stage.eta * drawn / 4:  # within a quarter of a bit of tau
+        return ""
+    surprise = stage.tau - (mu - first_mu) / (stage.eta * drawn)
+    opening = f"{stage.label}: tau is out of reach. The latest tokens average {surprise:.1f} bits"
+    if mu < first_mu and set(kept) == {1}:
+        return f"{opening}, though it keeps only the favourite, so mu falls ({mu:.1f}). Raise tau."
+    if mu < first_mu or kept != came_in:
+        return ""
+    opening += f", though it cuts nothing, so mu climbs ({mu:.1f})."
+    if max(came_in) < size:
+        left = f"The stages before it leave at most {max(came_in):,} tokens."
+        return f"{opening} {left} Move it before them, or lower tau."
+    return f"{opening} Lower tau, or put a higher temperature before it."

@@ -1,11 +1,13 @@
 """What both widgets have: a script, a scheduler, and the kernel's end of static/kernel_link.js."""
 
+import logging
 from typing import Any
 
 import anywidget
 import traitlets
 
 from lab.widgets import Event, assets, scheduler
+from lab.widgets.error_messages import message_for
 
 
 class ScheduledWidget(anywidget.AnyWidget):
@@ -35,8 +37,23 @@ class ScheduledWidget(anywidget.AnyWidget):
         """Let the page send its next event."""
         self.send({"done": event.get("id")})
 
+    def _show_failure(self, message: str) -> None:
+        """Show an error that belongs to no place in the page."""
+        self._errors = self._errors | {"unexpected": message}
+
+    def _submit(self, job: scheduler.Work) -> None:
+        self._scheduler.submit(lambda: self._do(job))
+
+    def _do(self, work: scheduler.Work) -> None:
+        """Nobody waits for a job or a unit, so its exception would be lost."""
+        try:
+            work()
+        except Exception as error:
+            logging.getLogger(__name__).exception("A widget's work failed.")
+            self._show_failure(message_for(error))
+
     def _schedule(self, unit: scheduler.Work) -> None:
-        self._scheduler.schedule(unit)
+        self._scheduler.schedule(lambda: self._do(unit))
         self._awaiting_page = self._scheduler.awaiting_page
 
     def _receive(self, _widget: object, event: Event, _buffers: object) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from lab.errors import LabError
 from lab.grammar.sources import bundled_grammars
 from lab.sampling.chain import Chain, parse_chain
+from lab.sampling.declaration.literals import MAX_CHARACTERS
 from lab.sampling.stage import Stage
 
 
@@ -16,7 +17,7 @@ def as_text(chain: Chain) -> str:
     return text
 
 
-def from_text(text: str, known: Iterable[Stage]) -> Chain:
+def from_text(text: str, known: Iterable[Stage], limit: int = MAX_CHARACTERS) -> Chain:
     """Parse a chain. A stage that holds a function can't be parsed, so it is looked up among `known`."""
     placeholders = {}
     for index, stage in enumerate(known):
@@ -24,7 +25,7 @@ def from_text(text: str, known: Iterable[Stage]) -> Chain:
             name = f"_held_{index}"
             placeholders[name] = stage
             text = text.replace(repr(stage), name, 1)
-    return parse_chain(text, placeholders)
+    return parse_chain(text, placeholders, limit)
 
 
 def _can_be_parsed(stage: Stage) -> bool:

@@ -4,11 +4,13 @@ A widget has two kinds of work. A job, such as handling a click, is done as soon
 such as generating a text, is done one unit at a time, so that a job such as Stop can come between two units.
 """
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 Work = Callable[[], None]
+_DEFERRED_SECONDS = 0.3
 
 
 class Scheduler(Protocol):
@@ -29,6 +31,9 @@ class Scheduler(Protocol):
 
     def page_asked(self) -> None:
         """The page has no event to send, and asks for the next unit."""
+
+    def defer(self, chore: Work) -> None:
+        """Do a chore soon, such as writing a file. Unlike a job, it may overlap with other work."""
 
 
 class ThreadScheduler:
@@ -53,6 +58,11 @@ class ThreadScheduler:
 
     def page_asked(self) -> None:
         pass
+
+    def defer(self, chore: Work) -> None:
+        timer = threading.Timer(_DEFERRED_SECONDS, chore)
+        timer.daemon = False  # so that a kernel that is shutting down still does it
+        timer.start()
 
     def _do_unit(self, unit: Work) -> None:
         self._unit_is_waiting = False
@@ -87,6 +97,9 @@ class PageScheduler:
         unit, self._unit = self._unit, None
         if unit is not None:
             unit()
+
+    def defer(self, chore: Work) -> None:
+        chore()
 
 
 DEFAULT: Callable[[], Scheduler] = ThreadScheduler

@@ -62,7 +62,7 @@ def _as_saved(document: Mapping[str, Any]) -> Run:
         run.move_to(nodes[step["parent"]])
         run._take(read_step(step, chains[read_count(step, "chain")], run._text))
         nodes[number] = run.head
-    prompt = _prompt(document["prompt"], document.get("date")) or run.prompt
+    prompt = prompt_from_json(document["prompt"], document.get("date")) or run.prompt
     return run._restore(nodes[document["head"]], chains[0], document["seed"], prompt, document["stop_reason"])
 
 
@@ -81,7 +81,7 @@ def _model(saved: Mapping[str, Any], pieces: Mapping[str, str]) -> SavedModel:
     )
 
 
-def _prompt(saved: Any, date: Any) -> Chat | str | None:
+def prompt_from_json(saved: Any, date: Any) -> Chat | str | None:
     """A prompt of token ids is saved as nothing."""
     if isinstance(saved, dict):
         return Chat(**saved, date=date)

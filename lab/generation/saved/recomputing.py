@@ -1,6 +1,6 @@
 """A saved run on logits that a model computes again, so that it can be inspected and continued."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -12,7 +12,6 @@ from lab.model.chat import Chat
 from lab.model.prompts import date_behind
 from lab.model.protocol import LanguageModel
 from lab.sampling.chain import Chain
-from lab.sampling.step import Step
 from lab.sampling.vocabulary import checked_vocabulary
 
 
@@ -23,15 +22,15 @@ def recomputed(saved: Run, model: LanguageModel) -> Run:
 
 def recomputing(saved: Run, model: LanguageModel) -> Iterator[Run]:
     """Yields the new run after each step. It is whole after the last."""
-    nodes = [node for node, _ in saved.tree.walk(saved.head)]
-    _check_model(saved, nodes, model)
-    _check_chains([saved.chain, *(node.step.chain for node in nodes)])
+    check_can_recompute(saved, model)
     run = Run(model, list(saved.prompt_tokens), stop=saved.stop)
     run.tree.limit = MAX_BRANCHES + 1  # as in reading
     new_nodes: dict[Node | None, Node | None] = {None: None}
-    for node in nodes:
+    for node, _ in saved.tree.walk(saved.head):
+        step = node.step
         run.move_to(new_nodes[node.parent])
-        _take_again(run, node.step)
+        run.chain, run.seed = step.chain, step.situation.seed
+        take_again(run, step.token, step.forced)
         new_nodes[node] = run.head
         yield run
     prompt = saved.prompt
@@ -41,29 +40,41 @@ def recomputing(saved: Run, model: LanguageModel) -> Iterator[Run]:
     yield run._restore(new_nodes[saved.head], saved.chain, saved.seed, prompt, saved.stop_reason)
 
 
-def _take_again(run: Run, saved: Step) -> None:
-    run.chain, run.seed = saved.chain, saved.situation.seed
+def take_again(run: Run, token: int, forced: bool) -> None:
+    """Append a saved step's token, under the run's chain and seed."""
     # Drawn again if it can be: a chain may have several ways to a token, and a given one doesn't say which.
     drawn = None
     with suppress(LabError):  # a stage may refuse the token that it draws, and accept the one that was given
         drawn = run.peek()
-    if drawn and (drawn.token, drawn.forced) == (saved.token, saved.forced):
+    if drawn and (drawn.token, drawn.forced) == (token, forced):
         run._take(drawn)
-    elif saved.forced:
-        run.force([saved.token])
+    elif forced:
+        run.force([token])
     else:
-        run.retrace([saved.token])
+        run.retrace([token])
     cast(Node, run.head).step.recomputed = True
 
 
-def _check_model(saved: Run, nodes: Sequence[Node], model: LanguageModel) -> None:
-    checked_vocabulary(model)
+def check_can_recompute(saved: Run, model: LanguageModel) -> None:
+    """Raise what `recomputing` would, if the model or a stage doesn't fit. It needs no forward pass."""
+    steps = [node.step for node, _ in saved.tree.walk(saved.head)]
     original = cast(SavedModel, saved.model)
-    if model.vocabulary_size != original.vocabulary_size or any(
-        model.token_bytes(token) != piece for token, piece in original.pieces.items()
+    check_tokens(model, original.name, original.vocabulary_size, original.pieces)
+    check_context(model, max((len(step.situation.tokens) + 1 for step in steps), default=0))
+    _check_chains([saved.chain, *(step.chain for step in steps)])
+    Run(model, list(saved.prompt_tokens))  # the prompt alone may be too long
+
+
+def check_tokens(model: LanguageModel, name: str, size: int, pieces: Mapping[int, bytes]) -> None:
+    """Whether a model has the tokens of the one, called `name`, that a saved run is from."""
+    checked_vocabulary(model)
+    if model.vocabulary_size != size or any(
+        model.token_bytes(token) != piece for token, piece in pieces.items()
     ):
-        raise ModelError(f"This run is from {original.name}, and {model.name} has other tokens.")
-    length = max((len(node.step.situation.tokens) + 1 for node in nodes), default=0)
+        raise ModelError(f"This run is from {name}, and {model.name} has other tokens.")
+
+
+def check_context(model: LanguageModel, length: int) -> None:
     if length > model.context:
         raise ModelError(
             f"This run has {length:,} tokens with its prompt, but the context holds {model.context:,}. "

@@ -13,6 +13,7 @@ import numpy as np
 from lab import files
 from lab.errors import StoreError, shorten
 from lab.model.chat import Chat
+from lab.model.prompts import Prompt
 from lab.sampling.chain import Chain
 from lab.sampling.step import Step
 
@@ -47,7 +48,7 @@ def as_json(run: "Run") -> str:
         "format": FORMAT,
         "version": VERSION,
         "text": run.text,
-        "prompt": _prompt(run),
+        "prompt": prompt_as_json(run.prompt),
         "prompt_tokens": run.prompt_tokens,
         "seed": run.seed,
         "stop": run.stop,
@@ -84,10 +85,10 @@ def _json(value: Any) -> str:
     return _TEXT_OR_CONSTANT.sub(lambda found: "1e999" if found[0] == "Infinity" else found[0], text)
 
 
-def _prompt(run: "Run") -> Any:
-    if isinstance(run.prompt, Chat):
-        return _plain({"messages": run.prompt.messages, "template_args": run.prompt.template_args})
-    return run.prompt if isinstance(run.prompt, str) else None
+def prompt_as_json(prompt: Prompt | None) -> Any:
+    if isinstance(prompt, Chat):
+        return _plain({"messages": prompt.messages, "template_args": prompt.template_args})
+    return prompt if isinstance(prompt, str) else None
 
 
 def _plain(value: Any) -> Any:

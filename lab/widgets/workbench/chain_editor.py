@@ -10,7 +10,8 @@ from lab.errors import LabError
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
-from lab.samplers.bias import LogitBias
+from lab.samplers.bias import IgnoreEos, LogitBias
+from lab.samplers.callbacks import AllowedTokens
 from lab.sampling.chain import Chain, parse_chain
 from lab.sampling.declaration.literals import parse_value, written
 from lab.sampling.declaration.parameters import Parameter
@@ -43,12 +44,21 @@ def presets() -> list[list[tuple[str, str]]]:
 
 
 def with_preset(chain: Chain, name: str, model: Vocabulary) -> tuple[Chain, list[str]]:
-    """A preset after the chain's constraints, and notes on what it could not take from the model."""
-    constraints = [stage for stage in chain if isinstance(stage, Constraint)]
+    """A preset after the chain's constraints and biases, with notes on what the model couldn't give it."""
+    kept: list[Stage] = [stage for stage in chain if isinstance(stage, Constraint)]
+    kept += [stage for stage in chain if isinstance(stage, LogitBias | AllowedTokens | IgnoreEos)]
     if name in CLASSICS:
-        return chain.with_stages([*constraints, *parse_chain(CLASSICS[name])]), []
+        return chain.with_stages([*kept, *parse_chain(CLASSICS[name])]), []
     defaults, notes = preset_with_notes(name, model)
-    return with_masking(Chain(*constraints, *defaults), ENGINES[name].resamples), notes
+    added = [stage for stage in defaults if not any(_has_the_bans_of(other, stage) for other in kept)]
+    return with_masking(Chain(*kept, *added), ENGINES[name].resamples), notes
+
+
+def _has_the_bans_of(other: Stage, stage: Stage) -> bool:
+    """An engine bans some of a model's tokens. Pressed twice, its button must not add them twice."""
+    if not (isinstance(stage, LogitBias) and isinstance(other, LogitBias) and other.enabled):
+        return False
+    return all(other.biases.get(token) == bias for token, bias in stage.biases.items())
 
 
 def edited(chain: Chain, event: Event) -> Chain:
@@ -157,22 +167,16 @@ def grammar_box(chain: Chain) -> dict[str, Any]:
     }
 
 
-def grammar_from(text: str) -> Grammar:
-    """A grammar from GBNF or from a JSON Schema."""
-    return Grammar(schema=text) if text.lstrip().startswith("{") else Grammar(text)
-
-
-def with_grammar(chain: Chain, text: str) -> Chain:
-    """The chain with this grammar. A new one goes first, where it sees every token. No text removes it."""
+def with_grammar(chain: Chain, grammar: Grammar | None) -> Chain:
+    """The chain with these rules, or with none. A new grammar goes first, where it sees every token."""
     old, stages = first_grammar(chain), list(chain)
-    if not text.strip():
+    if grammar is None:
         if old is not None:
             stages.remove(old)
     elif old is None:
-        stages.insert(0, grammar_from(text))
+        stages.insert(0, grammar)
     else:
-        source = grammar_from(text).source
-        stages[stages.index(old)] = dataclasses.replace(old, source=source, enabled=True)
+        stages[stages.index(old)] = dataclasses.replace(old, source=grammar.source, enabled=True)
     return chain.with_stages(stages)
 
 

@@ -23,11 +23,12 @@ def handle(session: Session, event: Event) -> None:
 
 def view(session: Session) -> dict[str, Any]:
     run, prompt = session.run, session.run.prompt
+    chat = prompt if isinstance(prompt, Chat) else session.last_chat
     system = ""
+    if chat is not None and chat.messages[0]["role"] == "system":  # it waits for Chat to be ticked again
+        system = chat.messages[0]["content"]
     if isinstance(prompt, Chat):
         text = prompt.messages[-1].get("content", "")
-        if prompt.messages[0]["role"] == "system":
-            system = prompt.messages[0]["content"]
     elif isinstance(prompt, str):
         text = prompt
     else:

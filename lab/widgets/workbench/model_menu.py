@@ -28,24 +28,24 @@ class ModelMenu:
         model = session.run.model
         self._options: dict[str, Any] = getattr(model, "load_options", {})
         self._listed: dict[str, cached.CachedModel] = {}
-        self._kept: dict[str, Run] = {}
+        self.kept: dict[str, Run] = {}
         """The work that was left with each other model. It keeps that model in memory."""
         self._notes: list[str] = []
         self._loading: tuple[str, Iterator[object]] | None = None
         self._scan()
-        self._current = next((key for key, entry in self._listed.items() if _is(entry, model)), _FIRST)
-        self._first = model if self._current == _FIRST else None
+        self.current = next((key for key, entry in self._listed.items() if _is(entry, model)), _FIRST)
+        self._first = model if self.current == _FIRST else None
 
     def handle(self, event: Event) -> None:
         match event:
-            case {"action": "model", "key": str(key)} if key != self._current:
+            case {"action": "model", "key": str(key)} if key != self.current:
                 task = self._switch(key)
                 self._session.start(task, error_place="model")
                 self._loading = key, task
             case {"action": "models"}:
                 self._scan()
-            case {"action": "discard", "key": str(key)}:
-                self._kept.pop(key, None)
+            case {"action": "discard", "key": str(key)} if key in self.kept:
+                self._session.history.forget(self.kept.pop(key).model)
             case {"action": "model_notes_read"}:
                 self._notes = []
             case {"action": "model_error_read"}:
@@ -57,19 +57,35 @@ class ModelMenu:
         wanted = choices.get(self._loading[0]) if self._loading and loading_now else None
         return {
             "choices": list(choices.values()),
-            "chosen": wanted["key"] if wanted else self._current,
+            "chosen": wanted["key"] if wanted else self.current,
             "loading": wanted["name"] if wanted else "",
             "notes": self._notes,
-            "kept": [{"key": key, "text": _described(run)} for key, run in self._kept.items()],
+            "kept": [{"key": key, "text": _described(run)} for key, run in self.kept.items()],
         }
+
+    def offers(self, key: str, name: str) -> bool:
+        """Whether a model that was saved under this key and name can be chosen."""
+        return key in self._listed or (key in self._in_memory() and self._in_memory()[key].name == name)
+
+    def model_for(self, key: str) -> LanguageModel:
+        return self._in_memory().get(key) or self._load(self._listed[key], [])
+
+    def go_on_with(self, key: str, run: Run) -> None:
+        """If a run that has been opened is another model's, make that the session's model."""
+        if key != self.current:
+            self._hand_over(key, run, ModelChange(self._session.run.model, run.model), keep_settings=False)
+
+    def put_back(self, current: str, kept: dict[str, Run]) -> None:
+        """For undo and redo."""
+        self.current, self.kept, self._notes = current, kept, []
 
     def _scan(self) -> None:
         self._listed = {f"{entry.source} {entry.dtype}": entry for entry in cached.scan().models}
 
     def _in_memory(self) -> dict[str, LanguageModel]:
         models = {_FIRST: self._first} if self._first else {}
-        models |= {key: run.model for key, run in self._kept.items()}
-        return models | {self._current: self._session.run.model}
+        models |= {key: run.model for key, run in self.kept.items()}
+        return models | {self.current: self._session.run.model}
 
     def _choices(self) -> dict[str, dict[str, str]]:
         choices = {
@@ -90,18 +106,27 @@ class ModelMenu:
         try:
             model = self._in_memory().get(key) or self._load(self._listed[key], notes)
             change = ModelChange(old.model, model)
-            new = self._kept[key] if key in self._kept else _carried(old, model, change)
+            new = self.kept[key] if key in self.kept else _carried(old, model, change)
             if not new.finished:
                 new.peek(Chain())  # a model that can't decode fails here, before anything has changed
         except LabError as error:
             raise ModelError(f"Can't switch to {choices[key]['name']}, so nothing changed. {error}") from None
-        self._session.set_model(new, change)
-        if self._kept.pop(key, None):
+        if key in self.kept:
             notes.append(f"The prompt, chain and text are as you left them with {model.name}.")
-        if len(old.tree) or _settings(old) != _settings(new):
-            self._kept[self._current] = old
-        self._current, self._notes = key, list(dict.fromkeys(notes + change.notes))
+        self._hand_over(key, new, change, keep_settings=_settings(old) != _settings(new))
+        self._notes = list(dict.fromkeys(notes + change.notes))
         yield from ()
+
+    def _hand_over(self, key: str, new: Run, change: ModelChange, keep_settings: bool) -> None:
+        """The old model stays in memory only if there is work that needs it."""
+        session, old, old_key = self._session, self._session.run, self.current
+        session.set_model(new, change)
+        self.kept.pop(key, None)
+        self.current = key
+        if len(old.tree) or keep_settings or session.history.holds_a_text_of(old.model):
+            self.kept[old_key] = old
+        elif old.model is not self._first:
+            session.history.forget(old.model)
 
     def _load(self, entry: cached.CachedModel, notes: list[str]) -> LanguageModel:
         if not os.path.isfile(entry.path):  # noqa: PTH113 - and `load` would download it again

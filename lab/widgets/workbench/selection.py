@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
@@ -19,16 +19,20 @@ TabGroup = Literal["step", "text"]
 
 @dataclass
 class Selection:
+    SHOW_ARGUMENTS: ClassVar = ("position", "stage", "pinned", "scale", "previewing")
+
     position: int | None = None
     """The selected step, from which the text would go on. None is the token to come."""
     previewing: bool = False
     """Whether that step is shown under the present chain, and not the one that drew it."""
     stage: int | None = None
-    """The selected stage's index in the chain. None is the whole chain."""
+    """The selected stage's index in the chain shown. None is the whole chain."""
     scale: str = SCALES[0]
     pinned: tuple[int, ...] = ()
     """Tokens that have a row in the table whatever their rank."""
     open_tabs: dict[TabGroup, str] = field(default_factory=lambda: {"step": "decision", "text": "surprise"})
+    _stage_chosen: tuple[Chain, int] | None = None
+    """The chain in which the selected stage was last seen, and its index there."""
 
     def select(self, position: int | None, length: int) -> None:
         """Select a step of a text of `length` tokens. A position outside it selects the token to come."""
@@ -39,15 +43,42 @@ class Selection:
         start = length if self.position is None else self.position
         self.select(max(start + by, 0), length)
 
-    def toggle_stage(self, index: int) -> None:
-        self.stage = None if index == self.stage else index
+    def select_stage(self, index: int | None, run: Run) -> None:
+        """Select a stage of the chain shown, or the whole chain."""
+        chain = self.chain_shown(run)
+        self.stage = index if index in range(len(chain)) else None
+        self._stage_chosen = None if self.stage is None else (chain, self.stage)
 
-    def toggle_pin(self, token: int) -> None:
-        """One pin too many replaces the oldest."""
-        if token in self.pinned:
-            self.pinned = tuple(other for other in self.pinned if other != token)
+    def toggle_stage(self, index: int, run: Run, on_card: bool) -> None:
+        """A card's stage belongs to the present chain, so an earlier step is then previewed under that."""
+        if on_card and self.chain_shown(run) != run.chain:
+            self.previewing = True
+            self.select_stage(index, run)
         else:
-            self.pinned = (*self.pinned, token)[-MOST_PINS:]
+            self.select_stage(None if index == self.stage else index, run)
+
+    def follow_stage(self, run: Run) -> None:
+        """Keep the same stage selected. While the chain shown lacks it, none is."""
+        if self._stage_chosen is not None:
+            chain = self.chain_shown(run)
+            self.stage = _same_stage(*self._stage_chosen, chain)
+            if self.stage is not None:
+                self._stage_chosen = chain, self.stage
+
+    def preview(self, run: Run) -> None:
+        """Show the chain that has just been edited. A stage that it has lost is no longer selected."""
+        self.previewing = True
+        self.follow_stage(run)
+        self.select_stage(self.stage, run)
+
+    def toggle_pin(self, token: int) -> int | None:
+        """One pin too many replaces the oldest, which is returned."""
+        old = self.pinned
+        if token in old:
+            self.pinned = tuple(other for other in old if other != token)
+            return None
+        self.pinned = (*old, token)[-MOST_PINS:]
+        return old[0] if len(old) == MOST_PINS else None
 
     def position_shown(self, run: Run) -> int | None:
         """The step in the table. A finished text has no token to come, so its last step is shown instead."""
@@ -88,10 +119,23 @@ class Selection:
         whole_number("The number of pinned tokens", len(tokens), 0, MOST_PINS)
 
         self.select(position, len(run.steps))
-        self.stage = stage
         self.pinned = tokens
         self.scale = scale
         self.previewing = bool(previewing)
+        self.select_stage(stage, run)
+
+
+def _same_stage(old: Chain, index: int, new: Chain) -> int | None:
+    """Where a stage is in another chain, in which it may have been moved, edited or declared again."""
+    stage = old[index]
+    if index < len(new) and new[index] is stage:
+        return index
+    kin = [at for at, one in enumerate(new) if type(one).__name__ == type(stage).__name__]
+    others = [one for at, one in enumerate(old) if at != index and one is not stage]
+    kin = [at for at in kin if not any(new[at] is other for other in others)]
+    if equal := [at for at in kin if new[at] == stage]:
+        return min(equal, key=lambda at: (new[at] is not stage, abs(at - index)))
+    return min(kin, key=lambda at: abs(at - index), default=None)
 
 
 def _token_id(vocabulary: Vocabulary, token: int | str) -> int:

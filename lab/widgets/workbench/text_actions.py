@@ -1,9 +1,10 @@
 """What Step, Run, Rewind and forcing a token do to the text. Each goes on from the selected token."""
 
-from lab.errors import PromptError, counted
-from lab.generation.run import Run
+from collections.abc import Iterator
+
+from lab.errors import PromptError, counted, shorten
 from lab.model.prompts import MAX_CHARACTERS_PER_TOKEN
-from lab.sampling.vocabulary import continuation
+from lab.sampling.vocabulary import continuation, text_of
 from lab.widgets.workbench.session import Session
 
 
@@ -18,6 +19,8 @@ def step(session: Session) -> None:
     old_tip, old_steps = session.run.head, session.run.steps
     position = _tokens_before_selection(session)
     rewind(session, position)
+    if _is_over(session):
+        return
     with session.errors.shown_at("run"):
         drawn = session.run.step()
         if position < len(old_steps) and drawn == old_steps[position]:
@@ -27,7 +30,8 @@ def step(session: Session) -> None:
 def generate(session: Session) -> None:
     """Start drawing tokens, up to the session's limit."""
     rewind(session, _tokens_before_selection(session))
-    session.start(session.run.stream(session.max_tokens))
+    if not _is_over(session):
+        session.start(session.run.stream(session.max_tokens))
 
 
 def force(session: Session, given: int | str) -> None:
@@ -35,19 +39,36 @@ def force(session: Session, given: int | str) -> None:
     position = session.selection.position_shown(session.run)
     if position is None:
         position = len(session.run.steps)
-    force_at(session, given, position, error_place="run")
-
-
-def force_at(session: Session, given: int | str, position: int, error_place: str) -> None:
-    """Force the first token at once, and the others as a task."""
     session.stop()
-    with session.errors.shown_at(error_place):
-        tokens = [given] if isinstance(given, int) else _tokenize(session.run, given, position)
-        # On a fork, so that a refused token leaves the screen as it was.
-        fork = session.run.fork().rewind(position).force(tokens[:1])
-        session.go_to(fork.head, None)
+    with session.errors.shown_at("run"):
+        tokens = [given] if isinstance(given, int) else tokenize(session, given, position)
+        task = forcing(session, tokens, position)
+        next(task)
         if len(tokens) > 1:
-            session.start((session.run.force([token]) for token in tokens[1:]), error_place)
+            session.start(task)
+
+
+def forcing(session: Session, tokens: list[int], position: int) -> Iterator[object]:
+    """A task that forces tokens from a position on."""
+    # On a fork, so that a refused token leaves the screen as it was.
+    fork = session.run.fork().rewind(position).force(tokens[:1])
+    session.selection.select(None, position)
+    session.errors.dismiss("run")
+    yield session.run.move_to(fork.head)
+    for token in tokens[1:]:
+        yield session.run.force([token])
+
+
+def _is_over(session: Session) -> bool:
+    """Whether no token can follow. If so, the user is told."""
+    run = session.run
+    if run.finished:
+        full = f"The context of {run.model.context:,} tokens is full."
+        cause = (
+            full if len(run.prompt_tokens) + len(run.steps) >= run.model.context else "The text has ended."
+        )
+        session.say(f"{cause} To go on, click an earlier token, or press Reset.")
+    return run.finished
 
 
 def _tokens_before_selection(session: Session) -> int:
@@ -55,8 +76,9 @@ def _tokens_before_selection(session: Session) -> int:
     return length if position is None else min(position, length)
 
 
-def _tokenize(run: Run, text: str, position: int) -> list[int]:
+def tokenize(session: Session, text: str, position: int) -> list[int]:
     """The tokens of a text, which must fit in the context from `position` on."""
+    run = session.run
     room = run.model.context - len(run.prompt_tokens) - position
     # No more of a long text is tokenised than it takes to see that it won't fit.
     tokens = continuation(run.model, text[: (room + 1) * MAX_CHARACTERS_PER_TOKEN])
@@ -64,4 +86,6 @@ def _tokenize(run: Run, text: str, position: int) -> list[int]:
         raise PromptError("Type or paste some text first.")
     if len(tokens) > room:
         raise PromptError(f"The text is too long: the context has room for {counted(room, 'more token')}.")
+    if (spelled := text_of(run.model, tokens)) != text:
+        session.say(f"This model can write that text only as {shorten(spelled)!r}.")
     return tokens

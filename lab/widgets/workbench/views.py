@@ -4,6 +4,7 @@ from typing import Any
 
 from lab.grammar.sources import bundled_grammars
 from lab.plots.markup import run_status, running_text, surprise_legend
+from lab.samplers.mirostat import out_of_reach
 from lab.widgets import chain_text
 from lab.widgets.workbench import chain_editor, controls
 from lab.widgets.workbench.cards import cards, catalogue
@@ -55,11 +56,25 @@ class Views:
                 "branches": len(run.tree),
             },
             "editor": {"cards": cards(run.chain), "text": chain_text.as_text(run.chain)},
-            "chain_notes": session.chain_notes,
+            "chain_notes": session.chain_notes + out_of_reach(run.chain, run.steps),
             "grammar": chain_editor.grammar_box(run.chain),
-            "errors": self._errors(),
+            **self.notices(),
             **self._text.values(run.steps),
             **step_values,
+        }
+
+    def notices(self) -> dict[str, Any]:
+        """The part of `main` that is not about the run, and all that typing a draft can change."""
+        session = self._session
+        return {
+            "errors": self._errors(),
+            "drafts": dict(session.drafts),
+            "history": session.history.view(),
+            "notices": {
+                "notes": session.notes,
+                "opening": dict(vars(session.opening)) if session.opening else None,
+                "waiting": session.waiting.view(),
+            },
         }
 
     def open_tabs(self) -> dict[str, Any]:
@@ -68,6 +83,9 @@ class Views:
         values: dict[str, Any] = {}
         for group, name in session.selection.open_tabs.items():
             tab = session.tabs[name]
+            # A tab that fails must not go on showing what it showed before.
+            values[f"{group}_tab_content"] = {"tab": name, "value": None}
+            values[f"{group}_tab_chart"] = {"tab": name, "value": {}}
             with session.errors.shown_at(f"{group}_tab"):
                 values |= {
                     f"{group}_tab_content": {"tab": name, "value": tab.content(self._step)},

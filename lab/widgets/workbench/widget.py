@@ -1,5 +1,6 @@
 """The workbench widget. It passes events to a session, and the session's views to the page."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -21,6 +22,7 @@ from lab.widgets.base import ScheduledWidget
 from lab.widgets.bundler import bundle
 from lab.widgets.scheduler import Work
 from lab.widgets.workbench import events
+from lab.widgets.workbench.keeping.autosave import Autosave
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.tabs import TABS
 from lab.widgets.workbench.views import Views
@@ -52,6 +54,14 @@ class Workbench(ScheduledWidget):
     _inspection = traitlets.Dict().tag(sync=True)
     _working = traitlets.Unicode().tag(sync=True)
 
+    # From Views.notices
+    _drafts = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
+    _history = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
+    _notices = traitlets.Dict().tag(sync=True)
+
+    # From Autosave.view
+    _saving = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
+
     # From Views.open_tabs. All the tabs of a group use the same two, so a new tab needs no trait.
     _step_tab_content = traitlets.Dict().tag(sync=True)
     _step_tab_chart = traitlets.Dict().tag(sync=True)
@@ -66,8 +76,12 @@ class Workbench(ScheduledWidget):
         *,
         seed: int = 0,
         max_tokens: int = 64,
+        autosave: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Given a run in place of the model, it uses that run's prompt, chain and seed."""
+        """Given a run in place of the model, it uses that run's prompt, chain and seed.
+
+        With `autosave`, the work is kept in that file, and any work that is there already is opened.
+        """
         if isinstance(model, Run) and isinstance(model.model, SavedModel):
             raise ParameterError(
                 "A workbench needs the run's model: lab.Run.load(path, model). Without one, use lab.to_html."
@@ -75,7 +89,9 @@ class Workbench(ScheduledWidget):
         run = model if isinstance(model, Run) else Run(model, prompt, chain, seed=seed)
         # After this constructor, the session is changed only in work that the scheduler does.
         self._session = Session(run, max_tokens, TABS)
+        self._autosave = None if autosave is None else Autosave(self._session, autosave, self._show_saving)
         views = Views(self._session)
+        self._notice_frames = _Frames(views.notices, least_seconds=0.12)
         self._main_frames = _Frames(views.main, least_seconds=0.12)
         self._tab_frames = _Frames(views.open_tabs, least_seconds=0.5)
         values = views.constants() | views.main() | views.open_tabs()
@@ -84,11 +100,13 @@ class Workbench(ScheduledWidget):
             **{f"_{name}": value for name, value in values.items()},
         )
         registry.watch(self._on_stage_declared)
+        self._show_saving()
+        self._scheduler.call(self._carry_on)
 
     @property
     def run(self) -> Run:
         """The text so far, with every step. After changing it in place, set it again to update the page."""
-        return self._session.run
+        return self._opened_session().run
 
     @run.setter
     def run(self, run: Run) -> None:
@@ -97,7 +115,7 @@ class Workbench(ScheduledWidget):
     @property
     def chain(self) -> Chain:
         """The chain on the cards, which draws the next token."""
-        return self._session.run.chain
+        return self.run.chain
 
     @chain.setter
     def chain(self, chain: ChainLike) -> None:
@@ -106,7 +124,7 @@ class Workbench(ScheduledWidget):
     @property
     def prompt(self) -> Prompt:
         """The prompt. Changing it starts a new text."""
-        return self._session.run.prompt
+        return self.run.prompt
 
     @prompt.setter
     def prompt(self, prompt: Prompt) -> None:
@@ -115,7 +133,7 @@ class Workbench(ScheduledWidget):
     @property
     def seed(self) -> int:
         """The seed of the tokens to come."""
-        return self._session.run.seed
+        return self.run.seed
 
     @seed.setter
     def seed(self, seed: int) -> None:
@@ -124,7 +142,7 @@ class Workbench(ScheduledWidget):
     @property
     def max_tokens(self) -> int:
         """The most tokens that one press of Run draws."""
-        return self._session.max_tokens
+        return self._opened_session().max_tokens
 
     @max_tokens.setter
     def max_tokens(self, count: int) -> None:
@@ -138,55 +156,119 @@ class Workbench(ScheduledWidget):
         pinned: Iterable[int | str] = (),
         scale: str = "probability",
         previewing: bool = False,
-        tab: str | None = None,
+        tab: str | Iterable[str] | None = None,
     ) -> None:
-        """Select a step and a stage, both counted from 0, pin tokens by id or text, and open a tab."""
+        """Select a step and a stage, both counted from 0, pin tokens by id or text, and open a tab or two."""
         self._change_from_cell(lambda: self._session.show(position, stage, pinned, scale, previewing, tab))
 
+    def undo(self) -> None:
+        """Take back the last change, whether it was made in the page or in a cell."""
+        self._change_from_cell(self._session.history.undo)
+
+    def redo(self) -> None:
+        """Make the change that was last undone again."""
+        self._change_from_cell(self._session.history.redo)
+
+    def close(self) -> None:
+        if autosave := getattr(self, "_autosave", None):  # the constructor may have failed
+            autosave.close()
+        super().close()
+
     def _on_event(self, event: Event) -> None:
-        self._scheduler.submit(lambda: self._handle(event))
+        self._submit(lambda: self._handle(event))
 
     def _on_stage_declared(self, stage: type[Stage]) -> None:
         if self.comm is not None:
-            self._scheduler.submit(lambda: self._change(lambda: self._session.redeclare(stage)))
+            self._submit(lambda: self._change(lambda: self._session.redeclare(stage)))
+
+    def _opened_session(self) -> Session:
+        """A cell waits for a run that is being opened, so that it doesn't get the one about to go."""
+        if self._session.opening:
+            self._scheduler.call(self._finish_opening)
+        return self._session
+
+    def _finish_opening(self) -> None:
+        while self._session.opening:
+            self._advance()
 
     def _change_from_cell(self, change: Work) -> None:
         """Wait for the change, so that its error is raised in the cell."""
-        self._scheduler.call(lambda: self._change(change))
+
+        def job() -> None:
+            self._finish_opening()
+            self._session.notes = []
+            self._change(change)
+
+        self._scheduler.call(job)
 
     def _handle(self, event: Event) -> None:
         """The page may send its next event as soon as it has the table. The tabs follow."""
+        if self._handled_by_autosave(event):
+            self._acknowledge(event)
+            return
+        only_typing = event.get("action") == "draft"
         try:
             events.handle(self._session, event)
             while self._session.outbox:
                 self.send(*self._session.outbox.pop(0))
-            self._publish(self._main_frames)
+            self._publish(self._notice_frames if only_typing else self._main_frames)
         finally:
             self._acknowledge(event)
-        self._publish(self._tab_frames)
-        self._keep_running()
+        if not only_typing:
+            self._publish(self._tab_frames)
+        self._carry_on()
+
+    def _handled_by_autosave(self, event: Event) -> bool:
+        action = event.get("action")
+        if action not in ("view_opened", "view_closed", "saving_news_read"):
+            return False
+        if self._autosave and action == "saving_news_read":
+            self._autosave.news = ""
+            self._show_saving()
+        elif self._autosave:
+            self._autosave.count_views(1 if action == "view_opened" else -1)
+        return True
+
+    def _show_saving(self) -> None:
+        """Any thread may call this, since no other work sets that trait."""
+        if self._autosave:
+            self._saving = self._autosave.view()
 
     def _change(self, change: Work) -> None:
         change()
+        self._session.settle()
         self._publish(self._main_frames)
         self._publish(self._tab_frames)
-        self._keep_running()
+        self._carry_on()
 
-    def _keep_running(self) -> None:
-        if self._session.running:
+    def _carry_on(self) -> None:
+        """Have the work saved, and the task go on."""
+        session, autosave = self._session, self._autosave
+        if autosave and not session.opening and autosave.offer(session.history.present):
+            self._scheduler.defer(autosave.flush)
+        if session.running:
             self._schedule(self._advance)
 
     def _advance(self) -> None:
         """Do one token's work. The page gets a frame if one is due, and always after the last token."""
+        session = self._session
         if self.comm is None:  # the widget has been closed
-            self._session.stop()
-        if not self._session.running:
+            session.stop()
+        if not session.running:
             return
-        self._session.advance()
-        for frames in (self._main_frames, self._tab_frames):
-            if frames.due or not self._session.running:
+        session.advance()
+        for frames in [self._notice_frames] if session.opening else [self._main_frames, self._tab_frames]:
+            if frames.due or not session.running:
                 self._publish(frames)
-        self._keep_running()
+        self._carry_on()
+
+    def _show_failure(self, message: str) -> None:
+        """A task can't be trusted to go on, and the page must not stay locked for it."""
+        self._session.stop()
+        self._session.errors["unexpected"] = message
+        self._status = self._status | {"running": False}
+        self._notices = self._notices | {"opening": None}
+        super()._show_failure(message)
 
     def _publish(self, frames: "_Frames") -> None:
         started = time.monotonic()

@@ -44,15 +44,15 @@ class DrawsTab(Tab):
         self._distribution = None
 
     def content(self, shown: StepView | None) -> dict[str, Any] | None:
+        requested, self._requested = self._requested, False
         if shown is None or shown.failed:
             return None
         final = shown.trace.final
         listed = final.leading(_TOKENS_LISTED).tolist()
         if not self._is_counting(final):
             self._start_counting(shown.step, final, listed)
-        if self._requested:
+        if requested:
             self._draw(shown.step, final, listed)
-            self._requested = False
         return {"rows": self._rows, "counts": self._counts, "latest": self._latest}
 
     def _is_counting(self, final: Candidates) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from lab.errors import GrammarError, LabError
+from lab.errors import GrammarError, counted
 from lab.grammar.analysis.inspection import Inspection, Inspector
 from lab.grammar.matching.masks import Refusal
 from lab.grammar.stage import Grammar
@@ -14,17 +14,15 @@ from lab.plots.railroad import diagram
 from lab.sampling.step import Step
 from lab.sampling.trace import Pass, Trace
 from lab.sampling.vocabulary import continuation, text_of, token_label
-from lab.widgets.workbench.chain_editor import grammar_from
+from lab.widgets.workbench.tabs.grammar_texts import Compiled
 
-_FAVOURITES, _TOKENS_OF_CONTEXT = 10, 12
+_FAVOURITES, _TOKENS_OF_CONTEXT, _MOST_WARNINGS = 10, 12, 10
 
 
 @dataclass
 class Questions:
     """What the user has typed and chosen in the tab."""
 
-    draft: str | None = None
-    """The editor's text, while it differs from the grammar in use."""
     test: str = ""
     """A string to test against the rules in the editor."""
     token: str | int = ""
@@ -41,24 +39,21 @@ class GrammarView:
         self._questions = questions
         self._trail: tuple[Hashable, Inspector] | None = None
         self._tested: tuple[Hashable, dict[str, Any]] | None = None
-        self._drafted: tuple[str, Grammar | LabError] | None = None
 
-    def current(self, in_use: Grammar | None, looked_at: tuple[Step, Trace] | None) -> dict[str, Any]:
-        draft = self._draft()
-        shown = draft if isinstance(draft, Grammar) else in_use
+    def current(
+        self, editor: Compiled, applied: Grammar | None, looked_at: tuple[Step, Trace] | None
+    ) -> dict[str, Any]:
+        """`applied` is the chain's grammar, if it has the editor's rules."""
+        shown = applied or editor.grammar
         done = _grammar_pass(looked_at[1]) if looked_at else None
         inspection = self._inspect(done) if done else None
         # Positions in another source than the editor's would point at the wrong text.
-        live = (
-            inspection
-            if done and draft is None and in_use and in_use.source == _grammar(done).source
-            else None
-        )
+        live = inspection if done and applied and applied.source == _grammar(done).source else None
         return {
             "draft": {
-                "error": str(draft) if isinstance(draft, LabError) else "",
-                "line": draft.line if isinstance(draft, GrammarError) else None,
-                "warnings": shown.warnings[:10] if shown and not isinstance(draft, LabError) else (),
+                "error": str(editor.error or ""),
+                "line": editor.error.line if isinstance(editor.error, GrammarError) else None,
+                "warnings": _first_few([*editor.warnings, *(shown.warnings if shown else ())]),
             },
             "spans": live.spans if live else (),
             "calls": live.calls if live else (),
@@ -67,17 +62,6 @@ class GrammarView:
             "step": self._at_step(done, inspection) if done and inspection else "",
             "answer": self._answer(done) if done else "",
         }
-
-    def _draft(self) -> Grammar | LabError | None:
-        text = self._questions.draft
-        if text is None or not text.strip():
-            return None
-        if not self._drafted or self._drafted[0] != text:
-            try:
-                self._drafted = text, grammar_from(text)
-            except LabError as error:
-                self._drafted = text, error
-        return self._drafted[1]
 
     def _test(self, grammar: Grammar | None) -> dict[str, Any]:
         text = self._questions.test
@@ -145,6 +129,15 @@ class GrammarView:
                 return lead + reader.explain(place, token).reason
             place = after
         return f"{done.context.quote(*tokens)} is allowed, as {len(tokens)} tokens." if tokens else ""
+
+
+def _first_few(warnings: list[str]) -> list[str]:
+    if (more := len(warnings) - _MOST_WARNINGS) > 0:
+        return [
+            *warnings[:_MOST_WARNINGS],
+            f"There {'is' if more == 1 else 'are'} {counted(more, 'more warning')}.",
+        ]
+    return warnings
 
 
 def _grammar_pass(trace: Trace) -> Pass | None:

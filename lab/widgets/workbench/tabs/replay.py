@@ -1,9 +1,13 @@
 """The tab that forces a pasted text after the prompt, and reports which tokens the chain would forbid."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from lab.errors import LabError
+from lab.generation.tree import Node
 from lab.plots.markup import template
+from lab.sampling.chain import Chain
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import token_label
 from lab.widgets import Event
@@ -11,9 +15,23 @@ from lab.widgets.workbench import text_actions
 from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
-from lab.widgets.workbench.tabs.tab import STATIC, LatestValue, Tab
+from lab.widgets.workbench.tabs.tab import STATIC, Tab
 
 _MOST_TOKENS_LISTED = 300
+
+
+@dataclass(frozen=True)
+class _Replay:
+    """The latest replay, as far as it has come."""
+
+    text: str = ""
+    length: int = 0
+    """How many tokens the text has. It is 0 before the first replay."""
+    chain: Chain | None = None
+    head: Node | None = None
+    refused: str = ""
+    """The label of the token that ended it, if one did."""
+    refusal: str = ""
 
 
 class ReplayTab(Tab):
@@ -22,34 +40,104 @@ class ReplayTab(Tab):
     help = "Paste a text, and see which of its tokens the chain would allow"
     script = STATIC / "replay.js"
 
+    state: _Replay
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._report = LatestValue[str]()
+        self.state = _Replay()
+        self._task: Iterator[object] | None = None
 
     def handle(self, event: Event) -> None:
+        session = self.session
         match event:
-            case {"action": "replay", "text": str(text)} if not self.session.prompt_refused:
-                text_actions.force_at(self.session, text, position=0, error_place="replay")
+            case {"action": "replay", "text": str(text)} if not session.prompt_refused:
+                session.drafts["replay"] = text
+                with session.errors.shown_at("replay"):
+                    self._task = self._replay(text, text_actions.tokenize(session, text, position=0))
+                    session.start(self._task, error_place="replay")
+            case {"action": "replayed_token", "position": int(position)}:
+                self._select(position)
 
     def on_new_text(self) -> None:
+        self.state = _Replay()
+        self.session.errors.dismiss("replay")
+
+    def on_chain_set(self, old: Chain) -> None:
         self.session.errors.dismiss("replay")
 
     def on_model_change(self, change: ModelChange) -> None:
-        self._report.clear()
+        self._task = None
 
     def content(self, shown: StepView | None) -> str:
-        steps = self.session.run.steps
-        return self._report.get(steps, lambda: _report(steps))
+        state, steps = self.state, self._steps()
+        if not (steps or state.refused):
+            return ""
+        selected = self._selected(steps)
+        return template("replay").render(
+            steps=steps,
+            mean=sum(step.surprise for step in steps) / max(len(steps), 1),
+            tally=Counter(step.forbidden_by for step in steps if step.forbidden_by).most_common(),
+            chips=[
+                (step, token_label(step.situation.vocabulary, step.token))
+                for step in steps[:_MOST_TOKENS_LISTED]
+            ],
+            selected=selected,
+            refused=state.refused,
+            refusal=state.refusal,
+            length=state.length,
+            caution=self._caution(steps),
+            reason=self._reason(selected),
+        )
 
+    def _replay(self, text: str, tokens: list[int]) -> Iterator[object]:
+        session = self.session
+        self.state = _Replay(text, len(tokens), session.run.chain)
+        task = text_actions.forcing(session, tokens, position=0)
+        for token in tokens:
+            try:
+                next(task)
+            except LabError as error:
+                label = token_label(session.run.model, token)
+                self.state = replace(self.state, refused=label, refusal=str(error))
+                raise
+            self.state = replace(self.state, head=session.run.head)
+            yield token
 
-def _report(steps: Sequence[Step]) -> str:
-    given = [step for step in steps if step.forced and step.given]
-    if not given:
+    def _steps(self) -> list[Step]:
+        """Before the first replay, those of the text that were given and not drawn."""
+        if not self.state.length:
+            return [step for step in self.session.run.steps if step.forced and step.given]
+        return [node.step for node in self.state.head.path] if self.state.head else []
+
+    def _select(self, position: int) -> None:
+        """The text may have left the replay's branch since."""
+        session, head = self.session, self.state.head
+        on_its_branch = session.run.head is not None and head in session.run.head.path
+        if self.state.length and not (on_its_branch and position < len(self._steps())):
+            session.go_to(head, position)
+        session.selection.select(position, len(session.run.steps))
+        session.errors.dismiss("replay")
+
+    def _selected(self, steps: Sequence[Step]) -> Step | None:
+        run = self.session.run
+        position = self.session.selection.position_shown(run)
+        shown = None if position is None else run.steps[position]
+        return shown if shown in steps else None
+
+    def _reason(self, selected: Step | None) -> str:
+        """Why the selected token is marked, or else the refused one."""
+        if selected is not None:
+            return selected.why(selected.token) if selected.forbidden_by else ""
+        return "" if self.session.errors.get("replay") == self.state.refusal else self.state.refusal
+
+    def _caution(self, steps: Sequence[Step]) -> str:
+        state, session = self.state, self.session
+        chains = [step.chain for step in steps] + ([] if state.chain is None else [state.chain])
+        if any(chain != session.run.chain for chain in chains):
+            return "Out of date: the chain has changed since. Replay again."
+        if state.length and session.drafts.get("replay", state.text) != state.text:
+            return "Out of date: this report is of another text than the one in the box."
+        running = self._task is not None and session.is_doing(self._task)
+        if len(steps) < state.length and not (running or state.refused):
+            return f"The replay was stopped after {len(steps):,} of {state.length:,} tokens."
         return ""
-    listed = given[:_MOST_TOKENS_LISTED]
-    return template("replay").render(
-        steps=given,
-        mean=sum(step.surprise for step in given) / len(given),
-        tally=Counter(step.forbidden_by for step in given if step.forbidden_by).most_common(),
-        chips=[(step, token_label(step.situation.vocabulary, step.token)) for step in listed],
-    )

@@ -48,7 +48,8 @@ class ShareTab(Tab):
         pieces, self._uploaded = self._uploaded, []
         with self.session.errors.shown_at("share"):
             saved = reading.read("".join(pieces), name)
-            self.session.start(self._recompute(saved), error_place="share")
+            steps = sum(1 for _ in saved.tree.walk(saved.head))
+            self.session.start_opening(self._recompute(saved), name, steps, error_place="share")
 
     def _recompute(self, saved: Run) -> Iterator[Run]:
         """The workbench keeps its own run until the opened one is complete."""

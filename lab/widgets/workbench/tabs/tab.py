@@ -33,6 +33,10 @@ class Tab:
     script: ClassVar[Path] = STATIC / "chart.js"
     """The JavaScript module whose `panel` draws it; see tab_group.js. The default draws only `chart`."""
 
+    state: Any = None
+    """The user's work in the tab, for undo and autosave. It is a frozen dataclass, replaced at each change,
+    whose fields are text, numbers, chains, nodes, or tuples or dicts of those; see keeping/tab_states.py."""
+
     def __init__(self, session: Session) -> None:
         self.session = session
 
@@ -54,7 +58,7 @@ class Tab:
         """Another model is about to take over. Let go of the old one's steps, and translate its token ids."""
 
     def on_run_set(self) -> None:
-        """A run has been set from Python, or opened from a file."""
+        """A run has been set from Python, opened from a file, or carried to another model."""
 
     def on_chain_set(self, old: Chain) -> None:
         """The chain on the cards has been edited or replaced."""

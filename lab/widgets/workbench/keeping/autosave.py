@@ -1,0 +1,103 @@
+"""Keeps a session's work in a file, a moment after each change."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lab.errors import StoreError
+from lab.widgets.error_messages import message_for
+from lab.widgets.workbench.keeping import work_format
+from lab.widgets.workbench.keeping.shared_file import SharedFile
+from lab.widgets.workbench.keeping.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from lab.widgets.workbench.session import Session
+
+_ALL: "weakref.WeakSet[Autosave]" = weakref.WeakSet()
+
+
+class Autosave:
+    """`offer` is called with the session's other work. `flush` may be called on any thread."""
+
+    def __init__(self, session: "Session", path: str | os.PathLike[str], on_news: Callable[[], None]) -> None:
+        """Start opening the file's work in the session. `on_news` is called when `view` has changed."""
+        self._file = SharedFile(path)
+        self._on_news = on_news
+        start = work_format.Start.of(session.history.present)
+        self._writer = work_format.Writer(self._file.writer, start)
+        self._pending: Snapshot | None = None
+        self._written: bytes | None = None
+        self._handing_over, self._writing = threading.Lock(), threading.Lock()
+        self._views = 0
+        self.news = ""
+        """Where the work has gone, until the user has read it."""
+        self._failure = ""
+        for other in list(_ALL):  # the cell may have been run again right after a change
+            other.flush()
+        _ALL.add(self)
+        if document := self._read():
+            self._file.last_writer = document.writer
+            session.waiting.resume(document, start)
+
+    def view(self) -> dict[str, str]:
+        return {"file": str(self._file.path), "news": self.news, "failure": self._failure}
+
+    def offer(self, snapshot: Snapshot) -> bool:
+        """Make this the next to be written. True if a call of `flush` has yet to be arranged."""
+        if self._written is None:  # a workbench that is only opened leaves the file alone
+            self._written = self._writer.write(snapshot)
+            return False
+        with self._handing_over:
+            earlier, self._pending = self._pending, snapshot
+        return earlier is None
+
+    def flush(self) -> None:
+        with self._writing:
+            with self._handing_over:
+                snapshot, self._pending = self._pending, None
+            before = self.view()
+            if snapshot is not None:
+                self._write(snapshot)
+            has_news = self.view() != before
+        if has_news:
+            self._on_news()
+
+    def count_views(self, change: int) -> None:
+        """Running a cell again removes its workbench from the page, but doesn't close it."""
+        self._views = max(self._views + change, 0)
+        if not self._views:
+            self.close()
+        elif self._file.last_writer == self._file.writer:
+            with self._writing:
+                self._file.arrive()
+
+    def close(self) -> None:
+        self.flush()
+        with self._writing:
+            self._file.leave()
+
+    def _read(self) -> work_format.Document | None:
+        try:
+            data = self._file.read()
+            return None if data is None else work_format.read(data)
+        except StoreError as error:
+            self.news = f"{self._file.path.name} can't be opened. {error} {self._set_aside()}"
+            return None
+
+    def _set_aside(self) -> str:
+        try:
+            return f"It is kept as {self._file.set_aside()}."
+        except OSError as error:
+            return f"It can't be renamed ({error.strerror}), and is left as it is."
+
+    def _write(self, snapshot: Snapshot) -> None:
+        try:
+            if (data := self._writer.write(snapshot)) != self._written:
+                self.news = self._file.write(data) or self.news
+                self._written = data
+            self._failure = ""
+        except Exception as error:  # on this thread nobody else would hear of it
+            cause = f"{error.strerror or error}." if isinstance(error, OSError) else message_for(error)
+            self._failure = f"Your work is not being saved to {self._file.path}. {cause}"
