@@ -66,7 +66,7 @@ def main(ctx: click.Context) -> None:
 @click.option(
     "--folder",
     type=click.Path(path_type=Path),
-    default="sampling-lab-notebooks",
+    default=launch.NOTEBOOK_FOLDER,
     help="Where your copies of the notebooks live.",
 )
 @click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
@@ -82,6 +82,11 @@ def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
 @click.option(
     "--plugin", "plugins", multiple=True, metavar="FILE", help="A Python file that declares stages."
 )
+@click.option(
+    "--autosave",
+    metavar="FILE",
+    help=f"Where the work is kept.  [default: a file for this command, in {launch.NOTEBOOK_FOLDER}]",
+)
 @model_options
 @click.argument("voila_options", nargs=-1, type=click.UNPROCESSED)
 def present(
@@ -89,22 +94,28 @@ def present(
     chain: str,
     run: str | None,
     plugins: tuple[str, ...],
+    autosave: str | None,
     seed: int,
     voila_options: tuple[str, ...],
     **model: Any,
 ) -> None:
     """Serve the workbench as a page of its own. Other options, such as --theme=dark, go to Voilà."""
+    from lab.generation.saved.recomputing import check_can_recompute
+
     load_plugins(plugins)
-    # Try the settings here first: the page would show neither an error message nor a download's progress.
+    # Try the settings here first: the page would not show a download's progress.
     on_cpu: dict[str, Any] = model | {"gpu_layers": 0}
     trial_model = lab.load(**on_cpu)
     if run:
-        lab.Run.load(run)
+        check_can_recompute(lab.Run.load(run), trial_model)
     else:
         lab.Run(trial_model, prompt, chain)
     del trial_model  # the page's kernel loads its own
     start = {"prompt": prompt, "chain": chain, "seed": seed, "run": run, "model": model}
-    start |= {"folder": str(Path.cwd()), "plugins": list(plugins)}
+    start["plugins"] = list(plugins)
+    kept_in = autosave or str(launch.autosave_for(start))
+    start |= {"folder": str(Path.cwd()), "autosave": kept_in}
+    echo_safely(f"Your work is kept in {kept_in}, and comes back when you run this again.", err=True)
     raise SystemExit(launch.present(start, voila_options))
 
 

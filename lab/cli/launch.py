@@ -1,5 +1,6 @@
 """Opening JupyterLab on a working copy of the notebooks, or the workbench alone in Voilà."""
 
+import hashlib
 import os
 import shutil
 import signal
@@ -14,6 +15,8 @@ import lab
 from lab import files
 from lab.cli.plugins import load_plugins
 from lab.errors import LabError
+
+NOTEBOOK_FOLDER = "sampling-lab-notebooks"
 
 
 def copy_notebooks(folder: Path) -> None:
@@ -32,14 +35,39 @@ def copy_notebooks(folder: Path) -> None:
 def open_lab(folder: Path, options: Sequence[str]) -> int:
     """Run JupyterLab with its own defaults, which include a login token and the loopback address."""
     copy_notebooks(folder)
+    _prepare_workbench(folder / "workbench.ipynb")
     # As a URL, not a file to run, so that the link that JupyterLab prints opens the notebook too.
     start = [f"--notebook-dir={folder.resolve()}", "--LabApp.default_url=/lab/tree/workbench.ipynb"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a GPU container
         start.append("--allow-root")
     command = [sys.executable, "-m", "jupyterlab", *start, *options]
     if sys.platform != "win32":
-        os.execv(sys.executable, command)  # so that Ctrl+C reaches JupyterLab, and only it
-    return subprocess.call(command)
+        os.execve(sys.executable, command, _environment())  # so that Ctrl+C reaches JupyterLab, and only it
+    return subprocess.call(command, env=_environment())
+
+
+def _prepare_workbench(copy: Path) -> None:
+    """Only a trusted notebook starts by itself. The bundled one is trusted, and Jupyter judges any other."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
+    bundled = files.bundled("notebooks", ".ipynb")["workbench"]
+    NotebookNotary().sign(nbformat.read(bundled, as_version=4))
+    if copy.is_file() and b"autosave" not in copy.read_bytes():
+        print(
+            f"{copy} doesn't keep the workbench's work. Add autosave=\"workbench.json\" to its "
+            "lab.Workbench(...), or rename the file to get the bundled notebook again.",
+            file=sys.stderr,
+            flush=True,
+        )
+
+
+def autosave_for(settings: Mapping[str, Any]) -> Path:
+    """A file for each way of starting `present`, so that the same command goes on with the same work."""
+    digest = hashlib.sha256(repr(sorted(settings.items())).encode())
+    if settings["run"]:
+        digest.update(files.expanded(settings["run"]).read_bytes())
+    return Path(NOTEBOOK_FOLDER, f"presented-{digest.hexdigest()[:8]}.json")
 
 
 def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
@@ -55,8 +83,7 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
         # A reloaded page leaves its kernel, and the model in it, behind.
         culling = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
         command = [sys.executable, "-m", "voila", str(path), "--token", "--template=sampling-lab"]
-        environment = os.environ | {"JUPYTER_PATH": _jupyter_path()}
-        with subprocess.Popen([*command, *culling, *options], env=environment) as server:
+        with subprocess.Popen([*command, *culling, *options], env=_environment()) as server:
             signal.signal(signal.SIGTERM, lambda *_: server.terminate())
             try:
                 return server.wait()
@@ -64,17 +91,22 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
                 return server.wait()
 
 
-def _jupyter_path() -> str:
-    """Jupyter's search path, starting with the folder that holds the lab's Voilà template."""
+def _environment() -> dict[str, str]:
+    """Jupyter's search path starts with the folder of the lab's Voilà template and JupyterLab extension."""
     folders = [str(Path(__file__).parents[1] / "widgets" / "jupyter")]
     if inherited := os.getenv("JUPYTER_PATH"):
         folders.append(inherited)
-    return os.pathsep.join(folders)
+    return os.environ | {"JUPYTER_PATH": os.pathsep.join(folders)}
 
 
 def presented(folder: str, plugins: list[str], model: dict[str, Any], run: str | None, **bench: Any) -> Any:
-    """The workbench that `present` shows. This runs in Voilà's kernel."""
-    os.chdir(folder)
-    load_plugins(plugins)
-    loaded = lab.load(**model)
-    return lab.Workbench(lab.Run.load(run, loaded) if run else loaded, **bench)
+    """The workbench that `present` shows. This runs in Voilà's kernel, which would hide an error's cause."""
+    from IPython.display import Pretty
+
+    try:
+        os.chdir(folder)
+        load_plugins(plugins)
+        loaded = lab.load(**model)
+        return lab.Workbench(lab.Run.load(run, loaded) if run else loaded, **bench)
+    except (LabError, OSError) as error:
+        return Pretty(f"The workbench can't start: {error}")

@@ -39,7 +39,7 @@ def bench(page, server, model):
     """The workbench of the notebook that `sampling-lab` opens, on the default model, in a new kernel."""
     run_workbench(page, server)
     workbench = page.locator(".sl-workbench")
-    expect(workbench.locator(".sl-step")).to_be_visible(timeout=120_000)
+    expect(workbench.locator(".sl-flow svg")).to_be_visible(timeout=120_000)
     yield workbench
     page.goto("about:blank")
     sessions, token = f"{server['url']}api/sessions", {"Authorization": f"token {server['token']}"}

@@ -23,13 +23,13 @@ def edit(bench, kind, index, **details):
 
 def tab_content(bench, name):
     """What the page has been sent for an open tab."""
-    return _sent_for(name, bench._step_tab_content, bench._text_tab_content)
+    return _sent_for(name, bench._tab_content)
 
 
 def tab_chart(bench, name):
-    return _sent_for(name, bench._step_tab_chart, bench._text_tab_chart)
+    return _sent_for(name, bench._tab_chart)
 
 
-def _sent_for(name, *traits):
-    (value,) = [trait["value"] for trait in traits if trait["tab"] == name]
-    return value
+def _sent_for(name, trait):
+    assert trait["tab"] == name
+    return trait["value"]

@@ -42,4 +42,4 @@ def test_a_tab_is_computed_only_while_it_is_open_and_its_error_is_shown(bench):
     send(bench, "divide", by=0)
     assert bench._errors == {}
     open_tab(bench, "kept")
-    assert bench._errors == {"text_tab": "Unexpected ZeroDivisionError: division by zero"}
+    assert bench._errors == {"tab": "Unexpected ZeroDivisionError: division by zero"}

@@ -1,8 +1,8 @@
 """What the user has chosen to look at. None of it changes the text or the chain."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from dataclasses import dataclass
+from typing import ClassVar
 
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
@@ -12,9 +12,6 @@ from lab.sampling.explanation.table import SCALES
 from lab.sampling.vocabulary import Vocabulary, tokens_spelled
 
 MOST_PINS = 12
-
-TabGroup = Literal["step", "text"]
-"""The tabs beside the table are about the selected step, and those beneath it about the whole text."""
 
 
 @dataclass
@@ -30,7 +27,10 @@ class Selection:
     scale: str = SCALES[0]
     pinned: tuple[int, ...] = ()
     """Tokens that have a row in the table whatever their rank."""
-    open_tabs: dict[TabGroup, str] = field(default_factory=lambda: {"step": "decision", "text": "surprise"})
+    tab: str = "flow"
+    """The name of the open tab."""
+    earlier_tab: str = "flow"
+    """The one that was open before it."""
     _stage_chosen: tuple[Chain, int] | None = None
     """The chain in which the selected stage was last seen, and its index there."""
 

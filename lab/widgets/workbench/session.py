@@ -209,21 +209,20 @@ class Session:
         pinned: Iterable[int | str],
         scale: str,
         previewing: bool,
-        tab: str | Iterable[str] | None,
+        tab: str | None,
     ) -> None:
         """Do `Workbench.show`. If any argument is refused, nothing changes."""
-        if tab is None:
-            tab = ()
-        names = [tab] if isinstance(tab, str) or not isinstance(tab, Iterable) else list(tab)
-        for name in names:
-            if name not in list(self.tabs):
-                raise ParameterError(f"tab must be one of {', '.join(self.tabs)}; got {shorten(repr(name))}.")
+        if tab not in (None, *self.tabs):
+            raise ParameterError(f"tab must be one of {', '.join(self.tabs)}; got {shorten(repr(tab))}.")
         self.selection.set_checked(self.run, position, stage, pinned, scale, previewing)
-        for name in names:
-            self.open_tab(name)
+        if tab is not None:
+            self.open_tab(tab)
+        elif stage is not None and self.selection.tab == "flow":
+            self.open_tab("decision")
 
     def open_tab(self, name: str) -> None:
-        self.selection.open_tabs[self.tabs[name].group] = name
+        if name != self.selection.tab:
+            self.selection.earlier_tab, self.selection.tab = self.selection.tab, name
 
     def go_to(self, tip: Node | None, position: int | None) -> None:
         """Make the branch that ends at `tip` the text, and select a position in it."""

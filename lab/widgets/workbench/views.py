@@ -46,7 +46,7 @@ class Views:
             "selection": {
                 "scale": selection.scale,
                 "pinned": selection.pinned,
-                "open_tabs": dict(selection.open_tabs),
+                "tab": selection.tab,
             },
             "rendered_prompt": running_text(run.prompt_text),
             "status": {
@@ -77,20 +77,17 @@ class Views:
             },
         }
 
-    def open_tabs(self) -> dict[str, Any]:
-        """The open tab of each group, for the step that `main` last showed."""
+    def open_tab(self) -> dict[str, Any]:
+        """The open tab, for the step that `main` last showed. One that fails shows nothing."""
         session = self._session
-        values: dict[str, Any] = {}
-        for group, name in session.selection.open_tabs.items():
-            tab = session.tabs[name]
-            # A tab that fails must not go on showing what it showed before.
-            values[f"{group}_tab_content"] = {"tab": name, "value": None}
-            values[f"{group}_tab_chart"] = {"tab": name, "value": {}}
-            with session.errors.shown_at(f"{group}_tab"):
-                values |= {
-                    f"{group}_tab_content": {"tab": name, "value": tab.content(self._step)},
-                    f"{group}_tab_chart": {"tab": name, "value": tab.chart(self._step)},
-                }
+        tab = session.tabs[session.selection.tab]
+        content, chart = None, {}
+        with session.errors.shown_at("tab"):
+            content, chart = tab.content(self._step), tab.chart(self._step)
+        values: dict[str, Any] = {
+            "tab_content": {"tab": tab.name, "value": content},
+            "tab_chart": {"tab": tab.name, "value": chart},
+        }
         values["errors"] = self._errors()
         return values
 

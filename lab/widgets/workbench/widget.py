@@ -62,11 +62,9 @@ class Workbench(ScheduledWidget):
     # From Autosave.view
     _saving = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
 
-    # From Views.open_tabs. All the tabs of a group use the same two, so a new tab needs no trait.
-    _step_tab_content = traitlets.Dict().tag(sync=True)
-    _step_tab_chart = traitlets.Dict().tag(sync=True)
-    _text_tab_content = traitlets.Dict().tag(sync=True)
-    _text_tab_chart = traitlets.Dict().tag(sync=True)
+    # From Views.open_tab. All the tabs use the same two, so a new tab needs no trait.
+    _tab_content = traitlets.Dict().tag(sync=True)
+    _tab_chart = traitlets.Dict().tag(sync=True)
 
     def __init__(
         self,
@@ -93,8 +91,8 @@ class Workbench(ScheduledWidget):
         views = Views(self._session)
         self._notice_frames = _Frames(views.notices, least_seconds=0.12)
         self._main_frames = _Frames(views.main, least_seconds=0.12)
-        self._tab_frames = _Frames(views.open_tabs, least_seconds=0.5)
-        values = views.constants() | views.main() | views.open_tabs()
+        self._tab_frames = _Frames(views.open_tab, least_seconds=0.5)
+        values = views.constants() | views.main() | views.open_tab()
         super().__init__(
             bundle(_SCRIPT, {tab.name: tab.script for tab in TABS}),
             **{f"_{name}": value for name, value in values.items()},
@@ -156,9 +154,9 @@ class Workbench(ScheduledWidget):
         pinned: Iterable[int | str] = (),
         scale: str = "probability",
         previewing: bool = False,
-        tab: str | Iterable[str] | None = None,
+        tab: str | None = None,
     ) -> None:
-        """Select a step and a stage, both counted from 0, pin tokens by id or text, and open a tab or two."""
+        """Select a step and a stage, both counted from 0, pin tokens by id or text, and open a tab."""
         self._change_from_cell(lambda: self._session.show(position, stage, pinned, scale, previewing, tab))
 
     def undo(self) -> None:
@@ -206,7 +204,7 @@ class Workbench(ScheduledWidget):
         if self._handled_by_autosave(event):
             self._acknowledge(event)
             return
-        only_typing = event.get("action") == "draft"
+        only_typing = event.get("action") == "draft" and not event.get("redraws")
         try:
             events.handle(self._session, event)
             while self._session.outbox:

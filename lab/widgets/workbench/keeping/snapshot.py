@@ -1,6 +1,5 @@
 """All of a session's work at one moment. Undo goes back to a snapshot, and autosave writes one."""
 
-import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +43,7 @@ class Snapshot:
             pinned=session.selection.pinned,
             drafts=dict(session.drafts),
             tabs={name: tab.state for name, tab in session.tabs.items() if tab.state is not None},
-            selection=replace(session.selection, open_tabs=dict(session.selection.open_tabs)),
+            selection=replace(session.selection),
         )
 
     @property
@@ -52,7 +51,7 @@ class Snapshot:
         return self.text.run.model
 
     def restore(self, session: "Session") -> None:
-        """The open tabs and the scale stay as they are."""
+        """The open tab and the scale stay as they are."""
         session.stop()
         if self.model is not session.run.model:
             for tab in session.tabs.values():
@@ -64,9 +63,8 @@ class Snapshot:
         session.drafts = dict(self.drafts)
         for name, state in self.tabs.items():
             session.tabs[name].state = state
-        selection = copy.copy(self.selection)
-        selection.open_tabs, selection.scale = session.selection.open_tabs, session.selection.scale
-        session.selection = selection
+        now = session.selection
+        session.selection = replace(self.selection, tab=now.tab, earlier_tab=now.earlier_tab, scale=now.scale)
         session.chain_notes = []
         session.errors.clear()
 

@@ -117,7 +117,8 @@ class WaitingWork:
         tabs, read = self._session.tabs, partial(read_state, nodes=nodes, parse=self._parse)
         selection = Selection()
         selection.set_checked(run, *(saved[name] for name in Selection.SHOW_ARGUMENTS))
-        selection.open_tabs |= {tabs[name].group: name for name in saved["open_tabs"] if name in tabs}
+        if saved["tab"] in tabs:
+            selection.tab = saved["tab"]
         chat = read_prompt(saved["last_chat"])
         settings = {
             "selection": selection,

@@ -123,7 +123,7 @@ def _bench(snapshot: Snapshot, steps: WrittenSteps) -> dict[str, Any]:
         "pinned": selection.pinned,
         "scale": selection.scale,
         "previewing": selection.previewing,
-        "open_tabs": list(selection.open_tabs.values()),
+        "tab": selection.tab,
         "drafts": snapshot.drafts,
         "tabs": {name: write_state(state, steps.numbers) for name, state in snapshot.tabs.items()},
     }

@@ -1,5 +1,7 @@
 // The prompt, the buttons, the model and the seed.
 import { button, element, errorBox, revertWithError, show } from "../../static/dom.js";
+import { keepDraft } from "../../static/drafts.js";
+import { historyButtons } from "./keeping/history.js";
 import { modelMenu } from "./model_menu.js";
 
 const TYPING_PAUSE_MS = 350;
@@ -9,7 +11,7 @@ export function controlsPanel(link) {
     rows: 2,
     "aria-label": "Prompt",
     placeholder: "Prompt",
-    title: "Changing it starts a new text",
+    title: "Changing it starts a new text. Undo brings the old one back.",
     spellcheck: "false",
   });
   const system = element("input", {
@@ -32,6 +34,8 @@ export function controlsPanel(link) {
     clearTimeout(typing);
     if (!link.get("status").branches) typing = setTimeout(sendPrompt, TYPING_PAUSE_MS, prompt);
   });
+  keepDraft(link, "prompt", prompt, { commits: true });
+  keepDraft(link, "system", system, { commits: true });
 
   function numberField(action, label, help) {
     const field = element("input", { type: "number", step: 1, title: help, "aria-label": label });
@@ -47,6 +51,7 @@ export function controlsPanel(link) {
 
   const act = (action) => () => link.send({ action });
   const step = button("Step", "Draw one token, in place of the selected one if there is one", act("step"), {
+    "data-repeats": true,
     class: "sl-primary",
   });
   const run = button("Run", "Draw from the selected token, or from the end, up to the limit", act("run"), {
@@ -69,6 +74,13 @@ export function controlsPanel(link) {
       ? "Send the prompt through the model's chat template"
       : "This model has no chat template";
   });
+  // A tick that was refused with its prompt goes when that prompt does.
+  let wasRefused = false;
+  link.watch("errors", (errors) => {
+    if (wasRefused && !errors.prompt) chat.checked = link.get("controls").chat;
+    wasRefused = Boolean(errors.prompt);
+    system.hidden = !chat.checked;
+  });
   function showReadiness() {
     const { running, finished } = link.get("status");
     // Dimmed, not disabled: a click that follows a new prompt arrives before the kernel has seen it.
@@ -85,7 +97,7 @@ export function controlsPanel(link) {
     element(
       "div",
       { class: "sl-actions" },
-      element("div", { class: "sl-buttons" }, step, run, stop, reset),
+      element("div", { class: "sl-buttons" }, step, run, stop, reset, ...historyButtons(link)),
       settings,
     ),
     errorBox(link, "prompt", "settings", "run"),

@@ -1,10 +1,12 @@
 // The menu of models, and what a change of model has to say.
 import { button, element, errorBox } from "../../static/dom.js";
+import { keepingNotices } from "./keeping/notices.js";
 
 export function modelMenu(link) {
   const menu = element("select", {
     class: "sl-model-menu",
     "aria-label": "Model",
+    "data-confirm": true,
     title: "The models on this machine. A text stays with its model, and is there when you choose it again.",
     onchange: () => link.send({ action: "model", key: menu.value }),
   });
@@ -28,6 +30,7 @@ export function modelMenu(link) {
   return menu;
 }
 
+/** Every notice that is not about one panel. */
 export function modelNotices(link) {
   const loading = element("div", { class: "sl-notice sl-loading", role: "status" });
   const notes = element("div", { class: "sl-notice sl-model-notes", role: "status" });
@@ -44,7 +47,7 @@ export function modelNotices(link) {
       { class: "sl-notice sl-kept-work" },
       element("span", {}, text),
       button("Go back", "Choose that model again", () => link.send({ action: "model", key })),
-      button("Discard", "Forget that work, and let its model go", () => link.send({ action: "discard", key })),
+      button("Discard", "Forget that work, and let its model go. It can't be undone.", () => link.send({ action: "discard", key })),
     );
   function show() {
     const models = link.get("models");
@@ -61,17 +64,19 @@ export function modelNotices(link) {
     show();
   });
   link.watch("errors", show);
-  return notices;
+  return element("div", { class: "sl-notices" }, ...keepingNotices(link), notices);
 }
 
-/** A click during loading would reach the new model with the old one's token ids. */
+/** A click while a model loads or a run opens would reach the new one with the old one's tokens. */
 export function lockWhileLoading(link, panels) {
   let focused = null;
-  link.watch("models", ({ loading }) => {
+  function update() {
+    const loading = Boolean(link.get("models").loading || link.get("notices").opening);
     if (loading) focused ??= panels.some((panel) => panel.contains(document.activeElement)) && document.activeElement;
-    for (const panel of panels) panel.inert = Boolean(loading);
+    for (const panel of panels) panel.inert = loading;
     if (loading) return;
     if (focused && document.activeElement === document.body) focused.focus({ preventScroll: true });
     focused = null;
-  });
+  }
+  for (const trait of ["models", "notices"]) link.watch(trait, update);
 }

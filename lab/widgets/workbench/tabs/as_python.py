@@ -129,6 +129,6 @@ def _show_arguments(run: Run, selection: Selection) -> dict[str, Any]:
         arguments["scale"] = selection.scale
     if selection.previewing and position is not None:
         arguments["previewing"] = True
-    if selection.open_tabs["step"] != default.open_tabs["step"]:
-        arguments["tab"] = selection.open_tabs["step"]
+    if selection.tab != default.tab or "stage" in arguments:  # a stage alone would open its chart
+        arguments["tab"] = selection.tab
     return arguments

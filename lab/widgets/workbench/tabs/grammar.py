@@ -10,7 +10,6 @@ from lab.sampling.chain import Chain
 from lab.widgets import Event
 from lab.widgets.workbench import chain_editor
 from lab.widgets.workbench.model_change import ModelChange
-from lab.widgets.workbench.selection import Selection
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 from lab.widgets.workbench.tabs.grammar_texts import GrammarTexts, compiled, gives, is_schema
@@ -33,8 +32,6 @@ class GrammarTab(Tab):
         self._view = GrammarView(self._questions)
         self._chart = LatestValue[Chart]()
         self._diagnosis = LatestValue[str]()
-        if self._in_use:
-            self._come_forward()
 
     @property
     def _in_use(self) -> Grammar | None:
@@ -82,8 +79,6 @@ class GrammarTab(Tab):
         before, now = chain_editor.first_grammar(old), self._in_use
         if (before and before.source) != (now and now.source):
             self._show_in_use()
-        if now and not before:
-            self._come_forward()
 
     def content(self, shown: StepView | None) -> dict[str, Any]:
         text = self.state.text
@@ -114,11 +109,6 @@ class GrammarTab(Tab):
     def _show_in_use(self) -> None:
         self.state = self.state.showing(self._in_use)
         self.session.errors.dismiss("grammar")
-
-    def _come_forward(self) -> None:
-        """Open the tab, unless the user has chosen another."""
-        if self.session.selection.open_tabs[self.group] == Selection().open_tabs[self.group]:
-            self.session.selection.open_tabs[self.group] = self.name
 
     def _caution(self) -> str:
         """How the rules in force differ from those in the editor."""

@@ -1,6 +1,7 @@
 """The tab that saves, opens and exports a run, and shows the workbench as Python."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lab.generation.run import Run
 from lab.generation.saved import reading
@@ -35,7 +36,11 @@ class ShareTab(Tab):
                     self._open(name)
 
     def content(self, shown: StepView | None) -> str:
-        return as_python(self.session.run, self.session.selection, self.session.max_tokens)
+        """The code opens on the view that the user came here from."""
+        session = self.session
+        return as_python(
+            session.run, replace(session.selection, tab=session.selection.earlier_tab), session.max_tokens
+        )
 
     def _download(self, as_page: bool) -> None:
         run = self.session.run

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from lab.sampling.chain import Chain
 from lab.sampling.stage import Stage
 from lab.widgets import Event
 from lab.widgets.workbench.model_change import ModelChange
-from lab.widgets.workbench.selection import TabGroup
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 
@@ -29,7 +28,8 @@ class Tab:
     """What `Workbench.show(tab=...)` takes."""
     label: ClassVar[str]
     help: ClassVar[str]
-    group: ClassVar[TabGroup] = "text"
+    group: ClassVar[Literal["step", "text"]] = "text"
+    """Whether it is about the selected step, whose heading then stands above it, or the whole text."""
     script: ClassVar[Path] = STATIC / "chart.js"
     """The JavaScript module whose `panel` draws it; see tab_group.js. The default draws only `chart`."""
 

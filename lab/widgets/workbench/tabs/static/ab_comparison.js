@@ -1,5 +1,6 @@
 // The A/B comparison. The kernel sends the texts and the verdict as escaped HTML.
 import { button, element, errorBox, show, showHtml } from "../../../static/dom.js";
+import { keepDraft } from "../../../static/drafts.js";
 
 function sideBox(link, name, index) {
   const chain = element("b", { class: "sl-label" });
@@ -33,6 +34,7 @@ export function panel(link, tab) {
     spellcheck: "false",
     onchange: () => link.send({ action: "chain_b", text: chainB.value }, chainB),
   });
+  keepDraft(link, "chain_b", chainB, { commits: true });
   const copy = button("Copy A to B", "Then change a slider, and run both", () => {
     chainB.value = link.get("editor").text;
     chainB.dispatchEvent(new Event("change"));
@@ -46,8 +48,11 @@ export function panel(link, tab) {
   );
   const sides = ["A", "B"].map((name, index) => sideBox(link, name, index));
   const verdict = element("div");
+  const caution = element("div", { class: "sl-warning sl-caution", role: "status" });
   tab.content.watch((content) => {
     if (content) show(chainB, content.chain_b);
+    caution.textContent = content?.caution ?? "";
+    verdict.classList.toggle("sl-out-of-date", Boolean(content?.caution));
     sides.forEach((side, index) => side.update(content?.sides[index], content?.position));
     showHtml(verdict, content?.verdict ?? "");
   });
@@ -56,6 +61,7 @@ export function panel(link, tab) {
     { class: "sl-ab-comparison" },
     element("header", {}, element("span", {}, "A is the chain on the cards. B is"), chainB, copy, swap, run),
     errorBox(link, "chain_b", "run_both"),
+    caution,
     element("div", { class: "sl-sides" }, ...sides.map(({ node }) => node)),
     verdict,
   );

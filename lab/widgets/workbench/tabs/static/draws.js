@@ -31,7 +31,7 @@ export function panel(link, tab) {
     "Draw 1,000 times",
     "From this step's final distribution. The text does not change.",
     () => link.send({ action: "draw" }),
-    { class: "sl-primary" },
+    { class: "sl-primary", "data-repeats": true },
   );
   const status = element("span", {
     class: "sl-drawn-so-far",

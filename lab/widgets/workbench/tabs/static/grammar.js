@@ -1,81 +1,9 @@
 // The Grammar tab. The kernel sends the step's facts, the diagram and the diagnosis as escaped HTML.
-import { button, element, show, showHtml } from "../../../static/dom.js";
-import { markedEditor } from "./marked_editor.js";
-
-const STARTER = 'root ::= " yes" | " no"\n';
-const CHECKING_PAUSE_MS = 200;
+import { button, element, showHtml } from "../../../static/dom.js";
+import { keepDraft } from "../../../static/drafts.js";
+import { rulesEditor } from "./rules_editor.js";
 
 const ask = (link, about, value, field) => link.send({ action: "ask", about, value }, field);
-
-/** The menu of grammars, the Apply button, and the editor with its errors and warnings. */
-function rulesEditor(link, content, onChoice) {
-  const bundled = link.get("bundled_grammars");
-  const choices = [
-    ["", "No grammar"],
-    ...Object.keys(bundled).map((name) => [name, name]),
-    ["custom", "Your own"],
-  ];
-  const picker = element(
-    "select",
-    { "aria-label": "Grammar", title: "A bundled grammar, or your own" },
-    ...choices.map(([value, label]) => element("option", { value }, label)),
-  );
-  const { node, field: source, paint } = markedEditor("Grammar source");
-  source.title = "GBNF, or a JSON Schema to turn into GBNF";
-  const problem = element("div", { class: "sl-error", role: "alert", "data-place": "grammar" });
-  const warnings = element("div", { class: "sl-warning" });
-
-  let typing;
-  function send() {
-    clearTimeout(typing);
-    source.shownValue = undefined; // a schema comes back as rules, even if they are the ones in use
-    link.send({ action: "grammar", source: source.value });
-  }
-  const apply = button("Apply", "Use these rules from the next token on (Ctrl+Enter)", send);
-  const edited = () => source.value !== link.get("grammar").source.replace(/\r\n?/g, "\n");
-
-  function refresh() {
-    const view = content.get();
-    const marks = (spans, name) => (spans ?? []).map((span) => [...span, name]);
-    if (edited()) paint(source.value, [], view?.draft.line);
-    else
-      paint(link.get("grammar").source, [...marks(view?.spans, "sl-next"), ...marks(view?.calls, "sl-open")]);
-    problem.textContent = link.get("errors").grammar ?? view?.draft.error ?? "";
-    problem.hidden = !problem.textContent;
-    warnings.textContent = view?.draft.warnings.join("\n") ?? "";
-    apply.classList.toggle("sl-primary", edited());
-    onChoice(Boolean(picker.value));
-  }
-
-  // What the user wrote survives a look at a bundled grammar.
-  let own = STARTER;
-  picker.addEventListener("change", () => {
-    source.value = picker.value === "custom" ? own : (bundled[picker.value] ?? "");
-    send();
-    refresh();
-  });
-  source.addEventListener("input", () => {
-    own = source.value;
-    picker.value = picker.shownValue = "custom";
-    clearTimeout(typing);
-    typing = setTimeout(() => ask(link, "draft", edited() ? source.value : null, apply), CHECKING_PAUSE_MS);
-    refresh();
-  });
-  source.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-    send();
-    if (source.value.trimStart().startsWith("{")) source.blur(); // or its GBNF would not replace it
-  });
-  link.watch("grammar", (grammar) => {
-    show(picker, grammar.name);
-    show(source, grammar.source);
-    if (grammar.name === "custom") own = grammar.source;
-    refresh();
-  });
-  content.watch(refresh);
-  link.watch("errors", refresh);
-  return { picker, apply, parts: [node, problem, warnings] };
-}
 
 function testBox(link, content) {
   const field = element("textarea", {
@@ -85,8 +13,8 @@ function testBox(link, content) {
     "aria-label": "Test a string",
     title: "Is it complete, unfinished or rejected under the rules in the editor?",
     spellcheck: "false",
-    oninput: () => ask(link, "test", field.value, field),
   });
+  keepDraft(link, "test", field, { event: () => ({ action: "ask", about: "test", value: field.value }) });
   const verdict = element("div", { class: "sl-tested", role: "status" });
   content.watch((view) => {
     verdict.textContent = view?.test.reason ?? "";
@@ -111,14 +39,13 @@ function railroadBox(link, content) {
   content.watch((view) => {
     const { rules: names = [], rule = "", svg = "" } = view?.railroad ?? {};
     if (rules.shownNames !== names.join()) {
-      const chosen = names.includes(rules.value) ? rules.value : "";
       rules.shownNames = names.join();
       rules.replaceChildren(
         element("option", { value: "" }, "Follow the text"),
         ...names.map((name) => element("option", {}, name)),
       );
-      rules.value = chosen;
     }
+    rules.value = names.includes(view?.rule_asked) ? view.rule_asked : "";
     title.textContent = `The rule ${rule}`;
     showHtml(drawing, svg);
   });
@@ -128,7 +55,7 @@ function railroadBox(link, content) {
 function stepBox(link, content, chooseRule) {
   const heading = element("h4");
   const walk = (symbol, help, by) =>
-    button(symbol, help, () => link.send({ action: "select", by }), { "aria-label": help });
+    button(symbol, help, () => link.send({ action: "select", by }), { "aria-label": help, "data-repeats": true });
   const facts = element("div", { class: "sl-at-step" });
   const question = element("input", {
     placeholder: "Why not…? Click a token, or type any text",
@@ -156,18 +83,8 @@ function stepBox(link, content, chooseRule) {
   return [header, facts, question, answer];
 }
 
-/** Open the tab when a chain first has a grammar, unless the user has left the default tab. */
-function openWithFirstGrammar(link, tab) {
-  let hadGrammar = false;
-  link.watch("grammar", ({ name }) => {
-    if (name && !hadGrammar && link.get("selection").open_tabs.text === "surprise") tab.open();
-    hadGrammar = Boolean(name);
-  });
-}
-
 export function panel(link, tab) {
   const { content } = tab;
-  openWithFirstGrammar(link, tab);
 
   const masking = element(
     "select",
@@ -193,15 +110,16 @@ export function panel(link, tab) {
       ask(link, "diagnosing", on);
     },
   );
-  content.watch((view) => showHtml(diagnosis, view?.diagnosis ?? ""));
+  content.watch((view) => {
+    diagnose.setAttribute("aria-pressed", Boolean(view?.diagnosing));
+    showHtml(diagnosis, view?.diagnosis ?? "");
+  });
 
   const body = element("div", { class: "sl-grammar-body" });
-  const whenChosen = [body, masking];
-  const editor = rulesEditor(link, content, (chosen) =>
-    whenChosen.forEach((node) => (node.hidden = !chosen)),
-  );
-  whenChosen.push(editor.apply);
-  editor.apply.hidden = body.hidden;
+  const editor = rulesEditor(link, content);
+  content.watch((view) => {
+    for (const node of [body, masking, editor.apply]) node.hidden = !view?.editor.chosen;
+  });
   const railroad = railroadBox(link, content);
   body.append(
     element("div", {}, ...editor.parts, ...testBox(link, content), ...railroad.parts),
@@ -214,5 +132,5 @@ export function panel(link, tab) {
   );
 
   const heading = element("header", {}, editor.picker, editor.apply, masking, diagnose);
-  return element("section", { class: "sl-grammar" }, heading, diagnosis, body);
+  return element("section", { class: "sl-grammar" }, heading, editor.caution, diagnosis, body);
 }

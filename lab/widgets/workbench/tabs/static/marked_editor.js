@@ -1,8 +1,8 @@
 // A text box with line numbers and marks. It is a transparent textarea over a highlighted copy of its text.
 import { element } from "../../../static/dom.js";
 
-export function markedEditor(label) {
-  const field = element("textarea", { wrap: "off", spellcheck: "false", "aria-label": label });
+export function markedEditor(label, { readonly = false } = {}) {
+  const field = element("textarea", { wrap: "off", spellcheck: "false", "aria-label": label, readonly });
   const copy = element("pre", { class: "sl-marked", "aria-hidden": "true" });
   const numbers = element("pre", { class: "sl-numbers", "aria-hidden": "true" });
   const node = element("div", { class: "sl-editor" }, numbers, element("div", {}, copy, field));

@@ -1,5 +1,6 @@
 // Replay of a pasted text under the chain. The kernel sends the report as escaped HTML.
 import { button, element, errorBox, showHtml } from "../../../static/dom.js";
+import { keepDraft } from "../../../static/drafts.js";
 
 export function panel(link, tab) {
   const text = element("textarea", {
@@ -8,6 +9,7 @@ export function panel(link, tab) {
     placeholder: "Paste what follows the prompt, with any leading space",
     title: "A person's text, or another model's",
   });
+  keepDraft(link, "replay", text, { redraws: true });
   const replay = button(
     "Replay",
     "Give the model this text, token by token, under the chain as it is now",
@@ -17,7 +19,7 @@ export function panel(link, tab) {
   const report = element("div", {
     onclick({ target }) {
       const position = target.closest("[data-position]")?.dataset.position;
-      if (position) link.send({ action: "select", position: Number(position) });
+      if (position) link.send({ action: "replayed_token", position: Number(position) });
     },
   });
   tab.content.watch((html) => showHtml(report, html ?? ""));

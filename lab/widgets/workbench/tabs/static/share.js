@@ -60,7 +60,7 @@ export function panel(link, tab) {
     "header",
     {},
     button("Save the run", "As JSON, with its branches", () => download("run")),
-    button("Open a run", "It replaces the text and its branches", () => chooser.click()),
+    button("Open a run", "It replaces the text and its branches. Undo brings them back.", () => chooser.click()),
     button("Export a page", "One HTML file to click through, with no kernel or network", () =>
       download("page"),
     ),

@@ -1,5 +1,6 @@
 // Search the vocabulary or list the prompt, and pin, ban or boost a token with a click.
 import { element, errorBox } from "../../../static/dom.js";
+import { keepDraft } from "../../../static/drafts.js";
 import { tokenButtons } from "../../static/token_buttons.js";
 
 function tokenChip(link, { id, label }) {
@@ -30,11 +31,9 @@ export function panel(link, tab) {
     spellcheck: "false",
   });
   const ofPrompt = element("input", { type: "checkbox" });
-  for (const field of [search, ofPrompt]) {
-    field.addEventListener("input", () =>
-      link.send({ action: "find", text: search.value, prompt: ofPrompt.checked }, field),
-    );
-  }
+  const find = () => ({ action: "find", text: search.value, prompt: ofPrompt.checked });
+  keepDraft(link, "search", search, { event: find });
+  ofPrompt.addEventListener("input", () => link.send(find(), ofPrompt));
   const results = element("div", { class: "sl-found" });
 
   let shown = [];

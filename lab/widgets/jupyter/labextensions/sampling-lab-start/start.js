@@ -1,0 +1,68 @@
+// A JupyterLab extension that starts the workbench when its notebook opens. Only `sampling-lab open` loads it.
+// It imports nothing, so it needs no build: the last statement is all that JupyterLab asks of an extension.
+(() => {
+  const NOTEBOOK = "workbench.ipynb";
+  const WIDGET = "application/vnd.jupyter.widget-view+json";
+
+  /** The code cells up to the first that makes a workbench, which may need those before it. */
+  function cellsToRun(panel) {
+    const cells = panel.content.widgets.filter((cell) => cell.model.type === "code");
+    const last = cells.findIndex((cell) => /^[^#\n]*\bWorkbench\(/m.test(cell.model.sharedModel.getSource()));
+    return cells.slice(0, last + 1);
+  }
+
+  /** After a reload of the page, the cell's widget is still in the kernel. */
+  async function isLive(cell, kernel) {
+    const { content } = await kernel.requestCommInfo({ target_name: "jupyter.widget" });
+    return cell.model.outputs.toJSON().some((output) => output.data?.[WIDGET]?.model_id in content.comms);
+  }
+
+  async function run(app, panel) {
+    const notebook = panel.content;
+    for (const cell of cellsToRun(panel)) {
+      if (app.shell.currentWidget !== panel) return; // the command would run another notebook's cell
+      notebook.deselectAll();
+      notebook.activeCellIndex = notebook.widgets.indexOf(cell);
+      await app.commands.execute("notebook:run-cell");
+      if (cell.model.outputs.toJSON().some((output) => output.output_type === "error")) break;
+    }
+    await notebook.scrollToItem(notebook.activeCellIndex, "start");
+  }
+
+  async function start(app, panel) {
+    panel.node.dataset.startsWorkbench = "";
+    panel.node.addEventListener("sampling-lab:start", () => run(app, panel));
+    await Promise.all([panel.context.ready, panel.sessionContext.ready]);
+    const [kernel, cells] = [panel.sessionContext.session?.kernel, cellsToRun(panel)];
+    if (!kernel || !cells.length) return;
+    await kernel.info;
+    if (await isLive(cells.at(-1), kernel)) return;
+    if (!cells.every((cell) => cell.model.trusted)) {
+      const message = `${NOTEBOOK} is not trusted, so it was not run. Read it, then choose Run ▸ Run All Cells.`;
+      await app.commands.execute("apputils:notify", { message, type: "warning", options: { autoClose: false } });
+      return;
+    }
+    if (cells.at(-1).model.executionCount === null) app.shell.collapseLeft(); // later, it stays as it was left
+    await run(app, panel);
+  }
+
+  function activate(app) {
+    const started = new WeakSet();
+    function startCurrent() {
+      const panel = app.shell.currentWidget;
+      if (panel?.context?.path !== NOTEBOOK || !panel.sessionContext || started.has(panel)) return;
+      started.add(panel);
+      start(app, panel);
+    }
+    app.restored.then(() => {
+      app.shell.currentChanged.connect(startCurrent);
+      startCurrent();
+    });
+  }
+
+  const plugin = { id: "sampling-lab-start:plugin", autoStart: true, activate };
+  (window._JUPYTERLAB ??= {})["sampling-lab-start"] = {
+    init() {},
+    get: async () => () => ({ __esModule: true, default: plugin }),
+  };
+})();
