@@ -78,8 +78,6 @@ def presenting(home, *options):
 
 
 def run_workbench(page, server):
-    """Follow the printed link and choose Run All Cells, as the notebook tells a newcomer to."""
+    """Follow the printed link, with no work from an earlier visit. The workbench starts by itself."""
+    Path(server["root_dir"], "workbench.json").unlink(missing_ok=True)
     page.goto(f"{server['link']}&reset")
-    page.get_by_text("(ipykernel) | Idle").wait_for(timeout=120_000)  # before that, running does nothing
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()

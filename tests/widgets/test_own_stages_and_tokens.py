@@ -94,7 +94,7 @@ def test_an_idle_stage_says_so(bench):
     bench.chain = TopK(3) | TopK(9)
     assert bench._inspection["table"].count(">no effect<") == 1
     send(bench, "stage", index=1)
-    assert '"sl-why">TopK(9) does nothing here: all 3 tokens' in bench._inspection["table"]
+    assert "TopK(9) does nothing here: all 3 tokens" in bench._working
 
 
 def test_adding_a_bias_keeps_the_way_of_masking(bench):

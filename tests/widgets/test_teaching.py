@@ -27,7 +27,7 @@ def test_a_selected_token_is_where_the_text_goes_on(bench):
         (1, 3, True),
     ]
     send(bench, "branch", index=1)
-    assert (bench.run.steps, bench._inspection["position"]) == (first, 3)
+    assert (bench.run.steps, bench._inspection["position"]) == (first, None)
     send(bench, "branch", by=1)
     assert bench.run.text.endswith("yesno")
 
@@ -114,11 +114,13 @@ def test_a_pinned_token_is_followed_at_any_rank_on_any_scale(bench):
 
 
 def assert_copies(bench, monkeypatch):
+    tab = bench._selection["tab"]
     open_tab(bench, "share")
     monkeypatch.setattr(lab, "load", lambda *_, **__: ToyModel())
     exec(tab_content(bench, "share"), made := {})
+    open_tab(bench, tab)
     assert made["run"].to_frame().equals(bench.run.to_frame())
-    for trait in ("_inspection", "_working", "_step_tab_chart", "_tokens", "_editor", "_controls"):
+    for trait in ("_inspection", "_working", "_tab_chart", "_selection", "_tokens", "_editor", "_controls"):
         assert getattr(made["bench"], trait) == getattr(bench, trait)
 
 
@@ -192,7 +194,6 @@ def test_at_a_dead_end_there_are_no_draws_and_the_other_side_still_runs(bench, t
     favourite = int(bench.run.peek().raw.argmax())
     bench.chain = Greedy() | LogitBias({favourite: -np.inf})
     open_tab(bench, "draws")
-    open_tab(bench, "duel")
     send(bench, "run_both")
     assert tab_content(bench, "draws") is None
     assert any("No token is left" in error for error in bench._errors.values())

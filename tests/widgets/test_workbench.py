@@ -9,6 +9,7 @@ from tests.support.events import edit, send, tab_chart, tab_content
 
 
 def test_step_run_and_reset(bench, toy):
+    bench.show(tab="surprise")
     send(bench, "step")
     send(bench, "run")
     assert bench.run.tokens == lab.generate(toy, "ab", bench.chain, max_tokens=9).tokens
