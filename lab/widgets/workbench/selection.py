@@ -65,6 +65,10 @@ class Selection:
             if self.stage is not None:
                 self._stage_chosen = chain, self.stage
 
+    def card(self, run: Run) -> int | None:
+        """The selected stage's index in the chain on the cards, if it is shown and that chain has it."""
+        return None if self.stage is None else _same_stage(self.chain_shown(run), self.stage, run.chain)
+
     def preview(self, run: Run) -> None:
         """Show the chain that has just been edited. A stage that it has lost is no longer selected."""
         self.previewing = True
