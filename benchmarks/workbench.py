@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_workbench, serving
-from tests.support.pages import card, press, run_cell
+from tests.support.pages import card, open_tab, press, run_cell
 
 BARE = '''import anywidget, traitlets
 class Bare(anywidget.AnyWidget):
@@ -70,16 +70,24 @@ def delays(page, slider, scope, watched):
 
 def slider_report(page, bench):
     slider = card(bench, "TopK").get_by_role("slider")
-    card(bench, "TopK").locator(".sl-title").click()
+    open_tab(bench, "Flow")
+    flow, _ = delays(page, slider, ".sl-workbench", ".sl-flow-picture")
+    open_tab(bench, "Table")
+    table, _ = delays(page, slider, ".sl-workbench", ".sl-inspected")
+    open_tab(bench, "Decision")
+    title = card(bench, "TopK").locator(".sl-title")
+    title.click()
+    expect(bench.locator(".sl-formula")).to_be_visible()
     expect(bench.locator("[data-chart=stage_chart]")).to_contain_text("removed")
-    table, chart = delays(page, slider, ".sl-workbench", ".sl-inspected")
-    return f"slider to table {table} ms, to settled chart {chart} ms"
+    _, chart = delays(page, slider, ".sl-workbench", ".sl-inspected")
+    title.click()
+    return f"slider to flow {flow} ms, to table {table} ms, to settled chart {chart} ms"
 
 
 def measure(page, server):
     run_workbench(page, server)
     first = page.locator(".sl-workbench")
-    first.locator(".sl-step").wait_for()
+    first.locator(".sl-flow svg").wait_for()
     print(slider_report(page, first))
     bare = run_cell(page, BARE).locator("input")
     print(f"bare anywidget {delays(page, bare, '.bare', 'p')[0]} ms")
@@ -94,10 +102,11 @@ def measure(page, server):
 
 def first_paint(page, server):
     """In a new kernel and a new page, so that the imports and the widget's own loading count."""
-    page.goto(f"{server['link']}&reset")
+    # A lesson's notebook, since the workbench's own would start by itself.
+    page.goto(f"{server['url']}lab/tree/1-tokens.ipynb?token={server['token']}")
     page.get_by_text("(ipykernel) | Idle").wait_for()
     cell = run_cell(page, "import lab, time\nmodel = lab.load()\nprint(time.time())\nlab.Workbench(model)")
-    cell.locator(".sl-step").wait_for()
+    cell.locator(".sl-flow svg").wait_for()
     painted = time.time()
     print(f"first paint {painted - float(cell.locator('.jp-OutputArea-output').first.inner_text()):.2f} s")
 

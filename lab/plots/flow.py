@@ -63,7 +63,11 @@ def _token_ribbon(row: Row, columns: list[Column], colour: str) -> Ribbon:
 def _rest_ribbon(columns: list[Column], others: list[Ribbon]) -> Ribbon:
     losses = [0.0] * len(columns)
     for index, column in enumerate(columns):
-        if column.mass_removed and column.rest_count < columns[index - 1].rest_count:
+        if column.mass_removed is None or column.rest_count == columns[index - 1].rest_count:
+            continue
+        if not column.rest_count:
+            losses[index] = columns[index - 1].rest
+        else:
             losses[index] = max(column.mass_removed - sum(other.losses[index] for other in others), 0.0)
     widths = [column.rest if column.rest_count else None for column in columns]
     return Ribbon(None, counted(columns[0].rest_count, "other"), _REST_COLOUR, widths, losses, "")

@@ -10,7 +10,7 @@ from tests.support.pages import card, chart_data, choose_theme, enter, open_tab,
 
 pytestmark = pytest.mark.browser
 
-STEP_TABS = ["Decision", "Before, after", "Whole tail", "Many draws"]
+STEP_TABS = ["Flow", "Table", "Decision", "Before, after", "Whole tail", "Many draws"]
 TEXT_TABS = ["Surprise", "Branches", "A against B", "Replay", "Grammar", "Vocabulary", "Keep and share"]
 AWKWARD = " 咖啡 🙂\t<img src=x onerror=alert(1)> $x$ </script>\n"
 
@@ -24,6 +24,7 @@ def run(bench, count):
 def test_each_sampler_in_its_own_terms(bench):
     chart, formula = bench.locator("[data-chart=stage_chart]"), bench.locator(".sl-formula")
     bench.get_by_label("Prompt", exact=True).fill("I like tea. We all like cake. They all like")
+    open_tab(bench, "Decision")
     for chain, drawn, worked in [
         ("TopP(0.9)", "cumulative mass", "≥ 90%"),
         ("MinP(0.1)", "ratio to the favourite", "keep p ≥ 0.1 ×"),
@@ -48,6 +49,7 @@ def test_each_sampler_in_its_own_terms(bench):
     bench.get_by_label("Find a token").fill("zebra")
     bench.locator(".sl-found").get_by_label("Pin ␣zebra", exact=True).click()
     expect(bench.locator(".sl-pinned td").last).to_contain_text(re.compile(r"%rank [\d,]{3,}"))
+    open_tab(bench, "Table")
     bench.get_by_label("Scale").select_option("log-probability")
     expect(bench.locator(".sl-pinned td").last).to_contain_text(re.compile(r"^-\d+\.\d\d"))
     open_tab(bench, "Whole tail")
@@ -62,12 +64,13 @@ def test_each_sampler_in_its_own_terms(bench):
 
 def test_branches_a_against_b_and_replay(bench):
     tokens, text = bench.locator(".sl-tokens .sl-token"), bench.locator(".sl-tokens")
+    open_tab(bench, "Table")
     press(bench, "Greedy")
     run(bench, 8)
     first = text.text_content()
     tokens.nth(2).click()
     expect(bench.locator(".sl-inspector h3")).to_contain_text("Token 3:")
-    bench.locator(".sl-force").nth(3).click()
+    bench.locator(".sl-row .sl-force").nth(3).click()
     expect(tokens).to_have_count(3)
     expect(tokens.last).to_contain_class("sl-forbidden")
     enter(bench.get_by_label("Text to force"), " and a frog")
@@ -78,6 +81,7 @@ def test_branches_a_against_b_and_replay(bench):
     bench.get_by_label("Text so far").press("ArrowDown")
     expect(text).to_contain_text("and a frog")
 
+    open_tab(bench, "Table")
     tokens.first.click()
     expect(bench.locator(".sl-inspector h3")).to_contain_text("Token 1:")
     press(bench, "Nucleus")
@@ -98,7 +102,7 @@ def test_branches_a_against_b_and_replay(bench):
     bench.get_by_label("Text to replay").fill(AWKWARD)
     press(bench, "Replay")
     expect(text).to_contain_text("<img src=x onerror=alert(1)> $x$ </script>↵")
-    for shown in ("咖", "🙂", "⇥", "‹E5›"):
+    for shown in ("咖啡 🙂", "⇥"):
         expect(text).to_contain_text(shown)
     expect(bench.locator(".sl-replay p")).to_contain_text("TopP(0.9) would have forbidden")
 
@@ -134,9 +138,12 @@ def test_keeping_and_sharing(bench, page, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "run.html").as_uri())
     expect(page.locator(".sl-tokens")).to_have_text(shown)
+    open_tab(page, "Branches")
     page.locator(".sl-branches [aria-current=false]").click()
     page.locator(".sl-token").nth(3).click()
-    page.locator("[data-stage='1']").click()
+    open_tab(page, "Flow")
+    press(page, "Stage 2: TopP")
+    open_tab(page, "Decision")
     expect(page.locator("h3")).to_contain_text("Token 4:")
     expect(page.locator("[data-chart=stage_chart]")).to_contain_text("cumulative mass")
     assert len(requests) == 1
@@ -146,7 +153,7 @@ def test_the_page_of_a_run_loaded_without_its_model(page, toy, tmp_path):
     lab.generate(toy, "<b>", lab.TopK(3), max_tokens=5).save(tmp_path / "run.json")
     lab.to_html(lab.Run.load(tmp_path / "run.json"), tmp_path / "run.html")
     page.goto((tmp_path / "run.html").as_uri())
-    page.locator("[data-stage='0']").click()
+    press(page, "Stage 1: TopK")
     expect(page.locator(".sl-working")).to_contain_text("TopK(3) keeps 3")
     expect(page.locator("main")).not_to_contain_text("false")
 

@@ -17,6 +17,7 @@ def test_jupyter_keeps_its_token_and_loopback_defaults(server, page):
 
 def test_step_slide_mask_and_steer(bench):
     tokens, kept = bench.locator(".sl-token"), bench.locator(".sl-kept td")
+    open_tab(bench, "Table")
     press(bench, "Step")
     press(bench, "Step")
     expect(tokens).to_have_count(2)
@@ -48,7 +49,6 @@ def test_step_slide_mask_and_steer(bench):
     expect(bench.locator("[data-chart=stage_chart]")).to_contain_text("Before and after TopP(0.95)")
     assert [trace["name"] for trace in chart_data(bench, "stage_chart")] == ["before", "after", "removed"]
 
-    press(bench, "Table")
     open_tab(bench, "Grammar")
 
     # The JSON grammar masks the model's favourites, says why, and the text that follows is JSON.
@@ -56,6 +56,7 @@ def test_step_slide_mask_and_steer(bench):
     bench.get_by_label("Chat").check()
     expect(bench.locator(".sl-prompt")).to_contain_text("<|im_start|>assistant")
     bench.get_by_label("Grammar", exact=True).select_option("json")
+    open_tab(bench, "Table")
     masked = bench.locator(".sl-removed", has_text="✕ Grammar(json)")
     expect(masked.nth(4)).to_be_visible()
     masked.nth(1).hover()
@@ -66,6 +67,7 @@ def test_step_slide_mask_and_steer(bench):
     assert re.match(r'\{[↵\s]*"[^"]+": ?', "".join(tokens.all_text_contents()))
 
     # Mirostat's trace.
+    open_tab(bench, "Grammar")
     bench.get_by_label("Grammar", exact=True).select_option("")
     bench.get_by_label("Chat").uncheck()
     open_tab(bench, "Surprise")
@@ -155,6 +157,7 @@ def test_mistakes_are_shown_in_the_widget_and_the_text_is_kept(bench):
 
 def test_banning_and_boosting_by_a_click(bench):
     chain, favourite = bench.get_by_label("Chain as text"), bench.locator(".sl-row").first
+    open_tab(bench, "Table")
     label = favourite.locator(".sl-label").inner_text()
     favourite.get_by_label("Ban").click()
     expect(favourite).to_contain_text("✕ LogitBias")

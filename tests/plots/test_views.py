@@ -70,11 +70,50 @@ def test_percent(probability, text):
 def test_tokens_stay_text_in_html(toy):
     run = lab.replay(toy, HOSTILE, HOSTILE + " \n").force([toy.id(b"\xc3"), toy.id(b"\xa9"), toy.id(b"\xff")])
     page = Page(run._repr_html_())
-    assert f"{HOSTILE}{HOSTILE} ↵‹C3›é‹FF›" in page.text
+    assert f"{HOSTILE}{HOSTILE} ↵é‹FF›" in page.text
     assert page.tags == {"div", "span", "br"}
     table = Page(run.steps[2]._repr_html_())
     assert "</script>" in table.text
     assert "script" not in table.tags
+
+
+def test_a_character_that_spans_tokens_shows_its_bytes_only_while_it_is_unfinished(toy):
+    run = lab.replay(toy, "a", [toy.id(b"\xc3")], lab.Penalties(2))
+    assert 'data-unfinished="‹C3›"></span></div>' in run._repr_html_()
+    run.force([toy.id(b"\xa9")])
+    assert Page(run._repr_html_()).text.startswith("aé\n")
+    echoes = run.peek().stages[0]._repr_html_().partition('class="sl-echoes"')[2].partition("</div>")[0]
+    assert ("é" in echoes, "‹" in echoes) == (True, False)
+
+
+def test_a_stage_shows_its_code_and_gives_its_figures_in_words(toy):
+    @lab.stage
+    def noting(candidates, context):
+        context.report(long_shots=1234)
+        return candidates
+
+    step = lab.Run(toy, "a", Grammar('root ::= "{"') | lab.TopP(0.5) | noting()).peek()
+    grammar, top_p, own = (Page(stage._repr_html_()).text for stage in step.stages)
+    assert "Whether the text so far is complete: no." in grammar
+    assert all(line in top_p for line in str(lab.TopP.definition).splitlines())
+    assert "Long shots: 1,234." in own
+    assert not any(name in step._repr_html_() for name in ("may_stop", "masked_mass", "top_p_mass"))
+
+
+def test_the_table_explains_a_forbidden_token_before_any_other(toy):
+    step = lab.replay(toy, "a", "<end>", Greedy()).steps[0]
+    assert f'"sl-why">{step.why(step.token)}<' in step._repr_html_()
+
+
+def test_the_sampled_mean_counts_only_the_steps_under_one_tau(toy):
+    run = lab.generate(toy, "a", TopK(9) | lab.IgnoreEos(), max_tokens=2)
+    for tau in (3, 4):
+        run.chain = lab.IgnoreEos() | Mirostat2(tau)
+        run.extend(2)
+    a, b, c, d = (step.sampled_surprise for step in run.steps[2:])
+    means = next(line.y for line in run.plot().data if line.name == "sampled mean")
+    assert means[:2] == (None, None)
+    assert means[2:] == pytest.approx([a, (a + b) / 2, c, (c + d) / 2], abs=1e-4)
 
 
 def test_charts_are_valid_plotly_with_escaped_labels_and_no_nan(toy):

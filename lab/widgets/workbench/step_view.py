@@ -50,7 +50,7 @@ class StepView:
                 "heading": self._heading,
                 "position": self._position,
                 "chosen": self._position is not None and self._position == selection.position,
-                "stage": self.stage if step.chain == self._session.run.chain else None,
+                "stage": selection.card(self._session.run),
                 "column": self.stage,
                 "outdated": self._outdated,
                 "previewing": self._previewing,

@@ -1,5 +1,6 @@
 // The chain editor. Its cards are built from the stages' declarations.
 import { button, element, errorBox, revertWithError, show } from "../../static/dom.js";
+import { keepDraft } from "../../static/drafts.js";
 import { grip } from "./dragging.js";
 
 function parameterControl(control, set) {
@@ -144,24 +145,14 @@ export function chainPanel(link) {
     "aria-label": "Chain as text",
     title: "The chain as Python and the command line write it. Copy it, or type another and press Enter.",
     spellcheck: "false",
-    onchange: sendText,
+    onchange: () => link.send({ action: "chain", edit: "text", text: text.value }),
     onkeydown(event) {
       if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
-      sendText();
+      text.dispatchEvent(new Event("change"));
     },
   });
-  let sent = null;
-  function sendText() {
-    if (text.value !== sent && text.value !== text.shownValue) link.send({ action: "chain", edit: "text", text: text.value });
-    sent = text.value;
-  }
-  function showText(latest) {
-    // `show` spares a box that has the focus, but this one keeps it after Enter.
-    if (latest !== text.shownValue && [sent, text.shownValue].includes(text.value)) text.value = latest;
-    if (latest !== text.shownValue) sent = null;
-    show(text, latest);
-  }
+  keepDraft(link, "chain", text, { commits: true });
 
   let cards = [];
   let structure = null;
@@ -188,7 +179,9 @@ export function chainPanel(link) {
       list.replaceChildren(...cards.map(({ node }) => node));
     }
     editor.cards.forEach((card, index) => cards[index].update(card));
-    showText(editor.text);
+    // `show` spares a box that has the focus, but this one keeps it after Enter.
+    if (text.value === text.shownValue) text.value = editor.text;
+    show(text, editor.text);
     markChosen();
   });
   link.watch("inspection", markChosen);

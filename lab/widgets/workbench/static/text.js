@@ -1,5 +1,6 @@
 // The text so far. The kernel sends the prompt and each token as escaped HTML.
 import { element } from "../../static/dom.js";
+import { keepDraft } from "../../static/drafts.js";
 
 const KEYS = {
   ArrowLeft: ["select", -1],
@@ -53,6 +54,7 @@ export function textPanel(link) {
       typed.select(); // kept, in case a grammar refuses it
     },
   });
+  if (!link.readOnly) keepDraft(link, "force", typed);
 
   let selected = cursor;
   function markSelected() {
