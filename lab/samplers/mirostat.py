@@ -17,6 +17,7 @@ from lab.sampling.explanation.working import Curve, Working
 from lab.sampling.step import Step
 
 _STEPS_OF_EVIDENCE = 12
+_NEXT_TO_NOTHING = 0.02  # of the probability
 
 
 def next_mu(mu: float, surprise: float, tau: float, eta: float) -> float:
@@ -177,10 +178,13 @@ def _why_out_of_reach(stage: Mirostat, index: int, steps: Sequence[Step]) -> str
     opening = f"{stage.label}: tau is out of reach. The latest tokens average {surprise:.1f} bits"
     if mu < first_mu and set(kept) == {1}:
         return f"{opening}, though it keeps only the favourite, so mu falls ({mu:.1f}). Raise tau."
-    if mu < first_mu or kept != came_in:
+    cuts = (
+        stages[index] for stages, count in zip(results, came_in, strict=True) if stages[index].kept < count
+    )
+    if mu < first_mu or any(cut.mass_removed > _NEXT_TO_NOTHING for cut in cuts):
         return ""
-    opening += f", though it cuts nothing, so mu climbs ({mu:.1f})."
-    if max(came_in) < size:
+    opening += f", though it cuts next to nothing, so mu climbs ({mu:.1f})."
+    if max(came_in) < size / 2:  # a ban or two is not the cause
         left = f"The stages before it leave at most {max(came_in):,} tokens."
         return f"{opening} {left} Move it before them, or lower tau."
     return f"{opening} Lower tau, or put a higher temperature before it."

@@ -160,3 +160,26 @@ def test_an_engine_s_button_says_what_it_could_not_take_from_the_model(bench):
     assert "not those of toy" in bench._chain_notes[0]
     send(bench, "chain", edit="preset", name="Greedy")
     assert bench._chain_notes == []
+
+
+def test_a_change_of_model_is_undone_and_redone(bench, toy):
+    send(bench, "run")
+    bench.show(pinned="a")
+    send(bench, "model", key=OTHER)
+    send(bench, "undo")
+    assert (bench.run.model, len(bench._tokens), bench._selection["pinned"]) == (toy, 8, (1,))
+    assert (bench._models["chosen"], bench._models["kept"]) == ("first", [])
+    send(bench, "redo")
+    assert (bench._models["chosen"], bench._selection["pinned"]) == (OTHER, (2,))
+
+
+def test_autosave_comes_back_on_the_model_that_was_chosen_with_the_other_s_text_waiting(toy, tmp_path):
+    first = lab.Workbench(toy, "ab", max_tokens=3, autosave=tmp_path / "work.json")
+    send(first, "run")
+    text = first.run.tokens
+    send(first, "model", key=OTHER)
+    send(first, "step")
+    bench = lab.Workbench(toy, "ab", max_tokens=3, autosave=tmp_path / "work.json")
+    assert (bench.run.model.name, bench.run.tokens) == ("other", first.run.tokens)
+    send(bench, "open_waiting", index=0)
+    assert (bench.run.model, bench.run.tokens, len(bench._models["kept"])) == (toy, text, 1)

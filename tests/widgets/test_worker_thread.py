@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import lab
+from lab import files
 from tests.support.events import post
 from tests.support.toy import ToyModel
 
@@ -82,3 +83,29 @@ def test_a_comparison_can_be_edited_and_stopped_while_it_runs():
     model.released.set()
     wait_for_jobs(comparison)
     assert (comparison._status["stopped"], comparison.result) == (True, None)
+
+
+def test_an_exception_on_the_worker_reaches_the_page(toy):
+    bench = lab.Workbench(toy, "a")
+    post(bench, "run_both")
+    wait_for_task(bench)
+    post(bench, "side", index=2, position=0)
+    wait_for_jobs(bench)
+    assert bench._errors["unexpected"].startswith("Unexpected IndexError")
+
+
+def test_the_worker_never_waits_for_the_autosave_file(toy, tmp_path, monkeypatch):
+    writing, released, write = threading.Event(), threading.Event(), files.write_whole
+
+    def slow_write(path, data):
+        writing.set()
+        assert released.wait(60)
+        write(path, data)
+
+    monkeypatch.setattr(files, "write_whole", slow_write)
+    bench = lab.Workbench(toy, "a", autosave=tmp_path / "work.json")
+    bench.seed = 1
+    assert writing.wait(60)
+    bench.seed = 2
+    released.set()
+    assert lab.Workbench(toy, "a", autosave=tmp_path / "work.json").seed == 2
