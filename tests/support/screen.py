@@ -47,7 +47,11 @@ def assert_on_one_screen(bench):
 
 def serious_violations(page):
     """What axe-core finds wrong with the widgets."""
-    found = Axe().run(page, ".sl-widget").response["violations"]
+    if not page.evaluate("'axe' in window"):  # Axe.run would send its half a megabyte each time
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate(
+        "async () => (await axe.run('.sl-widget', { resultTypes: ['violations'] })).violations"
+    )
     return [
         (violation["id"], node["html"][:200], node["failureSummary"])
         for violation in found

@@ -50,7 +50,7 @@ export function tabsPanel(link, modules) {
     current = name;
     const { label, group } = tabs.find((tab) => tab.name === name);
     view.dataset.open = name;
-    view.ariaLabel = label;
+    view.ariaLabel = `${label} view`;
     for (const [other, node] of buttons) node.setAttribute("aria-selected", other === name);
     markTabStop(buttons.get(name));
     for (const node of panels.values()) node.hidden = node !== panels.get(name);
