@@ -135,7 +135,7 @@ def surprise_trace(steps: Sequence[Step]) -> Chart:
     def dots(name: str, values: Iterable[float | None], colour: str, symbol: str) -> dict[str, Any]:
         if len(steps) > _MOST_DOTS:  # so many markers are slow to draw, so use a thin line
             return line(name, values, colour) | {"line": {"color": colour, "width": 0.5}, "opacity": 0.5}
-        marker = {"color": colour, "size": 5, "symbol": symbol}
+        marker = {"color": colour, "size": 7, "symbol": symbol}
         return line(name, values, colour) | {"mode": "markers", "marker": marker}
 
     positions, surprises = list(range(1, len(steps) + 1)), [step.surprise for step in steps]

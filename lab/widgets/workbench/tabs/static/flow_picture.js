@@ -4,6 +4,7 @@ import { svgElement } from "../../../static/dom.js";
 const GATE = 5; // the width of the bar at which a ribbon has exactly its column's probability
 const HOLD = 0.22; // a stage first cuts, and only then does what is left spread out
 const FALL = 0.92; // how far along its stage a removed ribbon gets
+const FIGURE_EMS = 3;
 const HAIRLINE = 0.6; // so that a ribbon too thin to see can still be followed
 
 function carried(x0, x1, from, to, hold) {
@@ -24,6 +25,16 @@ function fallen(x0, x1, { top, height, loss }, drop) {
   const high = top + height - loss;
   const low = high + Math.max(loss, HAIRLINE);
   return `M${x0},${high}Q${middle},${high} ${end},${high + drop}V${low + drop}Q${middle},${low} ${x0},${low}Z`;
+}
+
+/** The height at which a percentage fits inside a ribbon, just before its bar, or null if it doesn't. */
+function placeOfFigure(span, from, to, fontSize) {
+  const share = (FIGURE_EMS * fontSize) / ((1 - HOLD) * span);
+  const risen = 1.6 * share ** 2; // how much of its rise or fall the curve makes beside the figure, roughly
+  const bottomOf = ({ top, height }) => top + height;
+  const top = to.top + risen * Math.max(from.top - to.top, 0);
+  const bottom = bottomOf(to) + risen * Math.min(bottomOf(from) - from.loss - bottomOf(to), 0);
+  return share < 0.75 && bottom - top > 0.85 * fontSize ? (top + bottom) / 2 : null;
 }
 
 /** A gradient for what falls, which fades out between the foot of the columns and the floor. */
@@ -62,9 +73,9 @@ export function shapes(flow, bands, { xs, height, floor, fontSize }, fadeId) {
       }
       if (widths[at] === null) return;
       marks.push(svgElement("rect", { x: x - GATE / 2, y: band.top, width: GATE, height: band.height }));
-      if (at && at < xs.length - 1 && band.height > fontSize + 4 && x - xs[at - 1] > 6 * fontSize) {
-        marks.push(svgElement("text", { x: x - GATE - 1, y: band.top + band.height / 2 }, percents[at]));
-      }
+      if (!at || at === xs.length - 1) return; // the ends have labels
+      const y = placeOfFigure(x - xs[at - 1], bands[at - 1][index], band, fontSize);
+      if (y) marks.push(svgElement("text", { x: x - GATE - 1, y }, percents[at]));
     });
     const path = svgElement("path", { d: paths.join("") });
     return svgElement("g", { ...own, class: `sl-ribbon${drawn ? " sl-drawn" : ""}` }, path, ...marks);
