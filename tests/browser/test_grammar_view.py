@@ -25,7 +25,7 @@ def test_finding_out_why_the_react_grammar_never_answers(bench, page):
     bench.get_by_label("Prompt", exact=True).fill(PROMPT)
     bench.get_by_label("Chain as text").fill("Temperature(0.3)")
     bench.get_by_label("Chain as text").press("Enter")
-    bench.get_by_label("Grammar", exact=True).select_option("react-broken")
+    bench.get_by_role("combobox", name="Grammar", exact=True).select_option("react-broken")
     expect(bench.locator(".sl-marked .sl-next")).to_have_text(["T", "F"])
     run(bench)
     expect(bench.locator(".sl-status")).to_contain_text("token limit")
@@ -74,7 +74,7 @@ def test_finding_out_why_the_react_grammar_never_answers(bench, page):
 
 def test_a_schema_resampled_and_markup_as_text(bench):
     open_tab(bench, "Grammar")
-    bench.get_by_label("Grammar", exact=True).select_option("custom")
+    bench.get_by_role("combobox", name="Grammar", exact=True).select_option("custom")
     source = bench.get_by_label("Grammar source")
     source.fill('{"enum": ["<img src=x onerror=a> $x$"]}')
     bench.get_by_role("button", name="Apply").click()
