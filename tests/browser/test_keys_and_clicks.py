@@ -25,7 +25,7 @@ def test_the_keyboard_drives_the_workbench_and_never_loses_its_place(bench, page
 
     # Arrow keys and letters only browse the menu of stages.
     add.focus()
-    keys("ArrowDown", "ArrowDown", "ArrowUp", "Tab")
+    keys("ArrowDown", "ArrowDown", "ArrowUp", "Escape", "G", "Tab")
     expect(add).to_have_value("Add a stage…")
     add.focus()
     keys("ArrowDown", "X", "Enter")

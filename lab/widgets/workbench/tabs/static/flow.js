@@ -83,9 +83,9 @@ function endLabels(flow, bands, { xs, margin, head, height, fontSize }, isLast) 
 /** What became of a ribbon's token, and what can be done with it. */
 function story(link, ribbon) {
   const { token, label, percents, why } = ribbon;
-  const fate = percents.at(-1) ? `and ${percents.at(-1)} at the draw` : "and none at the draw";
+  const end = link.get("inspection").flow.verdict ? "at the draw" : "after these stages";
   const name = token === null ? label : `“${label}”`;
-  const text = `${percents[0] ?? "0%"} under the raw model, ${fate}. ${why}`;
+  const text = `${percents[0] ?? "0%"} under the raw model, and ${percents.at(-1) ?? "none"} ${end}. ${why}`;
   const words = element("span", { title: text }, element("b", {}, `${name}: `), text);
   if (token === null || link.readOnly) return [words];
   return [words, forceButton(link, token, label, "Force"), tokenButtons(link, token, label)];
