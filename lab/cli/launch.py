@@ -41,9 +41,10 @@ def open_lab(folder: Path, options: Sequence[str]) -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a GPU container
         start.append("--allow-root")
     command = [sys.executable, "-m", "jupyterlab", *start, *options]
+    environment = _environment("open")
     if sys.platform != "win32":
-        os.execve(sys.executable, command, _environment())  # so that Ctrl+C reaches JupyterLab, and only it
-    return subprocess.call(command, env=_environment())
+        os.execve(sys.executable, command, environment)  # so that Ctrl+C reaches JupyterLab, and only it
+    return subprocess.call(command, env=environment)
 
 
 def _prepare_workbench(copy: Path) -> None:
@@ -83,7 +84,7 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
         # A reloaded page leaves its kernel, and the model in it, behind.
         culling = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
         command = [sys.executable, "-m", "voila", str(path), "--token", "--template=sampling-lab"]
-        with subprocess.Popen([*command, *culling, *options], env=_environment()) as server:
+        with subprocess.Popen([*command, *culling, *options], env=_environment("present")) as server:
             signal.signal(signal.SIGTERM, lambda *_: server.terminate())
             try:
                 return server.wait()
@@ -91,9 +92,9 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
                 return server.wait()
 
 
-def _environment() -> dict[str, str]:
-    """Jupyter's search path starts with the folder of the lab's Voilà template and JupyterLab extension."""
-    folders = [str(Path(__file__).parents[1] / "widgets" / "jupyter")]
+def _environment(command: str) -> dict[str, str]:
+    """Jupyter's search path starts with a command's own folder: an extension, or a template for Voilà."""
+    folders = [str(Path(__file__).parents[1] / "widgets" / "jupyter" / command)]
     if inherited := os.getenv("JUPYTER_PATH"):
         folders.append(inherited)
     return os.environ | {"JUPYTER_PATH": os.pathsep.join(folders)}

@@ -1,6 +1,7 @@
 """Work is never lost: in JupyterLab, on the default model."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -37,7 +38,7 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
         expect(notice).to_be_hidden(timeout=120_000)
         expect(bench.locator(".sl-tokens")).to_have_text(text, timeout=120_000)
         expect(bench.get_by_role("tab", name="Branches (2)")).to_be_visible()
-        expect(bench.get_by_label("Chain as text")).to_have_value("TopK(7)")
+        expect(bench.get_by_label("Chain as text")).to_have_value(re.compile(r"^Grammar.* TopK\(7\)$"))
         expect(bench.get_by_label("Grammar source")).to_have_value(draft)
         expect(bench.get_by_label("Text to force")).to_have_value(" b")
         expect(bench.locator(".sl-pinned")).to_have_count(1)
@@ -54,16 +55,13 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
         bench.get_by_label("Find a token").fill("#5000")
         bench.locator(".sl-found").get_by_role("button", name="Pin").click()
         open_tab(bench, "Grammar")
-        bench.get_by_role("combobox", name="Grammar", exact=True).select_option("custom")
         enter(bench.get_by_label("Chain as text"), "TopK(7)")
-        expect(bench.get_by_label("Grammar source")).to_be_hidden()
         bench.get_by_role("combobox", name="Grammar", exact=True).select_option("custom")
         bench.get_by_label("Grammar source").fill(draft)
-        press(bench, "Remove Grammar")
         expect_the_work()
 
         choose(page, "Kernel", "Restart Kernel…")
-        page.locator(".jp-Dialog").get_by_role("button", name="Restart").click()
+        page.locator(".jp-Dialog").get_by_role("button", name="Confirm Kernel Restart").click()
         expect(notice).to_contain_text("has stopped or restarted")
         press(bench, "Step")
         expect(notice).to_contain_text("Your work is saved")

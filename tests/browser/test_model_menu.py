@@ -16,7 +16,7 @@ def test_switching_models(page, tiny_gguf, caches, tmp_path):
         page.goto(link)
         bench = page.locator(".sl-workbench")
         menu, tokens = bench.get_by_role("combobox", name="Model"), bench.locator(".sl-token")
-        expect(bench.locator(".sl-step")).to_be_visible(timeout=120_000)
+        expect(bench.locator(".sl-flow svg")).to_be_visible(timeout=120_000)
         press(bench, "Step")
         expect(tokens).to_have_count(1)
 
@@ -29,7 +29,8 @@ def test_switching_models(page, tiny_gguf, caches, tmp_path):
         expect(bench.locator(".sl-model-notices")).to_be_hidden()
 
         menu.select_option(label="pulled:8b (1 MB)")
-        expect(bench.locator(".sl-model")).to_contain_text("pulled:8b on")
+        expect(bench.locator(".sl-kept-work")).to_be_visible()
+        expect(menu.locator("option:checked")).to_contain_text("pulled:8b")
         expect(tokens).to_have_count(0)
         expect(bench.locator(".sl-kept-work")).to_contain_text("tiny stays in memory, with your text")
         press(bench, "Ollama")

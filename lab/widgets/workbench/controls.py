@@ -34,7 +34,7 @@ def view(session: Session) -> dict[str, Any]:
     else:
         text = run.prompt_text
     return {
-        "model": f"{run.model.name} on {run.model.device}",
+        "model": f"Running on {run.model.device}",
         "has_template": run.model.chat_template is not None,
         "text": text,
         "chat": isinstance(prompt, Chat),
