@@ -173,7 +173,9 @@ def test_banning_and_boosting_by_a_click(bench):
     bench.get_by_label("Split the prompt").check()
     expect(bench.locator(".sl-chips").last.locator(".sl-label").first).to_have_text("Once")
     press(bench, "Ollama")
-    expect(chain).to_have_value("TopK(40) | TopP(0.9) | Temperature(0.8)")
+    expect(chain).to_have_value(
+        re.compile(r"^LogitBias\(.+\) \| TopK\(40\) \| TopP\(0.9\) \| Temperature\(0.8\)$")
+    )
 
 
 def test_a_stage_written_in_a_cell(bench, page):

@@ -1,3 +1,4 @@
+import html
 import json
 import math
 from html.parser import HTMLParser
@@ -102,7 +103,7 @@ def test_a_stage_shows_its_code_and_gives_its_figures_in_words(toy):
 
 def test_the_table_explains_a_forbidden_token_before_any_other(toy):
     step = lab.replay(toy, "a", "<end>", Greedy()).steps[0]
-    assert f'"sl-why">{step.why(step.token)}<' in step._repr_html_()
+    assert f'"sl-why">{html.escape(step.why(step.token))}<' in step._repr_html_()
 
 
 def test_the_sampled_mean_counts_only_the_steps_under_one_tau(toy):
