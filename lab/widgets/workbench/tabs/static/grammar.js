@@ -26,7 +26,7 @@ function testBox(link, content) {
 function railroadBox(link, content) {
   const rules = element("select", { "aria-label": "Rule to draw", title: "The rule in the diagram" });
   rules.addEventListener("change", () => ask(link, "rule", rules.value || null));
-  const drawing = element("div", { class: "sl-scroll sl-railroad" });
+  const drawing = element("div", { class: "sl-scroll sl-railroad", tabindex: 0 });
   const title = element("h4");
   drawing.addEventListener("click", ({ target }) => {
     const name = target.closest(".non-terminal")?.querySelector("title").textContent;
@@ -121,14 +121,10 @@ export function panel(link, tab) {
     for (const node of [body, masking, editor.apply]) node.hidden = !view?.editor.chosen;
   });
   const railroad = railroadBox(link, content);
+  const chart = tab.chart("mask_chart", { byPosition: true });
   body.append(
-    element("div", {}, ...editor.parts, ...testBox(link, content), ...railroad.parts),
-    element(
-      "div",
-      {},
-      tab.chart("mask_chart", { byPosition: true }),
-      ...stepBox(link, content, railroad.choose),
-    ),
+    element("div", {}, ...editor.parts, ...testBox(link, content), ...railroad.parts, chart),
+    element("div", {}, ...stepBox(link, content, railroad.choose)),
   );
 
   const heading = element("header", {}, editor.picker, editor.apply, masking, diagnose);

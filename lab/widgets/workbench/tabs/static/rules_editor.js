@@ -30,7 +30,9 @@ export function rulesEditor(link, content) {
   const source = editor.field;
   source.title = "GBNF, or a JSON Schema to turn into GBNF";
   const made = markedEditor("The schema's rules", { readonly: true });
-  const madeBox = element("div", { class: "sl-made" }, element("h4", {}, "The schema's rules"), made.node);
+  made.field.title = "The rules that the schema becomes";
+  made.node.classList.add("sl-made");
+  const editors = element("div", { class: "sl-editors" }, editor.node, made.node);
   const problem = element("div", { class: "sl-error", role: "alert", "data-place": "grammar" });
   const warnings = element("div", { class: "sl-warning", tabindex: 0 });
 
@@ -62,7 +64,7 @@ export function rulesEditor(link, content) {
     const marks = (spans, name) => spans.map((span) => [...span, name]);
     const live = [...marks(view.spans, "sl-next"), ...marks(view.calls, "sl-open")];
     editor.paint(isKnown ? text : source.value, isKnown && !rules ? live : [], view.draft.line);
-    madeBox.hidden = !rules;
+    made.node.hidden = !rules;
     if (made.field.value !== rules) made.field.value = rules;
     made.paint(rules, rules ? live : []);
     problem.textContent = link.get("errors").grammar ?? view.draft.error;
@@ -91,5 +93,5 @@ export function rulesEditor(link, content) {
     refresh();
   });
   link.watch("errors", refresh);
-  return { picker, apply, caution, parts: [editor.node, problem, warnings, madeBox] };
+  return { picker, apply, caution, parts: [editors, problem, warnings] };
 }
