@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from lab.errors import counted
 from lab.samplers.truncation import Truncation
 from lab.sampling.arrays import Floats, Mask
 from lab.sampling.candidates import LN2, Candidates
@@ -184,7 +185,8 @@ def _why_out_of_reach(stage: Mirostat, index: int, steps: Sequence[Step]) -> str
     if mu < first_mu or any(cut.mass_removed > _NEXT_TO_NOTHING for cut in cuts):
         return ""
     opening += f", though it cuts next to nothing, so mu climbs ({mu:.1f})."
-    if max(came_in) < size / 2:  # a ban or two is not the cause
-        left = f"The stages before it leave at most {max(came_in):,} tokens."
-        return f"{opening} {left} Move it before them, or lower tau."
+    cut_later = any(step.kept < count / 2 for step, count in zip(steps, kept, strict=True))
+    if cut_later or max(came_in) < size / 2:  # a ban or two is not the cause
+        left = counted(max(step.kept for step in steps), "token")
+        return f"{opening} The other stages leave at most {left}. Switch them off, or lower tau."
     return f"{opening} Lower tau, or put a higher temperature before it."

@@ -135,7 +135,10 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
 
     # A schema, one's own grammar and an edited bundled one each stay editable.
     open_tab(bench, "Grammar")
-    menu, source = bench.get_by_role("combobox", name="Grammar", exact=True), bench.get_by_label("Grammar source")
+    menu, source = (
+        bench.get_by_role("combobox", name="Grammar", exact=True),
+        bench.get_by_label("Grammar source"),
+    )
     menu.select_option("custom")
     source.fill(SCHEMA)
     press(bench, "Apply")

@@ -64,6 +64,23 @@ def test_the_workbench_comes_back_as_it_was_left(file):
     assert (again._history["undo"], again._notices["notes"], again._saving["news"]) == ("", [], "")
 
 
+def test_the_text_that_a_new_prompt_replaced_is_one_undo_away_even_days_later(file):
+    bench = opened(file)
+    do_some_work(bench)
+    before, bench.prompt = work_of(bench._session), "x"
+    for seed in (1, 2):
+        bench.close()
+        bench = opened(file)
+        bench.seed = seed
+    after = work_of(bench._session)
+    for action in ("undo", "undo"):
+        send(bench, action)
+    assert (work_of(bench._session), bench._history["undo"]) == (before, "")
+    for action in ("redo", "redo"):
+        send(bench, action)
+    assert work_of(bench._session) == after
+
+
 def test_the_sample_of_version_1_opens(file):
     bench, expected = opened(shutil.copy(SAMPLE, file)), lab.Workbench(ToyModel(), "ab", max_tokens=4)
     do_some_work(expected)

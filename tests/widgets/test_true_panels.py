@@ -189,7 +189,8 @@ def test_a_schema_s_warning_is_shown_wherever_it_is_typed(bench):
 @pytest.mark.parametrize(
     ("chain", "words"),
     [
-        (TopK(3) | Mirostat2(5), "leave at most 3 tokens. Move it before them"),
+        (TopK(3) | Mirostat2(5), "leave at most 3 tokens. Switch them off"),
+        (Mirostat2(5) | TopK(3), "leave at most 3 tokens. Switch them off"),
         (Mirostat2(9), "mu climbs"),
         (Mirostat2(0.1, feedback="model"), "only the favourite, so mu falls"),
         (Mirostat2(2), None),
@@ -203,7 +204,9 @@ def test_mirostat_says_when_tau_is_out_of_reach(toy, chain, words):
         return
     (note,) = bench._chain_notes
     latest = bench.run.steps[-12:-1]
-    surprises = [step.surprise if "falls" in words else step.sampled_surprise for step in latest]
+    (index,) = (at for at, stage in enumerate(bench.run.chain) if isinstance(stage, Mirostat2))
+    fed_back = (step.raw if "falls" in words else step.stages[index].after for step in latest)
+    surprises = [-math.log2(probs[step.token]) for probs, step in zip(fed_back, latest, strict=True)]
     assert f"tau is out of reach. The latest tokens average {sum(surprises) / 11:.1f} bits" in note
     assert words in note
     bench.chain = Mirostat2(3)

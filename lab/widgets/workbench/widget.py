@@ -242,7 +242,7 @@ class Workbench(ScheduledWidget):
     def _carry_on(self) -> None:
         """Have the work saved, and the task go on."""
         session, autosave = self._session, self._autosave
-        if autosave and not session.opening and autosave.offer(session.history.present):
+        if autosave and not session.opening and autosave.offer(session):
             self._scheduler.defer(autosave.flush)
         if session.running:
             self._schedule(self._advance)

@@ -10,7 +10,7 @@ from lab.errors import StoreError
 from lab.widgets.error_messages import message_for
 from lab.widgets.workbench.keeping import work_format
 from lab.widgets.workbench.keeping.shared_file import SharedFile
-from lab.widgets.workbench.keeping.snapshot import Snapshot
+from lab.widgets.workbench.keeping.work_format import Contents
 
 if TYPE_CHECKING:
     from lab.widgets.workbench.session import Session
@@ -27,7 +27,7 @@ class Autosave:
         self._on_news = on_news
         start = work_format.Start.of(session.history.present)
         self._writer = work_format.Writer(self._file.writer, start)
-        self._pending: Snapshot | None = None
+        self._pending: Contents | None = None
         self._written: bytes | None = None
         self._handing_over, self._writing = threading.Lock(), threading.Lock()
         self._views = 0
@@ -44,22 +44,25 @@ class Autosave:
     def view(self) -> dict[str, str]:
         return {"file": str(self._file.path), "news": self.news, "failure": self._failure}
 
-    def offer(self, snapshot: Snapshot) -> bool:
-        """Make this the next to be written. True if a call of `flush` has yet to be arranged."""
+    def offer(self, session: "Session") -> bool:
+        """Make its work the next to be written. True if a call of `flush` has yet to be arranged."""
+        contents = Contents(
+            session.history.present, session.history.last_replaced() or session.waiting.replaced
+        )
         if self._written is None:  # a workbench that is only opened leaves the file alone
-            self._written = self._writer.write(snapshot)
+            self._written = self._writer.write(contents)
             return False
         with self._handing_over:
-            earlier, self._pending = self._pending, snapshot
+            earlier, self._pending = self._pending, contents
         return earlier is None
 
     def flush(self) -> None:
         with self._writing:
             with self._handing_over:
-                snapshot, self._pending = self._pending, None
+                contents, self._pending = self._pending, None
             before = self.view()
-            if snapshot is not None:
-                self._write(snapshot)
+            if contents is not None:
+                self._write(contents)
             has_news = self.view() != before
         if has_news:
             self._on_news()
@@ -92,9 +95,9 @@ class Autosave:
         except OSError as error:
             return f"It can't be renamed ({error.strerror}), and is left as it is."
 
-    def _write(self, snapshot: Snapshot) -> None:
+    def _write(self, contents: Contents) -> None:
         try:
-            if (data := self._writer.write(snapshot)) != self._written:
+            if (data := self._writer.write(contents)) != self._written:
                 self.news = self._file.write(data) or self.news
                 self._written = data
             self._failure = ""

@@ -44,8 +44,9 @@ class History:
 
     def view(self) -> dict[str, str]:
         """What each button would undo or redo, if anything."""
+        from_file = "the last change of prompt or run" if self._can_undo_from_file else ""
         return {
-            "undo": self.present.difference(self._past[-1]) if self._past else "",
+            "undo": self.present.difference(self._past[-1]) if self._past else from_file,
             "redo": self.present.difference(self._future[-1]) if self._future else "",
         }
 
@@ -72,6 +73,8 @@ class History:
         self.record()
         if self._past:
             self._move(self._past, self._future)
+        elif self._can_undo_from_file:
+            self._session.waiting.bring_back_replaced()
         elif self._is_cut_short:
             self._session.say("Earlier changes can't be undone: the history has reached its limit.")
         else:
@@ -83,6 +86,27 @@ class History:
             self._move(self._future, self._past)
         else:
             self._session.say("There is nothing to redo.")
+
+    def count_as_undone(self) -> None:
+        """The session has been put back by other means. Redo gives what it last held."""
+        self._future.append(self.present)
+        self.present = Snapshot.of(self._session)
+
+    def last_replaced(self) -> Snapshot | None:
+        """The latest work whose text gave way to a new prompt or another run."""
+        present = self.present
+        for one in reversed(self._past):
+            if (
+                one.text.tips
+                and one.text.run.tree is not present.text.run.tree
+                and one.model is present.model
+            ):
+                return one
+        return None
+
+    @property
+    def _can_undo_from_file(self) -> bool:
+        return self._session.waiting.replaced is not None and not self._is_cut_short
 
     def holds_a_text_of(self, model: LanguageModel) -> bool:
         return any(one.model is model and one.text.tips for one in self._past)

@@ -27,11 +27,13 @@ class WaitingWork:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self.works: tuple[SavedWork, ...] = ()
+        self.replaced: SavedWork | None = None
+        """The text that gave way last, before the file was opened. Undo brings it back."""
 
     def resume(self, document: Document, start: Start) -> None:
         """Take a file's work, and start to open the part that belongs on the screen."""
         session = self._session
-        self.works = document.works
+        self.works, self.replaced = document.works, document.replaced
         session.history.clear()
         if document.start.model == start.model:  # any other model was chosen in the menu
             work: SavedWork | None = self.works[0]
@@ -47,6 +49,15 @@ class WaitingWork:
             case {"action": "discard_waiting", "index": int(index)} if index in range(len(self.works)):
                 self._remove(self.works[index])
                 self._session.errors.dismiss("waiting")
+
+    def bring_back_replaced(self) -> None:
+        def task(work: SavedWork) -> Iterator[object]:
+            yield from self._opening(work)
+            self.replaced, self._session.notes = None, []
+            self._session.history.count_as_undone()
+
+        if self.replaced is not None:
+            self._start(self.replaced, task(self.replaced))
 
     def view(self) -> list[str]:
         return [_described(work) for work in self.works]

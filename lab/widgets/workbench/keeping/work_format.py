@@ -12,7 +12,6 @@ from lab.errors import LabError, StoreError
 from lab.generation.run import Run
 from lab.generation.saved.bookmark import Bookmark
 from lab.generation.saved.outline import Outline, WrittenSteps, write_outline, write_prompt
-from lab.generation.tree import Node
 from lab.sampling.declaration.validation import whole_number
 from lab.widgets.workbench.keeping.snapshot import Snapshot
 from lab.widgets.workbench.keeping.tab_states import nodes_in, write_state
@@ -53,6 +52,16 @@ class Document:
     start: Start
     works: tuple[SavedWork, ...]
     """The first was on the screen."""
+    replaced: SavedWork | None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What there is to write."""
+
+    present: Snapshot
+    replaced: Snapshot | SavedWork | None
+    """The history is not saved, but for this: a slip in the prompt's box must not cost a text for good."""
 
 
 @contextmanager
@@ -80,7 +89,9 @@ def read(data: bytes) -> Document:
             raise ValueError("its writer is not an id")
         if not saved["works"]:
             raise ValueError("it holds no work")
-        return Document(saved["writer"], Start(**saved["start"]), tuple(map(SavedWork, saved["works"])))
+        works = tuple(map(SavedWork, saved["works"]))
+        replaced = None if saved["replaced"] is None else SavedWork(saved["replaced"])
+        return Document(saved["writer"], Start(**saved["start"]), works, replaced)
 
 
 class Writer:
@@ -90,27 +101,31 @@ class Writer:
         self._header = {"format": FORMAT, "version": VERSION, "writer": writer, "start": vars(start)}
         self._steps: dict[Run, WrittenSteps] = {}
 
-    def write(self, snapshot: Snapshot) -> bytes:
-        texts = {snapshot.model_key: snapshot.text, **snapshot.other_texts}
-        in_tabs = tuple(nodes_in(tuple(snapshot.tabs.values())))
-        self._steps = {
-            text.run: self._steps_of(text, in_tabs if text is snapshot.text else ())
-            for text in texts.values()
-        }
-        works: list[Mapping[str, Any]] = [
-            {
-                "model": {"key": key, "name": text.run.model.name},
-                "bench": _bench(snapshot, self._steps[text.run]) if text is snapshot.text else None,
-                "run": write_outline(text, self._steps[text.run]),
-            }
-            for key, text in texts.items()
-        ]
-        works += (work.saved for work in snapshot.waiting)
-        return json.dumps(self._header | {"works": works}, separators=(",", ":")).encode() + b"\n"
+    def write(self, contents: Contents) -> bytes:
+        present, replaced = contents.present, contents.replaced
+        known, self._steps = self._steps, {}
 
-    def _steps_of(self, text: Bookmark, also: tuple[Node, ...]) -> WrittenSteps:
-        ends, known = (*text.tips, text.head, *also), self._steps.get(text.run)
-        return known if known and known.ends == ends else WrittenSteps(text.run, ends)
+        def work(key: str, text: Bookmark, whole: Snapshot | None = None) -> Mapping[str, Any]:
+            ends = (*text.tips, text.head, *nodes_in(tuple(whole.tabs.values()) if whole else ()))
+            steps = known.get(text.run)
+            if steps is None or steps.ends != ends:
+                steps = WrittenSteps(text.run, ends)
+            self._steps[text.run] = steps
+            return {
+                "model": {"key": key, "name": text.run.model.name},
+                "bench": _bench(whole, steps) if whole else None,
+                "run": write_outline(text, steps),
+            }
+
+        works = [work(present.model_key, present.text, present)]
+        works += (work(key, text) for key, text in present.other_texts.items())
+        works += (waiting.saved for waiting in present.waiting)
+        document = self._header | {"works": works, "replaced": None}
+        if isinstance(replaced, Snapshot):
+            document["replaced"] = work(replaced.model_key, replaced.text, replaced)
+        elif replaced is not None:
+            document["replaced"] = replaced.saved
+        return json.dumps(document, separators=(",", ":")).encode() + b"\n"
 
 
 def _bench(snapshot: Snapshot, steps: WrittenSteps) -> dict[str, Any]:

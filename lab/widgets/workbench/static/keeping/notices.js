@@ -5,11 +5,12 @@ const UNLOADING_MS = 3_000;
 
 const notice = (kind, role, ...children) => element("div", { class: `sl-notice ${kind}`, role }, ...children);
 
-function connectionAdvice(state, isSaved, inVoila) {
+function connectionAdvice(state, isSaved, inVoila, canStart) {
   if (state === "silent") return "Waiting for the kernel. It may be busy, or running a cell.";
   const outcome = isSaved ? "Your work is saved, and comes back." : "With no autosave file, it starts afresh.";
   if (state === "gone") {
-    const cure = inVoila ? "Reload this page." : "Run its cell again, with Run ▸ Run All Cells.";
+    const inNotebook = canStart ? "Press Start again." : "Run its cell again, as Run ▸ Run All Cells does.";
+    const cure = inVoila ? "Reload this page." : inNotebook;
     return `This workbench's kernel has stopped or restarted. ${cure} ${outcome}`;
   }
   const command = inVoila ? "the same sampling-lab present command" : "JupyterLab";
@@ -28,8 +29,9 @@ function connectionNotice(link) {
     const inVoila = document.body.hasAttribute("data-voila");
     node.hidden = state === "connected";
     node.dataset.state = state;
-    text.textContent = node.hidden ? "" : connectionAdvice(state, Boolean(file) && !failure, inVoila);
     start.hidden = state !== "gone" || !node.closest("[data-starts-workbench]");
+    const isSaved = Boolean(file) && !failure;
+    text.textContent = node.hidden ? "" : connectionAdvice(state, isSaved, inVoila, !start.hidden);
   });
   return node;
 }
