@@ -29,6 +29,7 @@ class Ribbon:
     """For each column, how much of its width in the column before was removed by that column's stage."""
     why: str
     """Why it was removed, or else what changed its logit."""
+    pinned: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _token_ribbon(row: Row, columns: list[Column], colour: str) -> Ribbon:
         if column.stage is not None and widths[index] is None:
             losses[index] = widths[index - 1] or 0.0
     why = " ".join(filter(None, row.reasons[row.removed_at : len(columns)]))
-    return Ribbon(row.token, row.label, colour, widths, losses, why)
+    return Ribbon(row.token, row.label, colour, widths, losses, why, pinned=row.ranks is not None)
 
 
 def _rest_ribbon(columns: list[Column], others: list[Ribbon]) -> Ribbon:
@@ -95,7 +96,6 @@ def last_label(shown: Flow, ribbon: Ribbon) -> str:
 def for_page(shown: Flow, token: int, verdict: str) -> dict[str, Any]:
     """What flow.js draws. `verdict` says how the token was chosen, as "drawn" does; "" leaves it unmarked."""
     return {
-        "token": token if verdict else None,
         "verdict": verdict,
         "columns": [
             {
@@ -112,6 +112,7 @@ def for_page(shown: Flow, token: int, verdict: str) -> dict[str, Any]:
         "ribbons": [
             vars(ribbon)
             | {
+                "chosen": bool(verdict) and ribbon.token == token,
                 "last_label": last_label(shown, ribbon),
                 "percents": [None if width is None else percent(width) for width in ribbon.widths],
             }

@@ -60,6 +60,8 @@ def test_jupyterlab_opens_on_the_flow_and_fits_one_screen(bench, page):
     expect(caption).to_contain_text(re.compile(r"^“␣young”: [\d.]+% under the raw model"))
     press(bench, "Ribbon ␣great")
     expect(caption).to_contain_text("TopK(3) removes “␣great”")
+    press(caption, "Pin ␣great")
+    expect(bench.get_by_role("button", name="Ribbon ␣great")).to_contain_text("⚑")
     press(bench, "Stage 1: TopK")
     formula, code = bench.locator(".sl-formula"), bench.locator(".sl-definition")
     expect(code).to_contain_text("def top_k(")

@@ -3,7 +3,8 @@
 const FOCUSABLE = "button, input, select, textarea, [tabindex]";
 
 const isUsable = (node) => !node.disabled && node.checkVisibility();
-const nameOf = (node) => `${node.tagName} ${node.type} ${node.getAttribute("aria-label") ?? node.textContent}`;
+const nameOf = (node) =>
+  `${node.tagName} ${node.type} ${node.getAttribute("aria-label") ?? node.textContent}`;
 
 /** A node's ancestors below the root, from the outermost down, each with its place among its siblings. */
 function pathTo(node, root) {
@@ -20,7 +21,8 @@ function successor({ node, name, path }) {
   if (kept < 0) return null;
   let inPlace = path[kept].parent;
   const namesakes = [...inPlace.querySelectorAll(FOCUSABLE)].filter((other) => nameOf(other) === name);
-  for (const { index } of path.slice(kept)) inPlace = inPlace.children[index] ?? inPlace.lastElementChild ?? inPlace;
+  for (const { index } of path.slice(kept))
+    inPlace = inPlace.children[index] ?? inPlace.lastElementChild ?? inPlace;
   if (node.isConnected) return node;
   return namesakes.includes(inPlace) ? inPlace : (namesakes[0] ?? inPlace);
 }

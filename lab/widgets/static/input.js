@@ -19,7 +19,8 @@ function dropRepeatedClick(event) {
  */
 function keepKeyFromNotebook(event) {
   const { key, ctrlKey, metaKey } = event;
-  const isCommand = (ctrlKey || metaKey) && /^[a-z]$/i.test(key) && !EDITING_LETTERS.includes(key.toLowerCase());
+  const isCommand =
+    (ctrlKey || metaKey) && /^[a-z]$/i.test(key) && !EDITING_LETTERS.includes(key.toLowerCase());
   if (!isCommand) event.stopPropagation();
 }
 

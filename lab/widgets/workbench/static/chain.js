@@ -194,9 +194,10 @@ export function chainPanel(link) {
     "section",
     { class: "sl-chain" },
     heading,
+    element("div", { class: "sl-chain-body" }, list, text, ...presets),
+    // Below the cards, so that a slider holds still as they come and go.
     errorBox(link, "chain"),
     notes,
-    element("div", { class: "sl-chain-body" }, list, text, ...presets),
   );
   revertWithError(link, "chain", panel);
   return panel;

@@ -14,7 +14,8 @@ function tabsOf(run) {
   return [
     tab("flow", "Flow", "The probability, from the raw model to the draw", "step", flow),
     tab("table", "Table", "The likeliest tokens, stage by stage", "step", table),
-    run.steps[0].charts.length && tab("decision", "Decision", "Where the selected stage cuts", "step", decision),
+    run.steps[0].charts.length &&
+      tab("decision", "Decision", "Where the selected stage cuts", "step", decision),
     tab("surprise", "Surprise", "Each token's surprise", "text", surprise),
     run.branches.length > 1 && tab("branches", "Branches", "Every continuation", "text", branches),
   ].filter(Boolean);

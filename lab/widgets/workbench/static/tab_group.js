@@ -76,7 +76,10 @@ export function tabsPanel(link, modules) {
   }
 
   for (const { name, label, help, group } of tabs.toSorted((a, b) => a.group.localeCompare(b.group))) {
-    buttons.set(name, button(label, help, () => open(name), { role: "tab", "data-tab": name, "data-group": group }));
+    buttons.set(
+      name,
+      button(label, help, () => open(name), { role: "tab", "data-tab": name, "data-group": group }),
+    );
   }
   bar.append(...buttons.values());
   for (const { name } of tabs) {

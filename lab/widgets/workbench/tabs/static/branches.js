@@ -19,7 +19,11 @@ function nested(link, rows) {
   rows.forEach((row, index) => {
     const parent = latest[row.depth];
     if (!parent.lastChild.matches("ul")) parent.append(element("ul"));
-    latest[row.depth + 1] = element("li", { class: row.current && "sl-current" }, segmentButton(link, row, index));
+    latest[row.depth + 1] = element(
+      "li",
+      { class: row.current && "sl-current" },
+      segmentButton(link, row, index),
+    );
     parent.lastChild.append(latest[row.depth + 1]);
   });
   return element("ul", {}, root);
@@ -38,7 +42,10 @@ export function panel(link, tab) {
     const tip = [...tree.querySelectorAll("[aria-current=true]")].at(-1);
     markTabStop(tip);
     if (tip && (isFirst || !tree.matches(":hover"))) {
-      tree.scrollTo(tip.offsetLeft + tip.offsetWidth - tree.clientWidth + 8, tip.offsetTop - tree.clientHeight / 2);
+      tree.scrollTo(
+        tip.offsetLeft + tip.offsetWidth - tree.clientWidth + 8,
+        tip.offsetTop - tree.clientHeight / 2,
+      );
     }
   });
   const hint = link.readOnly

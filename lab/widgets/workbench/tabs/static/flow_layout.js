@@ -48,7 +48,9 @@ export function measure({ columns }, box) {
     clamp(NARROWEST_STAGE, leastEms(words, box.fontFamily) * SMALLEST_FONT + NAME_PADDING, WIDEST_NEED),
   );
   const spans = stageWidths(needed, box.width - 2 * margin);
-  const onOneLine = Math.min(...titles.map(({ words }, at) => (spans[at] - NAME_PADDING) / ems(words, box.fontFamily)));
+  const onOneLine = Math.min(
+    ...titles.map(({ words }, at) => (spans[at] - NAME_PADDING) / ems(words, box.fontFamily)),
+  );
   const nameSize = Math.floor(clamp(SMALLEST_FONT, onOneLine, fontSize));
   const breaks = onOneLine < SMALLEST_FONT;
   const head = Math.round((breaks ? 4 : 2.7) * fontSize);
@@ -83,7 +85,8 @@ export function stacks({ columns, ribbons }, height) {
 export function spreadOut(wanted, pitch, height) {
   // Labels that would overlap form a block, which is centred on where they want to be.
   const blocks = [];
-  const topOf = ({ sum, count }) => Math.max(Math.min(sum / count - (count * pitch) / 2, height - count * pitch), 0);
+  const topOf = ({ sum, count }) =>
+    Math.max(Math.min(sum / count - (count * pitch) / 2, height - count * pitch), 0);
   for (const place of wanted) {
     const block = { sum: place, count: 1 };
     while (blocks.length && topOf(blocks.at(-1)) + blocks.at(-1).count * pitch > topOf(block)) {
@@ -93,5 +96,7 @@ export function spreadOut(wanted, pitch, height) {
     }
     blocks.push(block);
   }
-  return blocks.flatMap((block) => Array.from({ length: block.count }, (_, at) => topOf(block) + (at + 0.5) * pitch));
+  return blocks.flatMap((block) =>
+    Array.from({ length: block.count }, (_, at) => topOf(block) + (at + 0.5) * pitch),
+  );
 }

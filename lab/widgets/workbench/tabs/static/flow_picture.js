@@ -54,9 +54,8 @@ export function shapes(flow, bands, { xs, height, floor, fontSize }, fadeId) {
     const highest = column.find((_, index) => flow.ribbons[index].losses[at + 1]);
     return highest && floor - (highest.top + highest.height - highest.loss);
   });
-  const groups = flow.ribbons.map(({ token, colour, widths, losses, percents }, index) => {
+  const groups = flow.ribbons.map(({ chosen, colour, widths, losses, percents }, index) => {
     const own = { "data-ribbon": index, style: `--colour:${colour}` };
-    const drawn = token !== null && token === flow.token;
     const paths = [];
     const marks = [];
     xs.forEach((x, at) => {
@@ -69,7 +68,8 @@ export function shapes(flow, bands, { xs, height, floor, fontSize }, fadeId) {
         }
         // Only where a chain draws twice does a ribbon end, or start again, with no stage to cut it.
         const tapers = flow.columns[at].stage === null && widths[at - 1] !== null;
-        if (widths[at] !== null || tapers) paths.push(carried(xs[at - 1], x, before, band, drops[at - 1] ? HOLD : 0));
+        if (widths[at] !== null || tapers)
+          paths.push(carried(xs[at - 1], x, before, band, drops[at - 1] ? HOLD : 0));
       }
       if (widths[at] === null) return;
       marks.push(svgElement("rect", { x: x - GATE / 2, y: band.top, width: GATE, height: band.height }));
@@ -78,7 +78,7 @@ export function shapes(flow, bands, { xs, height, floor, fontSize }, fadeId) {
       if (y) marks.push(svgElement("text", { x: x - GATE - 1, y }, percents[at]));
     });
     const path = svgElement("path", { d: paths.join("") });
-    return svgElement("g", { ...own, class: `sl-ribbon${drawn ? " sl-drawn" : ""}` }, path, ...marks);
+    return svgElement("g", { ...own, class: `sl-ribbon${chosen ? " sl-drawn" : ""}` }, path, ...marks);
   });
   return [fade(fadeId, height, floor), ...falls, ...groups];
 }
