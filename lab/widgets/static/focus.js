@@ -3,6 +3,8 @@
 const FOCUSABLE = "button, input, select, textarea, [tabindex]";
 
 const isUsable = (node) => !node.disabled && node.checkVisibility();
+// It is asked at every redraw, so it must not force a layout, as `checkVisibility` does.
+const isLost = (node) => !node.isConnected || node.disabled || node.closest("[hidden]");
 const nameOf = (node) =>
   `${node.tagName} ${node.type} ${node.getAttribute("aria-label") ?? node.textContent}`;
 
@@ -50,7 +52,7 @@ export function keepFocus(root) {
     }),
   );
   function restore() {
-    if (!focused || isUsable(focused.node)) return;
+    if (!focused || !isLost(focused.node)) return;
     const next = nearestUsable(successor(focused), root);
     focused = null;
     next?.focus({ preventScroll: true });
