@@ -81,7 +81,7 @@ def present(settings: Mapping[str, Any], options: Sequence[str]) -> int:
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel)
     with tempfile.TemporaryDirectory(prefix="sampling-lab-") as folder:
         nbformat.write(notebook, path := Path(folder, "Sampling Lab.ipynb"))
-        # A reloaded page leaves its kernel, and the model in it, behind.
+        # A browser that crashes leaves its kernel, and the model in it, behind.
         culling = ["--MappingKernelManager.cull_idle_timeout=600", "--MappingKernelManager.cull_interval=60"]
         command = [sys.executable, "-m", "voila", str(path), "--token", "--template=sampling-lab"]
         with subprocess.Popen([*command, *culling, *options], env=_environment("present")) as server:

@@ -61,7 +61,7 @@ def test_finding_out_why_the_react_grammar_never_answers(bench, page):
     expect(bench.locator(".sl-tested")).to_contain_text("rejected")
     source.fill(broken.replace("turn* | answer", "turn* anser"))
     expect(bench.locator(".sl-error[data-place=grammar]")).to_contain_text("Did you mean answer?")
-    expect(bench.locator(".sl-numbers b")).to_have_text("3")
+    expect(bench.locator(".sl-numbers b").first).to_have_text("3")
     source.fill(broken.replace("turn* | answer", "turn* answer"))
     expect(bench.locator(".sl-tested")).to_contain_text("unfinished")
     bench.get_by_role("button", name="Apply").click()

@@ -76,6 +76,11 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
         choose(page, "Run", "Run All Cells")
         expect(page.locator("[data-old]")).to_have_count(0)
         expect_the_work()
+        # So does a reload, since the notebook's file doesn't hold the widget yet.
+        enter(bench.get_by_label("Seed"), "3")
+        expect(bench.get_by_role("button", name="Undo")).to_have_attribute("title", re.compile("seed"))
+        page.reload()
+        expect_the_work()
         enter(bench.get_by_label("Seed"), "4")
         with page.expect_response(lambda response: response.url.split("?")[0].endswith("checkpoints")):
             page.keyboard.press("Control+s")

@@ -1,8 +1,6 @@
 // What the workbench says of its kernel, of the autosave file, of a run that is opening, and of the last action.
 import { button, element, errorBox } from "../../../static/dom.js";
 
-const UNLOADING_MS = 3_000;
-
 const notice = (kind, role, ...children) => element("div", { class: `sl-notice ${kind}`, role }, ...children);
 
 function connectionAdvice(state, isSaved, inVoila, canStart) {
@@ -96,26 +94,12 @@ function notes(link) {
 
 /** A workbench that no page shows any more lets another go on with its autosave file. */
 function announceView(link) {
-  let isOpen = false;
-  function announce(open) {
-    if (open !== isOpen) link.request(open ? "view_opened" : "view_closed");
-    isOpen = open;
-  }
-  let staying;
-  const listeners = {
-    // Voilà drops its connection at this event, so `pagehide` would be too late. The user may yet stay.
-    beforeunload() {
-      announce(false);
-      staying = setTimeout(announce, UNLOADING_MS, true);
-    },
-    pagehide: () => announce(false),
-  };
-  announce(true);
-  for (const [name, listener] of Object.entries(listeners)) window.addEventListener(name, listener, true);
+  const closed = () => link.request("view_closed");
+  link.request("view_opened");
+  window.addEventListener("pagehide", closed);
   link.onClose(() => {
-    for (const [name, listener] of Object.entries(listeners)) window.removeEventListener(name, listener, true);
-    clearTimeout(staying);
-    announce(false);
+    window.removeEventListener("pagehide", closed);
+    closed();
   });
 }
 
