@@ -43,6 +43,7 @@ def each_tab(widget):
 def assert_on_one_screen(bench):
     for part in (".sl-controls", ".sl-results > section > .sl-text", ".sl-cards", ".sl-tabs", ".sl-tab-view"):
         expect(bench.locator(part)).to_be_in_viewport(ratio=0.999)
+    assert bench.locator(".sl-panels").evaluate("view => view.scrollHeight - view.clientHeight") <= 1
 
 
 def serious_violations(page):

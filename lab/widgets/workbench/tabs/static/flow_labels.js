@@ -44,6 +44,7 @@ export function drawHeading({ verdict }, { xs, margin }) {
 /** The keyboard reaches a ribbon by its first label, so only that is a button. */
 function label(ribbon, index, isLast, style) {
   const text = isLast ? ribbon.last_label : ribbon.label;
+  const isRest = ribbon.token === null;
   const attributes = {
     class: classes(
       "sl-flow-label",
@@ -56,7 +57,8 @@ function label(ribbon, index, isLast, style) {
     "data-ribbon": index,
   };
   const parts = [
-    element("span", { class: ribbon.token === null ? "sl-others" : "sl-label" }, text),
+    // The rest's first count is nearly the whole vocabulary's, which stands below, and is too long to fit.
+    element("span", { class: isRest ? "sl-others" : "sl-label" }, isRest && !isLast ? "all others" : text),
     element("span", { class: "sl-share-of" }, ribbon.percents.at(isLast ? -1 : 0)),
   ];
   if (isLast) return element("div", attributes, ...parts);
