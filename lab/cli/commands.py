@@ -84,6 +84,7 @@ def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
 )
 @click.option(
     "--autosave",
+    type=click.Path(dir_okay=False),
     metavar="FILE",
     help=f"Where the work is kept.  [default: a file for this command, in {launch.NOTEBOOK_FOLDER}]",
 )

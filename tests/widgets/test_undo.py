@@ -138,7 +138,7 @@ def test_a_new_prompt_is_undone_with_its_typing(bench):
 def test_a_drag_and_a_run_are_each_one_change_and_a_selection_is_none(bench, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(history.time, "monotonic", lambda: now[0])
-    for now[0], k in [(0, 6), (0.5, 7), (1.2, 8), (5, 9)]:
+    for now[0], k in [(0, 6), (0.5, 7), (1.2, 8), (5, 9), (9, 3), (9.5, 9)]:
         edit(bench, "set", 0, parameter="k", value=str(k))
     send(bench, "run")
     send(bench, "select", position=2)

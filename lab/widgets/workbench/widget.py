@@ -206,7 +206,7 @@ class Workbench(ScheduledWidget):
             return
         only_typing = event.get("action") == "draft" and not event.get("redraws")
         try:
-            events.handle(self._session, event)
+            self._do(lambda: events.handle(self._session, event))  # if it fails, show what it has left
             while self._session.outbox:
                 self.send(*self._session.outbox.pop(0))
             self._publish(self._notice_frames if only_typing else self._main_frames)

@@ -55,10 +55,10 @@ class History:
         now = time.monotonic()
         goes_on = gesture is not None and gesture.key == self._gesture and now < self._gesture_ends
         changed = self._record(joining=goes_on)
-        if changed or goes_on:
-            is_open = gesture is not None and not gesture.is_last and changed
-            self._gesture = gesture.key if gesture and is_open else None
-            self._gesture_ends = now + gesture.seconds if gesture else now
+        if changed and gesture is not None and not gesture.is_last:
+            self._gesture, self._gesture_ends = gesture.key, now + gesture.seconds
+        elif changed or (goes_on and gesture is not None and gesture.is_last):
+            self._gesture = None
 
     def on_task_started(self) -> None:
         self._task_has_a_change = False
@@ -127,6 +127,10 @@ class History:
         self._task_has_a_change = True
         if not (joining and self._past):
             self._past.append(old)
+        elif self.present == self._past[-1]:  # a slider has come back to where it was
+            self._past.pop()
+            self._gesture, self._task_has_a_change = None, False
+            return False
         if len(self._past) > MOST_CHANGES or old.text.run is not self.present.text.run:
             self._keep_within_limits()
         return True

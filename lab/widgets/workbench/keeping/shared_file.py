@@ -7,6 +7,7 @@ One that replaces the work of a workbench that is still open first copies that w
 import os
 import tempfile
 import uuid
+import weakref
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -33,6 +34,7 @@ class SharedFile:
         """Whose work the file held when this workbench last read or wrote it."""
         self._seen: bytes | None = None
         self._presence = _presence_lock(self.writer)
+        weakref.finalize(self, _remove, self._presence)
 
     def read(self) -> bytes | None:
         """None if there is no file yet."""
@@ -69,9 +71,7 @@ class SharedFile:
 
     def leave(self) -> None:
         """Let another workbench go on with this one's work."""
-        self._presence.release()
-        with suppress(OSError):
-            Path(self._presence.lock_file).unlink()
+        _remove(self._presence)
 
     def _make_room(self) -> str:
         found, shared = _contents(self.path), self.path
@@ -112,10 +112,14 @@ def _presence_lock(writer: str) -> FileLock:
 def _is_open(writer: str) -> bool:
     lock = _presence_lock(writer)
     try:
-        with lock:
-            pass
+        lock.acquire()
     except (Timeout, PermissionError):
         return True
+    _remove(lock)
+    return False
+
+
+def _remove(lock: FileLock) -> None:
+    lock.release()
     with suppress(OSError):
         Path(lock.lock_file).unlink()
-    return False

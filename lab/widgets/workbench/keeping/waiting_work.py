@@ -49,6 +49,8 @@ class WaitingWork:
             case {"action": "discard_waiting", "index": int(index)} if index in range(len(self.works)):
                 self._remove(self.works[index])
                 self._session.errors.dismiss("waiting")
+            case _ if not self.works:
+                self._session.errors.dismiss("waiting")
 
     def bring_back_replaced(self) -> None:
         def task(work: SavedWork) -> Iterator[object]:
