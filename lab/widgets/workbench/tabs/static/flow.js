@@ -63,9 +63,9 @@ export function panel(link) {
     const svg = svgElement(
       "svg",
       { width: sizes.width, height: sizes.floor, style: `top:${sizes.head}px`, "aria-hidden": "true" },
-      ...shapes(flow, bands, sizes, fadeId),
       ...first.leaders,
       ...last.leaders,
+      ...shapes(flow, bands, sizes, fadeId),
     );
     const marks = flow.columns.map((column, at) => columnMarks(link, column, at, sizes, stage));
     picture.style.cssText = [
