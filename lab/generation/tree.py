@@ -75,8 +75,12 @@ class Tree:
     @tips.setter
     def tips(self, tips: Iterable[Node]) -> None:
         self._tips = dict.fromkeys(tips)
+        self.relist()
+
+    def relist(self) -> None:
+        """Let a node that is alive, though on no branch, start one if its step is taken again."""
         on_a_branch = self.children(None)
-        for node in self.nodes():  # so that one that is only alive can be kept again
+        for node in self.nodes():
             node._listed = node in on_a_branch
 
     def prefix_at(self, node: Node | None) -> Prefix:

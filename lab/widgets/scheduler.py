@@ -7,6 +7,7 @@ such as generating a text, is done one unit at a time, so that a job such as Sto
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol
 
 Work = Callable[[], None]
@@ -19,6 +20,10 @@ class Scheduler(Protocol):
     @property
     def awaiting_page(self) -> bool:
         """Whether there is a unit that will be done only when the page asks."""
+
+    @property
+    def is_calling(self) -> bool:
+        """Whether the code that asks is itself part of a job or a unit, and so can't wait for another."""
 
     def submit(self, job: Work) -> None:
         """Do a job, now or soon."""
@@ -42,8 +47,14 @@ class ThreadScheduler:
     awaiting_page = False
 
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="widget")
+        self._here = threading.local()
+        mark = partial(setattr, self._here, "is_worker", True)
+        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="widget", initializer=mark)
         self._unit_is_waiting = False
+
+    @property
+    def is_calling(self) -> bool:
+        return hasattr(self._here, "is_worker")
 
     def submit(self, job: Work) -> None:
         self._worker.submit(job)
@@ -78,16 +89,21 @@ class PageScheduler:
 
     def __init__(self) -> None:
         self._unit: Work | None = None
+        self.is_calling = False
 
     @property
     def awaiting_page(self) -> bool:
         return self._unit is not None
 
     def submit(self, job: Work) -> None:
-        job()
+        self.call(job)
 
     def call(self, job: Work) -> None:
-        job()
+        was_calling, self.is_calling = self.is_calling, True
+        try:
+            job()
+        finally:
+            self.is_calling = was_calling
 
     def schedule(self, unit: Work) -> None:
         if self._unit is None:
@@ -96,7 +112,7 @@ class PageScheduler:
     def page_asked(self) -> None:
         unit, self._unit = self._unit, None
         if unit is not None:
-            unit()
+            self.call(unit)
 
     def defer(self, chore: Work) -> None:
         chore()

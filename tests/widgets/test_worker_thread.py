@@ -6,6 +6,7 @@ import pytest
 
 import lab
 from lab import files
+from lab.generation.saved.writing import as_json
 from tests.support.events import post
 from tests.support.toy import ToyModel
 
@@ -109,3 +110,16 @@ def test_the_worker_never_waits_for_the_autosave_file(toy, tmp_path, monkeypatch
     bench.seed = 2
     released.set()
     assert lab.Workbench(toy, "a", autosave=tmp_path / "work.json").seed == 2
+
+
+def test_a_stage_may_read_the_workbench_while_a_run_is_opening(toy):
+    bench = lab.Workbench(toy, "a")
+
+    @lab.stage
+    def nosy(candidates):
+        return candidates.keep_top(bench.max_tokens)
+
+    run = lab.generate(toy, "xy", nosy(), max_tokens=3)
+    post(bench, "upload", name="a.json", index=0, text=as_json(run), last=True)
+    wait_for_jobs(bench)
+    assert (bench.run.tokens, bench._errors) == (run.tokens, {})

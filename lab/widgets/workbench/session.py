@@ -73,7 +73,7 @@ class Session:
         self.selection.follow_stage(self.run)
         tree = self.run.tree
         if self._dropped[0] is tree and self._dropped[1] != tree.dropped:
-            tree.tips = tree.tips  # the history keeps the dropped steps alive, and they may be drawn again
+            tree.relist()  # the history keeps the dropped steps alive
             self.say(f"A text keeps {MAX_BRANCHES} branches, so the oldest was dropped. Undo brings it back.")
         self._dropped = tree, tree.dropped
 

@@ -181,7 +181,8 @@ class Workbench(ScheduledWidget):
 
     def _opened_session(self) -> Session:
         """A cell waits for a run that is being opened, so that it doesn't get the one about to go."""
-        if self._session.opening:
+        # The trait outlasts the session's mark, until the new run is wholly in place.
+        if (self._session.opening or self._notices["opening"]) and not self._scheduler.is_calling:
             self._scheduler.call(self._finish_opening)
         return self._session
 

@@ -27,6 +27,7 @@ function connectionNotice(link) {
     const inVoila = document.body.hasAttribute("data-voila");
     node.hidden = state === "connected";
     node.dataset.state = state;
+    node.closest(".sl-workbench")?.classList.toggle("sl-kernel-gone", state === "gone");
     start.hidden = state !== "gone" || !node.closest("[data-starts-workbench]");
     const isSaved = Boolean(file) && !failure;
     text.textContent = node.hidden ? "" : connectionAdvice(state, isSaved, inVoila, !start.hidden);
