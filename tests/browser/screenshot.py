@@ -56,7 +56,7 @@ def animation(bench):
         frame(PAUSE_MS)
 
     # With one palette and no dithering, each frame holds only what has changed.
-    palette = frames[-1].quantize(128)
+    palette = frames[0].quantize(255)  # the first has every colour
     first, *others = (one.quantize(palette=palette, dither=Image.Dither.NONE) for one in frames)
     first.save(DOCS / "flow.gif", save_all=True, append_images=others, duration=durations, loop=0)
 
