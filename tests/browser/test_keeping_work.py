@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import lab
 from tests.support.jupyter import serving
-from tests.support.pages import card, enter, open_tab, press
+from tests.support.pages import card, enter, open_tab, press, run_cell
 
 pytestmark = pytest.mark.browser
 SCHEMA = '{"type": "string", "format": "uri"}'
@@ -113,7 +113,7 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
     enter(system, "Be brief.")
     expect(bench.locator(".sl-prompt")).to_contain_text("Be brief.")
     grow_branches(bench, 5)
-    first = prompt.input_value()
+    original = prompt.input_value()
 
     prompt.press("End")
     prompt.press_sequentially(" x")
@@ -121,7 +121,7 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
     expect(bench.locator(".sl-said")).to_contain_text("Undo brings back the 5 branches")
     press(bench, "Undo")
     expect(five).to_be_visible()
-    expect(prompt).to_have_value(first)
+    expect(prompt).to_have_value(original)
     chat.uncheck()
     expect(five).to_be_hidden()
     for keys, branches in [("Control+z", 1), ("Control+Shift+z", 0), ("Control+z", 1)]:
@@ -169,3 +169,16 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
     expect(bench.locator(".sl-token")).to_have_count(60)
     press(bench, "Undo")
     expect(five).to_be_visible()
+
+    # A second workbench on the same file, and one on a file that can't be read.
+    first = bench.first
+    second = run_cell(page, "lab.Workbench(model, autosave='workbench.json')").locator(".sl-workbench")
+    expect(second.get_by_role("tab", name="Branches (5)")).to_be_visible()
+    enter(second.get_by_label("Seed"), "1")
+    expect(second.locator(".sl-saving-news")).to_contain_text("Its work is now kept in")
+    enter(first.get_by_label("Seed"), "2")
+    expect(first.locator(".sl-saving-news")).to_contain_text("so this one now saves to")
+    (tmp_path / "cut.json").write_text("{")
+    third = run_cell(page, f"lab.Workbench(model, autosave={str(tmp_path / 'cut.json')!r})")
+    expect(third.locator(".sl-saving-news")).to_contain_text("cut-unreadable.json")
+    assert (tmp_path / "cut-unreadable.json").read_text() == "{"
