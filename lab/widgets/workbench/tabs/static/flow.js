@@ -2,9 +2,9 @@
 import { element, svgElement } from "../../../static/dom.js";
 import { oneTabStop } from "../../../static/focus.js";
 import { forceButton, tokenButtons } from "../../static/token_buttons.js";
-import { columnMarks, drawHeading, endLabels, isRemoved } from "./flow_labels.js";
-import { measure, stacks } from "./flow_layout.js";
-import { shapes } from "./flow_picture.js";
+import { columnMarks, drawHeading, endLabels, isRemoved } from "./flow/labels.js";
+import { measure, stacks } from "./flow/layout.js";
+import { shapes } from "./flow/picture.js";
 
 const HINT = "Each ribbon is as wide as its token’s probability. Click a ribbon, or a stage’s name.";
 

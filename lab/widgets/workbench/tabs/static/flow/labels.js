@@ -1,6 +1,6 @@
 // The words around the flow: above and below each column, and at both ends of each ribbon.
-import { button, element, svgElement } from "../../../static/dom.js";
-import { LEADER, spreadOut, titleParts } from "./flow_layout.js";
+import { button, element, svgElement } from "../../../../static/dom.js";
+import { LEADER, spreadOut, titleParts } from "./layout.js";
 
 export const isRemoved = ({ widths }) => widths.at(-1) === null;
 

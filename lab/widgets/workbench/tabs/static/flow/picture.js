@@ -1,5 +1,5 @@
 // The ribbons of the flow, as SVG.
-import { svgElement } from "../../../static/dom.js";
+import { svgElement } from "../../../../static/dom.js";
 
 const GATE = 5; // the width of the bar at which a ribbon has exactly its column's probability
 const HOLD = 0.22; // a stage first cuts, and only then does what is left spread out
