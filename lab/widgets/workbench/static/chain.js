@@ -1,5 +1,6 @@
 // The chain editor. Its cards are built from the stages' declarations.
 import { button, element, errorBox, revertWithError, show } from "../../static/dom.js";
+import { keepDraft } from "../../static/drafts.js";
 import { grip } from "./dragging.js";
 
 function parameterControl(control, set) {
@@ -65,13 +66,23 @@ function stageCard(link, card, index, count) {
     "aria-label": `${card.name} on`,
   });
   on.addEventListener("change", () => setter("enabled")(on.checked, on));
-  const title = button("", card.help, () => link.send({ action: "stage", index }), { class: "sl-title" });
+  function explain() {
+    link.send({ action: "stage", index, card: true });
+    const open = link.get("tabs").find(({ name }) => name === link.get("selection").tab);
+    if (open.group !== "step") link.send({ action: "tab", name: "decision" });
+  }
+  const title = button("", card.help, explain, { class: "sl-title" });
   const controls = card.controls.map((control) => parameterControl(control, setter(control.name)));
   const rows = (folded) =>
     controls.filter((_, at) => card.controls[at].folded === folded).map(({ row }) => row);
   const more = element("div", { hidden: true }, ...rows(true));
-  const unfold = button("⋯", "More parameters", () => (more.hidden = !more.hidden), {
+  function toggleMore() {
+    more.hidden = !more.hidden;
+    unfold.ariaExpanded = !more.hidden;
+  }
+  const unfold = button("⋯", "More parameters", toggleMore, {
     class: "sl-tool",
+    "aria-expanded": "false",
     "aria-label": `More parameters of ${card.name}`,
     hidden: !rows(true).length,
   });
@@ -107,7 +118,11 @@ function stageCard(link, card, index, count) {
 
 export function chainPanel(link) {
   const list = element("ol", { class: "sl-cards" });
-  const add = element("select", { "aria-label": "Add a stage", title: "Every sampler, your own included" });
+  const add = element("select", {
+    "aria-label": "Add a stage",
+    title: "Every sampler, your own included. With the keyboard, choose one and press Enter.",
+    "data-confirm": true,
+  });
   add.addEventListener("change", () => {
     link.send({ action: "chain", edit: "add", name: add.value });
     add.selectedIndex = 0;
@@ -132,11 +147,12 @@ export function chainPanel(link) {
     spellcheck: "false",
     onchange: () => link.send({ action: "chain", edit: "text", text: text.value }),
     onkeydown(event) {
-      if (event.key !== "Enter") return;
+      if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
-      text.blur();
+      text.dispatchEvent(new Event("change"));
     },
   });
+  keepDraft(link, "chain", text, { commits: true });
 
   let cards = [];
   let structure = null;
@@ -158,14 +174,13 @@ export function chainPanel(link) {
       editor.cards.map((card) => [card.name, card.help, card.controls.map(({ value, ...rest }) => rest)]),
     );
     if (latest !== structure) {
-      const focused =
-        list.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
       structure = latest;
       cards = editor.cards.map((card, index) => stageCard(link, card, index, editor.cards.length));
       list.replaceChildren(...cards.map(({ node }) => node));
-      if (focused) list.querySelector(`button[aria-label="${CSS.escape(focused)}"]`)?.focus();
     }
     editor.cards.forEach((card, index) => cards[index].update(card));
+    // `show` spares a box that has the focus, but this one keeps it after Enter.
+    if (text.value === text.shownValue) text.value = editor.text;
     show(text, editor.text);
     markChosen();
   });
@@ -179,10 +194,9 @@ export function chainPanel(link) {
     "section",
     { class: "sl-chain" },
     heading,
-    list,
+    element("div", { class: "sl-chain-body" }, list, text, ...presets),
+    // Below the cards, so that a slider holds still as they come and go.
     errorBox(link, "chain"),
-    text,
-    ...presets,
     notes,
   );
   revertWithError(link, "chain", panel);

@@ -1,5 +1,6 @@
 // The text so far. The kernel sends the prompt and each token as escaped HTML.
 import { element } from "../../static/dom.js";
+import { keepDraft } from "../../static/drafts.js";
 
 const KEYS = {
   ArrowLeft: ["select", -1],
@@ -17,8 +18,9 @@ export function textPanel(link) {
     {
       class: "sl-text",
       tabindex: 0,
+      role: "group",
       "aria-label": "Text so far",
-      title: link.readOnly ? "← and → select a token" : "← and → select a token, ↑ and ↓ a branch",
+      title: "← and → select a token, ↑ and ↓ a branch",
     },
     prompt,
     tokens,
@@ -52,6 +54,7 @@ export function textPanel(link) {
       typed.select(); // kept, in case a grammar refuses it
     },
   });
+  if (!link.readOnly) keepDraft(link, "force", typed);
 
   let selected = cursor;
   function markSelected() {
@@ -87,7 +90,7 @@ export function textPanel(link) {
   });
   link.watch("inspection", markSelected);
   link.watch("status", (state) => {
-    status.textContent = state.text;
+    status.textContent = status.title = state.text;
     cursor.hidden = state.finished;
   });
 

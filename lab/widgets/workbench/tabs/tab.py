@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from lab.sampling.chain import Chain
 from lab.sampling.stage import Stage
 from lab.widgets import Event
 from lab.widgets.workbench.model_change import ModelChange
-from lab.widgets.workbench.selection import TabGroup
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
 
@@ -29,9 +28,14 @@ class Tab:
     """What `Workbench.show(tab=...)` takes."""
     label: ClassVar[str]
     help: ClassVar[str]
-    group: ClassVar[TabGroup] = "text"
+    group: ClassVar[Literal["step", "text"]] = "text"
+    """Whether it is about the selected step, whose heading then stands above it, or the whole text."""
     script: ClassVar[Path] = STATIC / "chart.js"
     """The JavaScript module whose `panel` draws it; see tab_group.js. The default draws only `chart`."""
+
+    state: Any = None
+    """The user's work in the tab, for undo and autosave. It is a frozen dataclass, replaced at each change,
+    whose fields are text, numbers, chains, nodes, or tuples or dicts of those; see keeping/tab_states.py."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -54,7 +58,7 @@ class Tab:
         """Another model is about to take over. Let go of the old one's steps, and translate its token ids."""
 
     def on_run_set(self) -> None:
-        """A run has been set from Python, or opened from a file."""
+        """A run has been set from Python, opened from a file, or carried to another model."""
 
     def on_chain_set(self, old: Chain) -> None:
         """The chain on the cards has been edited or replaced."""
