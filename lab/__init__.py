@@ -14,6 +14,11 @@ from lab.errors import (
     StageError,
     StoreError,
 )
+from lab.generation.decoders.beam import Beam
+from lab.generation.decoders.decoder import Decoder
+from lab.generation.decoders.reranking import BestOf, Mbr
+from lab.generation.decoders.smc import Smc
+from lab.generation.decoders.speculative import Speculative
 from lab.generation.run import Run, generate, replay
 from lab.grammar.enforcer.stage import FormatEnforcer
 from lab.grammar.resample import Resample
@@ -80,12 +85,15 @@ _LAZY = {
 __all__ = [
     "AdaptiveP",
     "AllowedTokens",
+    "Beam",
+    "BestOf",
     "Candidates",
     "Chain",
     "ChainError",
     "Chat",
     "Comparison",
     "Context",
+    "Decoder",
     "Dry",
     "DynamicTemperature",
     "EngineWarning",
@@ -98,6 +106,7 @@ __all__ = [
     "IgnoreEos",
     "LabError",
     "LogitBias",
+    "Mbr",
     "MinP",
     "Mirostat1",
     "Mirostat2",
@@ -112,7 +121,9 @@ __all__ = [
     "Resample",
     "Result",
     "Run",
+    "Smc",
     "Smoothing",
+    "Speculative",
     "Stage",
     "StageError",
     "Step",

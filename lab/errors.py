@@ -24,6 +24,10 @@ class StageError(LabError):
     """A stage failed at one step, or left no token to draw."""
 
 
+class NoTokenLeft(StageError):  # noqa: N818 - it reads as what happened
+    """A dead end: the chain allows no next token. A search drops that hypothesis, and goes on."""
+
+
 class GrammarError(LabError, ValueError):
     """A grammar can't be read, or can't go on."""
 

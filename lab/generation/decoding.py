@@ -1,13 +1,14 @@
 """The one decoding loop, for one text or many.
 
-A decoder says which texts it needs logits for, and what to do with them. A forward function gets those
+A driver says which texts it needs logits for, and what to do with them. A forward function gets those
 logits, in whatever way suits the cache. Neither knows the other.
 
-| Decoder | Forward function |
+| Driver | Forward function |
 | --- | --- |
 | `run._Continuation`: one text, with every step kept | The logits kept in the run's tree, or the model's |
 | `lookahead.decoder._Lookahead`: one text, a token ahead of its steps | The model's |
 | `batch.many_texts.Batch`: many texts, each in a slot | `Slots.forward`: one pass for all |
+| `search.searcher.Searcher`: the hypotheses of a decoder such as `Beam` | `PrefixCache.logits`: one pass for all |
 | `distortion._Search`: the prefixes of a grammar, best first | The model's, one text at a time |
 """
 
@@ -22,7 +23,7 @@ Forward = Callable[[Sequence[Text]], Sequence[RawLogits]]
 """For each text, the logits of its next token."""
 
 
-class Decoder(Protocol[Round]):
+class Driver(Protocol[Round]):
     def waiting(self) -> Sequence[Text] | None:
         """The texts whose next logits it needs, or None once it has finished."""
 
@@ -30,7 +31,7 @@ class Decoder(Protocol[Round]):
         """Take the logits for those texts, in the same order, and say what came of them."""
 
 
-def decode(decoder: Decoder[Round], forward: Forward) -> Iterator[Round]:
+def decode(driver: Driver[Round], forward: Forward) -> Iterator[Round]:
     """Yields after each forward pass, so that the caller can show the work or stop it."""
-    while (texts := decoder.waiting()) is not None:
-        yield decoder.advance(forward(texts))
+    while (texts := driver.waiting()) is not None:
+        yield driver.advance(forward(texts))

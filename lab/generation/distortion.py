@@ -90,7 +90,7 @@ def distortion(
 
 
 class _Search:
-    """The decoder of a grammar's strings: it follows their prefixes, the likeliest first.
+    """The driver for a grammar's strings: it follows their prefixes, the likeliest first.
 
     Masking and the raw model can disagree widely on which those are, so the two take turns.
     """

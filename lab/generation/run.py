@@ -1,6 +1,7 @@
 """One text, with every step kept."""
 
 import copy
+import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,20 +9,25 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from lab import display
-from lab.errors import LabError, shorten
+from lab.errors import LabError, ParameterError, shorten
+from lab.generation.decoders.decoder import Decoder
 from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
 from lab.generation.lookahead.decoder import extend_looking_ahead
+from lab.generation.search.in_a_run import go_to_hypothesis, search_rounds
+from lab.generation.search.record import Search
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
 from lab.generation.tree import MAX_BRANCHES, Node, Tree
 from lab.model.prompts import Prompt, dated, encode
 from lab.model.protocol import LanguageModel, RawLogits, schedule_of
 from lab.sampling.arrays import TokenIds, token_ids
+from lab.sampling.candidates import LN2
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.distribution import Distribution
+from lab.sampling.rng import checked_seed
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 
@@ -36,13 +42,16 @@ _WHY_OVER = {"end": "the model ended the text", "context": "the context is full"
 class Run:
     """A prompt and the tokens after it. It can be continued, rewound and given another chain."""
 
+    search: Search | None = None
+    """The record of the latest search, if a decoder such as `Beam` has run."""
+
     def __init__(
         self,
         model: LanguageModel,
         prompt: Prompt,
         chain: ChainLike = DEFAULT_CHAIN,
         *,
-        seed: int = 0,
+        seed: int | None = 0,
         stop: str | Iterable[str] | None = None,
     ) -> None:
         checked_vocabulary(model)
@@ -73,11 +82,12 @@ class Run:
 
     @property
     def seed(self) -> int:
+        """Setting it to None picks a fresh one, so that a rewound run draws another text."""
         return self._seed
 
     @seed.setter
-    def seed(self, seed: int) -> None:
-        self._seed = whole_number("seed", seed)
+    def seed(self, seed: int | None) -> None:
+        self._seed = checked_seed(seed)
 
     @property
     def stop(self) -> tuple[str, ...]:
@@ -109,6 +119,11 @@ class Run:
         return data[: len(data) - cut].decode(errors="replace")
 
     @property
+    def logprob(self) -> float:
+        """The log-probability of the generated tokens under the raw model, in nats."""
+        return -LN2 * math.fsum(step.surprise for step in self.steps)
+
+    @property
     def stop_reason(self) -> StopReason | None:
         """One of "end", "context", "stop", "max_tokens" or "error"; None while the run is simply open."""
         return "stop" if self._paused == "stop" else self._text.ending or self._paused
@@ -125,7 +140,10 @@ class Run:
         return self._next_step(chain, logits)
 
     def step(self) -> Step:
-        """Draw one token."""
+        """Draw one token. A decoder searches for a text of one token."""
+        if isinstance(self.chain, Decoder):
+            self._open_text()
+            return self.extend(1).steps[-1]
         (step,) = self._decode([None])
         return step
 
@@ -134,6 +152,7 @@ class Run:
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
         # A subclass's own `stream` must see every step.
         may_overlap = schedule_of(self.model).overlap and type(self).stream is Run.stream
+        may_overlap &= not isinstance(self.chain, Decoder)
         for _ in self.stream(max_tokens):
             is_new_ground = self.tree.prefix_at(self.head).logits is None
             if may_overlap and is_new_ground and len(self._text) < length:
@@ -148,8 +167,30 @@ class Run:
         return self
 
     def stream(self, max_tokens: int = 64) -> Iterator[Step]:
-        """Like `extend`, yielding each step as it is drawn."""
-        yield from self._decode(self._draws(whole_number("max_tokens", max_tokens, 0)))
+        """Like `extend`, yielding each step as it is drawn. A decoder's steps come once it has chosen."""
+        if isinstance(self.chain, Decoder) and max_tokens != 0:
+            length = len(self._text)
+            for _ in self.stream_search(max_tokens):
+                pass
+            yield from self.steps[length:]
+        else:
+            yield from self._decode(self._draws(whole_number("max_tokens", max_tokens, 0)))
+
+    def stream_search(self, max_tokens: int = 64) -> Iterator[Search]:
+        """Like `extend` with a decoder, yielding after each forward pass. The text is the leading one."""
+        if not isinstance(self.chain, Decoder):
+            raise ParameterError(f"Only a decoder such as lab.Beam searches; this run has {self.chain.label}.")
+        max_tokens = whole_number("max_tokens", max_tokens, 1)
+        if not self.finished:
+            with self._keeping_the_text():
+                yield from search_rounds(self, self.chain, max_tokens)
+
+    def hypothesis(self, number: int) -> "Run":
+        """A fork whose text is a hypothesis of `search`, with its steps."""
+        fork = self.fork()
+        for _ in go_to_hypothesis(fork, number):
+            pass
+        return fork
 
     def force(self, output: str | TokenIds) -> "Run":
         """Append text or token ids that were not drawn. Each still gets a step."""
@@ -331,7 +372,7 @@ class Run:
 
 
 class _Continuation:
-    """The decoder of a run. It reads the run anew each time, since a caller may change it between steps."""
+    """The driver of a run. It reads the run anew each time, since a caller may change it between steps."""
 
     def __init__(self, run: Run, tokens: Iterable[int | None], as_drawn: bool) -> None:
         self._run, self._tokens, self._as_drawn = run, iter(tokens), as_drawn
@@ -355,10 +396,14 @@ def generate(
     chain: ChainLike = DEFAULT_CHAIN,
     *,
     max_tokens: int = 64,
-    seed: int = 0,
+    seed: int | None = 0,
     stop: str | Iterable[str] | None = None,
 ) -> Run:
-    """Continue a prompt. If a step fails, the error's `run` holds the text so far."""
+    """Continue a prompt. If a step fails, the error's `run` holds the text so far.
+
+    chain: stages, or a decoder such as `Beam`.
+    seed: None picks a fresh one, which `run.seed` records.
+    """
     return Run(model, prompt, chain, seed=seed, stop=stop).extend(max_tokens)
 
 

@@ -67,6 +67,13 @@ class Text:
         longer.append(token, state)
         return longer
 
+    def branch(self, token: int, state: State | None) -> "Text":
+        """A text one token longer, with a buffer of its own."""
+        longer = object.__new__(Text)
+        vars(longer).update(vars(self), _buffer=self._buffer.copy())
+        longer.append(token, state)
+        return longer
+
     @property
     def ending(self) -> StopReason | None:
         """Why no token can follow, if none can."""

@@ -109,6 +109,13 @@ class Tree:
             self.dropped += 1
         node._listed = True
 
+    def keep_branches(self, ends: Iterable[Node]) -> None:
+        """Keep each of these nodes, and the new ones that lead to it."""
+        self.relist()
+        for end in ends:
+            for node in end.path:
+                self.keep(node)
+
     def nodes(self) -> list[Node]:
         """Every node that is still alive, each after its parent and its older siblings."""
         nodes = [node for link in self._firsts if (node := link())]

@@ -39,7 +39,7 @@ class Resample(Chain):
             )
         if isinstance(inner, Resample):
             raise ChainError("Resample takes a grammar and then a plain chain, not another Resample.")
-        super().__init__(grammar, *inner)
+        super().__init__(grammar, *inner._as_tail())
 
     @property
     def grammar(self) -> Stage:

@@ -25,7 +25,11 @@ class Schedule(NamedTuple):
 
 
 class Sequences(Protocol):
-    """Several texts, each in a numbered slot, decoded together."""
+    """Several texts, each in a numbered slot, decoded together.
+
+    A search is quicker if they also have `feed_rows`, and the model `most_slots` and `branching_sequences`,
+    as llama.cpp's do. See `PrefixCache`.
+    """
 
     @property
     def slots(self) -> int: ...

@@ -14,7 +14,7 @@ from lab.sampling.candidates import Candidates
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.declaration.frozen import FrozenMap
 from lab.sampling.declaration.literals import MAX_CHARACTERS
-from lab.sampling.declaration.text_form import parse_stages
+from lab.sampling.declaration.text_form import parse_parts
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.distribution import Distribution
 from lab.sampling.stage import Stage
@@ -132,8 +132,9 @@ ChainLike = Chain | Stage | str
 
 def parse_chain(text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS) -> Chain:
     """`held` has stages that the text names and doesn't spell out."""
-    stages, wrapper = parse_stages(text, held, limit)
-    return wrapper.build(stages) if wrapper else Chain(*stages)
+    stages, wrapper, decoder = parse_parts(text, held, limit)
+    chain = wrapper.build(stages) if wrapper else Chain(*stages)
+    return decoder(chain=chain) if decoder else chain
 
 
 def as_chain(chain: ChainLike) -> Chain:

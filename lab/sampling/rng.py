@@ -2,12 +2,14 @@
 
 import hashlib
 import math
+import secrets
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lab.sampling.arrays import Floats, Ids
+from lab.sampling.declaration.validation import whole_number
 
 _GOLDEN, _FIRST, _SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _LOW_64 = 2**64 - 1
@@ -16,6 +18,11 @@ _CHUNK = 16_384  # tokens, whose bits fit in the processor's cache
 ORDINARY_NOISE = -math.log(-math.log1p(-1 / _ONE_IN)) + 1e-9
 
 Keys = int | NDArray[np.uint64]
+
+
+def checked_seed(seed: int | None) -> int:
+    """For None, a fresh one, short enough to type."""
+    return secrets.randbelow(10**9) if seed is None else whole_number("seed", seed)
 
 
 def derive_key(*parts: int | str) -> int:

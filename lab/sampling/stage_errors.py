@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from lab.files import is_library_file
 from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.stage import Stage
 
+if TYPE_CHECKING:
+    from lab.sampling.chain import Chain
+
 
 @contextmanager
-def errors_naming(stage: Stage) -> Iterator[None]:
-    """Wrap a call to one of a stage's methods."""
+def errors_naming(stage: "Stage | Chain") -> Iterator[None]:
+    """Wrap a call to a method of a stage or a decoder."""
     try:
         # An overflow is caught as an infinite logit. In a user's code, NumPy's warning of a NaN stays.
         with np.errstate(over="ignore", divide="ignore"):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from lab.errors import LabError, StageError
+from lab.errors import LabError, NoTokenLeft, StageError
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Outcome, Recordings, Situation
 from lab.sampling.declaration.frozen import FrozenMap
@@ -153,7 +153,7 @@ def each_pass(
         )
         after = _apply(stage, context) if stage.enabled else candidates
         if not len(after):
-            raise StageError(_why_nothing_is_left(stage, context, passes))
+            raise NoTokenLeft(_why_nothing_is_left(stage, context, passes))
         passes.append(Pass(stage, key, context, candidates, after))
         yield passes[-1]
         candidates = after

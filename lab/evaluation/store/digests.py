@@ -17,6 +17,7 @@ import numpy as np
 
 from lab.evaluation.store.digest_names import captured, lineage, name_of
 from lab.files import is_library_file
+from lab.generation.decoders.decoder import Decoder
 from lab.model.protocol import identity_of
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.frozen import FrozenMap
@@ -49,14 +50,14 @@ def digest(*values: Any) -> str:
 def _parts(value: Any) -> Iterator[Any]:
     """What a value's digest is made from. Any change here makes users' stored studies start again."""
     match value:
-        case Chain():
-            yield from (stage for stage in value if stage.enabled)
-        case Stage():
+        case Stage() | Decoder():
             yield type(value)
             for known in value.parameters:
                 # Of ours, not those at their defaults: a parameter added in a later release changes nothing.
                 if not is_bundled(type(value)) or getattr(value, known.name) != known.default:
                     yield known.name, getattr(value, known.name)
+        case Chain():
+            yield from (stage for stage in value if stage.enabled)
         case np.ndarray() | np.generic() if value.dtype != object:
             yield from (str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest())
         case Mapping():

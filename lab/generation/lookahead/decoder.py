@@ -1,4 +1,4 @@
-"""A decoder whose text is one token ahead of the run's. The run takes that step during the next decode."""
+"""A driver whose text is one token ahead of the run's. The run takes that step during the next decode."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from lab.generation.run import Run
+from lab.generation.search.record import Search
 from lab.generation.text import StopReason
 from lab.generation.tree import Node
 from lab.model.chat import Chat
@@ -22,6 +23,7 @@ class Bookmark:
     stop: tuple[str, ...]
     written_prompt: str | Chat | None
     """None for a prompt of token ids."""
+    search: Search | None
     prompt: Prompt = field(compare=False)
     stop_reason: StopReason | None = field(compare=False)
 
@@ -29,11 +31,11 @@ class Bookmark:
     def of(cls, run: Run) -> "Bookmark":
         written = run.prompt if isinstance(run.prompt, str | Chat) else None
         place = run.head, run.tree.tips
-        return cls(run, *place, run.chain, run.seed, run.stop, written, run.prompt, run.stop_reason)
+        return cls(run, *place, run.chain, run.seed, run.stop, written, run.search, run.prompt, run.stop_reason)
 
     def restore(self) -> Run:
         """Put the run back as it was, and return it."""
         if self.run.tree.tips != self.tips:
             self.run.tree.tips = self.tips
-        self.run.stop = self.stop
+        self.run.stop, self.run.search = self.stop, self.search
         return self.run._restore(self.head, self.chain, self.seed, self.prompt, self.stop_reason)

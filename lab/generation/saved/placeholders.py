@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from lab.errors import LabError, StageError
+from lab.errors import LabError, StageError, shorten
 from lab.model.protocol import Schedule
 from lab.sampling.chain import Chain
 from lab.sampling.context import Situation
@@ -65,6 +65,12 @@ class MissingChain(Chain):
     def __init__(self, text: str, *stages: MissingStage) -> None:
         super().__init__(*stages)
         object.__setattr__(self, "text", text)
+
+    @property
+    def label(self) -> str:
+        """Its stages' labels, unless they stand in a decoder, which only the text names."""
+        is_plain = self.text == " | ".join(map(repr, self.stages))
+        return super().label if is_plain else shorten(self.text, 200)
 
     def __repr__(self) -> str:
         return self.text

@@ -11,6 +11,7 @@ from lab.errors import LabError, StoreError, shorten
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import MissingChain, MissingStage, SavedModel
 from lab.generation.saved.reading_steps import read_count, read_step
+from lab.generation.saved.searches import read_search
 from lab.generation.saved.writing import FORMAT, MAX_BYTES, VERSION
 from lab.generation.tree import MAX_BRANCHES, Node
 from lab.model.chat import Chat
@@ -35,7 +36,7 @@ def read(text: str, name: str) -> Run:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise StoreError(f"{name} is not a saved run. Make one with run.save(path).")
     try:
-        if (version := whole_number("version", document["version"], 1)) == VERSION:
+        if (version := whole_number("version", document["version"], 1)) <= VERSION:
             return _as_saved(document)
     except (LabError, LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -62,6 +63,8 @@ def _as_saved(document: Mapping[str, Any]) -> Run:
         run.move_to(nodes[step["parent"]])
         run._take(read_step(step, chains[read_count(step, "chain")], run._text))
         nodes[number] = run.head
+    if (search := document.get("search")) is not None:
+        run.search = read_search(search, chains[read_count(search, "chain")], nodes, model.vocabulary_size)
     prompt = prompt_from_json(document["prompt"], document.get("date")) or run.prompt
     return run._restore(nodes[document["head"]], chains[0], document["seed"], prompt, document["stop_reason"])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import cast
 
 from lab.errors import LabError, ModelError, StoreError
@@ -33,6 +34,9 @@ def recomputing(saved: Run, model: LanguageModel) -> Iterator[Run]:
         take_again(run, step.token, step.forced)
         new_nodes[node] = run.head
         yield run
+    if search := saved.search:
+        kept = {number: new for number, node in search.nodes.items() if (new := new_nodes.get(node))}
+        run.search = replace(search, nodes=kept)
     prompt = saved.prompt
     # The first release saved no date.
     if isinstance(prompt, Chat) and (date := date_behind(model, prompt, saved.prompt_tokens)):
@@ -86,6 +90,6 @@ def _check_chains(chains: Sequence[Chain]) -> None:
     for chain in chains:
         if isinstance(chain, MissingChain):
             raise StoreError(
-                f"Can't compute {chain.label} again: a stage is not declared, held a function, or is too "
-                "long. Declare it first, or load the run without a model."
+                f"Can't compute {chain.label} again: a stage or decoder is not declared, held a function, or "
+                "is too long. Declare it first, or load the run without a model."
             )

@@ -12,6 +12,7 @@ import numpy as np
 
 from lab import files
 from lab.errors import StoreError, shorten
+from lab.generation.saved.searches import write_search
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt
 from lab.sampling.chain import Chain
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from lab.generation.run import Run
     from lab.generation.tree import Node
 
-FORMAT, VERSION = "sampling-lab run", 1
+FORMAT, VERSION = "sampling-lab run", 2
+"""Version 2 adds a search. A run with none is written as version 1, which every release opens."""
 MAX_BYTES = 2 * 2**30
 """No larger file is read, so none is written."""
 _TEXT_OR_CONSTANT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|Infinity')
@@ -44,9 +46,12 @@ def as_json(run: "Run") -> str:
         steps.append(_json(place | _step(node.step)))
         used.add(node.step.token)
         _check_size(size := size + len(steps[-1]))
+    search = run.search
+    if search and search.decoder not in chains:
+        chains.append(search.decoder)
     document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if search else 1,
         "text": run.text,
         "prompt": prompt_as_json(run.prompt),
         "prompt_tokens": run.prompt_tokens,
@@ -62,6 +67,8 @@ def as_json(run: "Run") -> str:
         ],
         "head": numbers[run.head],
     }
+    if search:
+        document["search"] = write_search(search, numbers) | {"chain": chains.index(search.decoder)}
     if isinstance(run.prompt, Chat) and run.prompt.date:
         document["date"] = str(run.prompt.date)
     text = f'{_json(document)[:-1]},"steps":[{",".join(steps)}]}}\n'

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from lab.errors import ModelError
 from lab.model.host_memory import free_host_memory
-from lab.model.llamacpp.context import BATCH_TOKENS, LlamaContext
+from lab.model.llamacpp.context import BATCH_TOKENS, LlamaContext, cells_for
+from lab.model.llamacpp.native import llama_cpp
 from lab.model.llamacpp.weights import HOST, Weights
 
 _CPU_SLOTS, _GPU_SLOTS = 64, 128  # the most that are worth batching; on a GPU, two groups take turns
@@ -26,7 +27,7 @@ class Cost:
     per_token: float
     """Keys and values."""
 
-    def of(self, slots: int, length: int) -> float:
+    def of(self, slots: int, length: float) -> float:
         return self.fixed + slots * (self.per_slot + length * self.per_token)
 
 
@@ -84,7 +85,20 @@ class BatchSizer:
             slots //= 2
         return slots
 
-    def _fits(self, costs: dict[str, Cost], slots: int, length: int, free: dict[str, int]) -> bool:
+    def most(self, length: int, shared: int) -> int:
+        """Like `slots`, up to llama.cpp's own limit, for texts whose first `shared` tokens are the same."""
+        limit = int(llama_cpp.llama_max_parallel_sequences())
+        try:
+            costs = self._costs = self._costs or measure_costs(self._weights)
+        except ModelError:
+            return 1
+        free = free_memory(self._weights, processes=1)
+        for slots in range(limit, 1, -1):
+            if self._fits(costs, slots, cells_for(self._weights, slots, length, shared) / slots, free):
+                return slots
+        return 1
+
+    def _fits(self, costs: dict[str, Cost], slots: int, length: float, free: dict[str, int]) -> bool:
         needed = {device: costs[device].of(slots, length) if device in costs else 0 for device in free}
         needed[HOST] += slots * _OUR_ROWS_PER_SLOT * self._row_bytes
         needed[HOST] += math.fsum(needed[gpu.name] for gpu in self._weights.gpus if gpu.shares_host_memory)

@@ -34,7 +34,8 @@ _CONTEXTS: "weakref.WeakSet[LlamaContext]" = weakref.WeakSet()
 class LlamaContext:
     """A KV cache with `slots` sequences of up to `length` tokens, and the forward passes that fill it."""
 
-    def __init__(self, weights: Weights, slots: int, length: int, threads: int) -> None:
+    def __init__(self, weights: Weights, slots: int, length: int, threads: int, shared: int = 0) -> None:
+        """`shared` tokens at the start are the same in every slot, and are only ever copied."""
         weights.check_usable()
         self.slots = slots
         self._weights = weights
@@ -49,7 +50,8 @@ class LlamaContext:
             llama_cpp.llama_model_get_vocab(weights.handle)
         )
         options = llama_cpp.llama_context_default_params()
-        options.n_ctx = max(slots * length, BATCH_TOKENS)
+        cells = cells_for(weights, slots, length, shared)
+        options.n_ctx = max(cells, BATCH_TOKENS)
         options.n_batch = options.n_ubatch = BATCH_TOKENS
         options.n_seq_max = slots
         options.kv_unified = True  # separate caches would each be padded to 256 tokens
@@ -60,7 +62,7 @@ class LlamaContext:
         with listening() as log:
             self._context = llama_cpp.llama_init_from_model(weights.handle, options)
         if not self._context:
-            raise ModelError(f"Can't make room for {slots * length:,} tokens. {log.explanation}")
+            raise ModelError(f"Can't make room for {cells:,} tokens. {log.explanation}")
         self.allocated = weights.allocated(log)
         """Its bytes on each device."""
         self._memory = llama_cpp.llama_get_memory(self._context)
@@ -74,6 +76,10 @@ class LlamaContext:
 
     def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
         """Append tokens to some slots, and return the logits for what follows in each."""
+        return {slot: row for slot, (row,) in self.feed_rows(tokens, dict.fromkeys(tokens, 1)).items()}
+
+    def feed_rows(self, tokens: Mapping[int, TokenIds], rows: Mapping[int, int]) -> dict[int, list[RawLogits]]:
+        """Like `feed`, with the logits after each of a slot's last `rows` tokens."""
         with self.lock:
             self._check_usable()
             entries = []
@@ -81,10 +87,11 @@ class LlamaContext:
                 ids = token_ids(given, self._vocabulary_size).tolist()
                 start = self._filled[whole_number("slot", slot, 0, self.slots - 1)]
                 end = whole_number("A sequence's length", start + len(ids), start + 1, self.length)
-                entries += [(slot, at, token, at == end - 1) for at, token in enumerate(ids, start)]
-            logits: dict[int, RawLogits] = {}
+                entries += [(slot, at, token, at >= end - rows[slot]) for at, token in enumerate(ids, start)]
+            logits: dict[int, list[RawLogits]] = {}
             for first in range(0, len(entries), BATCH_TOKENS):
-                logits |= call(self._decode, entries[first : first + BATCH_TOKENS])
+                for slot, _, row in call(self._decode, entries[first : first + BATCH_TOKENS]):
+                    logits.setdefault(slot, []).append(row)
             return logits
 
     def surprises(self, tokens: TokenIds, first: int) -> Floats:
@@ -182,8 +189,8 @@ class LlamaContext:
         first = llama_cpp.llama_memory_seq_pos_min(self._memory, slot)
         return bool(first <= max(length - self._window + 1, 0))
 
-    def _decode(self, entries: list[_Entry]) -> dict[int, RawLogits]:
-        return {slot: row for slot, _, row in self._outputs(entries)}
+    def _decode(self, entries: list[_Entry]) -> list[tuple[int, int, RawLogits]]:
+        return list(self._outputs(entries))
 
     def _score(self, entries: list[_Entry], ids: list[int]) -> list[float]:
         return [raw_candidates(row).quick_surprise(ids[at + 1]) for _, at, row in self._outputs(entries)]
@@ -207,6 +214,13 @@ class LlamaContext:
                     position,
                     np.frombuffer(ctypes.string_at(row, 4 * self._vocabulary_size), np.float32),
                 )
+
+
+def cells_for(weights: Weights, slots: int, length: int, shared: int) -> int:
+    """A recurrent or sliding-window cache may refuse a copy, and each slot then needs the whole text."""
+    if weights.is_recurrent or llama_cpp.llama_model_n_swa(weights.handle):
+        return slots * length
+    return shared + slots * (length - shared)
 
 
 def _state_call(name: str, flags: int, *arguments: object) -> int:

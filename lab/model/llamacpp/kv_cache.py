@@ -4,7 +4,8 @@ import numpy as np
 
 from lab.model.llamacpp import checkpoints
 from lab.model.llamacpp.context import LlamaContext
-from lab.model.llamacpp.kv_snapshots import MAX_BYTES, Decoded, Snapshot, Snapshots, shared_length
+from lab.model.llamacpp.kv_snapshots import MAX_BYTES, Decoded, Snapshot, Snapshots
+from lab.model.prefix_cache import shared_length
 from lab.model.protocol import RawLogits
 from lab.sampling.arrays import Ids
 

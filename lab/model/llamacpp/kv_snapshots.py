@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lab.model.llamacpp.checkpoints import Checkpoints, size_of
+from lab.model.prefix_cache import shared_length
 from lab.model.protocol import RawLogits
 from lab.sampling.arrays import Ids
 
@@ -50,10 +51,3 @@ class Snapshots:
             return None
         self._texts.remove(best)
         return best
-
-
-def shared_length(one: Ids, other: Ids) -> int:
-    """The length of the common prefix."""
-    length = min(len(one), len(other))
-    differences = np.flatnonzero(one[:length] != other[:length])
-    return int(differences[0]) if len(differences) else length

@@ -1,7 +1,7 @@
 """A loaded model: its vocabulary, its logits and where it runs."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -128,14 +128,22 @@ class Model(Tokenizer):
         """How many texts of this length to decode at once, if that many processes share the machine."""
         return self._batch_sizer.slots(min(length, self.context), processes)
 
-    @contextmanager
-    def sequences(self, slots: int, length: int) -> Iterator[LlamaContext]:
+    def most_slots(self, length: int, shared: int) -> int:
+        """How many texts of this length fit in memory, if their first `shared` tokens are the same."""
+        return self._batch_sizer.most(min(length, self.context), shared)
+
+    def sequences(self, slots: int, length: int) -> AbstractContextManager[LlamaContext]:
         """Room for up to `slots` texts of `length` tokens. There may be fewer, to fit in memory."""
+        return self.branching_sequences(slots, length, shared=0)
+
+    @contextmanager
+    def branching_sequences(self, slots: int, length: int, shared: int) -> Iterator[LlamaContext]:
+        """Like `sequences`, for texts whose first `shared` tokens are decoded once, and then copied."""
         self._weights.check_usable()
         slots, length = min(slots, llama_cpp.llama_max_parallel_sequences()), min(length, self.context)
         while True:
             try:
-                context = LlamaContext(self._weights, slots, length, self.threads)
+                context = LlamaContext(self._weights, slots, length, self.threads, shared)
                 break
             except ModelError:
                 if (slots := slots // 2) == 0:

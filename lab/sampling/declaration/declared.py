@@ -44,15 +44,18 @@ class Declared:
             object.__setattr__(self, declared.name, value)
 
     def __repr__(self) -> str:
-        """The text form: the first parameter, then those that differ from their defaults."""
-        arguments = []
+        return f"{type(self).__name__}({', '.join(self._written_arguments().values())})"
+
+    def _written_arguments(self) -> dict[str, str]:
+        """For the text form, by name: the first parameter, then those that differ from their defaults."""
+        arguments = {}
         for declared in self.parameters:
             value = getattr(self, declared.name)
             if declared.positional:
-                arguments.append(written(value))
+                arguments[declared.name] = written(value)
             elif declared.required or written(value) != written(declared.check(declared.default)):
-                arguments.append(f"{declared.name}={written(value)}")
-        return f"{type(self).__name__}({', '.join(arguments)})"
+                arguments[declared.name] = f"{declared.name}={written(value)}"
+        return arguments
 
 
 def _explaining_mistakes(initialise: Callable[..., None]) -> Callable[..., None]:

@@ -1,4 +1,4 @@
-"""Every stage class by name, for the text form and the workbench's menu."""
+"""Every class of stage and decoder by name, for the text form and the workbench's menu."""
 
 import warnings
 import weakref
@@ -24,13 +24,15 @@ STAGES: dict[str, type["Stage"]] = {}
 """Declaring a name again replaces the class."""
 WRAPPERS: dict[str, Wrapper] = {}
 """By name, in lower case."""
+DECODERS: dict[str, type["Chain"]] = {}
+"""Chains that have parameters of their own, and hold their stages in the parameter `chain`."""
 
 _Watcher = Callable[[type["Stage"]], None]
 _watchers: list[weakref.WeakMethod[_Watcher]] = []
 
 
-def is_bundled(stage: type["Stage"]) -> bool:
-    return stage.__module__.startswith("lab.")
+def is_bundled(kind: type) -> bool:
+    return kind.__module__.startswith("lab.")
 
 
 def by_family() -> dict[str, list[type["Stage"]]]:
@@ -67,14 +69,23 @@ def watch(method: _Watcher) -> None:
     _watchers.append(weakref.WeakMethod(method))
 
 
+def decoder_named(name: str) -> type["Chain"] | None:
+    """As for a stage. A user's stage keeps its name, though a decoder has the same."""
+    if name in DECODERS and name not in STAGES:
+        return DECODERS[name]
+    if _plain(name) in map(_plain, STAGES):
+        return None
+    return next((decoder for known, decoder in DECODERS.items() if _plain(known) == _plain(name)), None)
+
+
 def stage_named(name: str) -> type["Stage"]:
     """An exact name wins. Otherwise case and underscores don't matter, and the earliest declared wins."""
     alike = (stage for known, stage in STAGES.items() if _plain(known) == _plain(name))
     if stage := STAGES.get(name) or next(alike, None):
         return stage
     raise ChainError(
-        f"There is no stage {shorten(name)!r}.{did_you_mean(name, STAGES)} "
-        f"The stages are {', '.join(sorted(STAGES))}."
+        f"There is no stage {shorten(name)!r}.{did_you_mean(name, [*STAGES, *DECODERS])} "
+        f"The stages are {', '.join(sorted(STAGES))}. The decoders are {', '.join(sorted(DECODERS))}."
     )
 
 

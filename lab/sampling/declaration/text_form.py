@@ -1,8 +1,9 @@
 """Reading the text form of a chain. It is Python's syntax, read with `ast` and never executed."""
 
 import ast
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from lab.errors import ChainError
 from lab.sampling.declaration.literals import (
@@ -13,25 +14,66 @@ from lab.sampling.declaration.literals import (
     quoted,
     source_of,
 )
-from lab.sampling.declaration.registry import WRAPPERS, Wrapper, stage_named
+from lab.sampling.declaration.registry import WRAPPERS, Wrapper, decoder_named, stage_named
 from lab.sampling.stage import Stage
+
+if TYPE_CHECKING:
+    from lab.sampling.chain import Chain
 
 _EXAMPLE = "Write stages joined by |, such as TopK(40) | Temperature(0.8)."
 
 
-def parse_stages(
-    text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS
-) -> tuple[list[Stage], Wrapper | None]:
-    """The stages, and the wrapper that they stand in, if any."""
+class Parts(NamedTuple):
+    """A chain's stages, and what they stand in, from the inside out."""
+
+    stages: list[Stage]
+    wrapper: Wrapper | None
+    decoder: Callable[..., "Chain"] | None
+    """It takes the rest as `chain=`."""
+
+
+def parse_parts(text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS) -> Parts:
     links = _links(parse_expression(text, _EXAMPLE, limit))
+    decoder = None
+    if links and (kind := _decoder(links[0])):
+        decoder, links[:1] = _split_decoder(kind, _as_call(links[0]))
     wrapper = _wrapper(links[0]) if links else None
     if wrapper:
         links[:1] = _links_inside(cast(ast.Call, links[0]))
     misused = next(filter(None, map(_wrapper, links)), None) if links else wrapper
     if misused:
         raise ChainError(f"{misused.name} wraps a whole chain, as in {misused.example}.")
+    if inner := next(filter(None, map(_decoder, links)), None):
+        name = inner.__name__
+        raise ChainError(f"{name} goes around all the rest, as in {name}(…, chain=TopK(40) | TopP(0.9)).")
     held = held or {}
-    return [held.get(name_of(link) or "") or _stage(link) for link in links], wrapper
+    return Parts([held.get(name_of(link) or "") or _stage(link) for link in links], wrapper, decoder)
+
+
+def _decoder(node: ast.expr) -> type["Chain"] | None:
+    return decoder_named(name_of(_as_call(node).func) or "")
+
+
+def _split_decoder(kind: type["Chain"], call: ast.Call) -> tuple[Callable[..., "Chain"], list[ast.expr]]:
+    """The decoder with its own arguments, and the links of its chain."""
+    if len(call.args) > 1:
+        raise ChainError(f"{quoted(call)}: name every parameter after the first, as in chain=TopK(40).")
+    keywords = _keywords(call)
+    chain = keywords.pop("chain", None)
+    is_raw = chain is None or (isinstance(chain, ast.Constant) and chain.value is None)
+    values = {name: plain_value(value) for name, value in keywords.items()}
+    return partial(kind, *map(plain_value, call.args), **values), [] if is_raw else _links(chain)
+
+
+def _as_call(node: ast.expr) -> ast.Call:
+    return node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+
+
+def _keywords(call: ast.Call) -> dict[str, Any]:
+    keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
+    if len(keywords) < len(call.keywords):
+        raise ChainError(f"{quoted(call)} gives a parameter twice.")
+    return keywords
 
 
 def _wrapper(node: ast.expr) -> Wrapper | None:
@@ -65,7 +107,7 @@ def _is_empty_chain(node: ast.expr) -> bool:
 
 
 def _stage(node: ast.expr) -> Stage:
-    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    call = _as_call(node)
     if (name := name_of(call.func)) is None:
         raise ChainError(f"{quoted(node)} is not a stage. {_EXAMPLE}")
     stage = stage_named(name)
@@ -77,7 +119,4 @@ def _stage(node: ast.expr) -> Stage:
         arguments: list[Any] = [" ".join(source_of(argument).replace(" ", "") for argument in call.args)]
     else:
         arguments = [plain_value(argument) for argument in call.args]
-    keywords = {keyword.arg or "**": plain_value(keyword.value) for keyword in call.keywords}
-    if len(keywords) < len(call.keywords):
-        raise ChainError(f"{quoted(node)} gives a parameter twice.")
-    return stage(*arguments, **keywords)
+    return stage(*arguments, **{name: plain_value(value) for name, value in _keywords(call).items()})
