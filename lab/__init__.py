@@ -20,6 +20,7 @@ from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.model.chat import Chat
 from lab.model.loading import load
+from lab.model.toy import Toy
 from lab.moved import keep_old_paths
 from lab.samplers.adaptive_p import AdaptiveP
 from lab.samplers.bias import IgnoreEos, LogitBias
@@ -125,6 +126,7 @@ __all__ = [
     "TopK",
     "TopNSigma",
     "TopP",
+    "Toy",
     "Typical",
     "Workbench",
     "Xtc",

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from lab.errors import LabError
-from lab.model.protocol import RawLogits
+from lab.model.protocol import RawLogits, as_row
 
 MEMORY_BYTES = 64 * 2**20
 
@@ -52,10 +52,12 @@ class LogitStore:
 
     def put(self, logits: RawLogits) -> StoredLogits:
         if len(self._in_memory) == self._capacity:
-            if (oldest := self._in_memory[0]()) and not isinstance(oldest.place, int):
+            oldest = self._in_memory[0]()
+            # A toy's rows are float64, and too short to be worth a file.
+            if oldest and not isinstance(oldest.place, int) and oldest.place.dtype == np.float32:
                 self._spill(oldest)
             self._in_memory.popleft()
-        stored = StoredLogits(self, np.asarray(logits, dtype=np.float32))
+        stored = StoredLogits(self, as_row(logits))
         self._in_memory.append(weakref.ref(stored))
         return stored
 

@@ -10,6 +10,7 @@ from lab.errors import PromptError, shorten
 from lab.model.chat import Chat, ChatTemplate, Message, now
 from lab.model.dates import moments_in
 from lab.model.protocol import LanguageModel
+from lab.model.toy import Toy
 from lab.sampling.arrays import Ids, TokenIds, token_ids
 from lab.sampling.vocabulary import text_of
 
@@ -85,6 +86,8 @@ def too_long(context: int, size: str) -> PromptError:
 def _tokenize(model: LanguageModel, text: str) -> list[int]:
     if len(text) > model.context * MAX_CHARACTERS_PER_TOKEN:
         raise too_long(model.context, f"{len(text):,} characters")
+    if isinstance(model, Toy):
+        return model.tokenize_prompt(text)
     tokens = model.tokenize(text)
     if tokens and model.start_token is not None and tokens[0] != model.start_token:
         return [model.start_token, *tokens]

@@ -82,8 +82,14 @@ class LanguageModel(Vocabulary, Protocol):
 
 def kept(logits: RawLogits) -> RawLogits:
     """Logits that outlast the model's next call, which may write to the same array unless it is read-only."""
-    row = np.asarray(logits, dtype=np.float32)
+    row = as_row(logits)
     return row.copy() if row.flags.writeable else row
+
+
+def as_row(logits: RawLogits) -> RawLogits:
+    """Logits in float32. A toy's, which are float64 and read-only, keep their digits."""
+    row = np.asarray(logits)
+    return row if row.dtype == np.float64 and not row.flags.writeable else row.astype(np.float32, copy=False)
 
 
 # The first release's protocol had `threads` and `gpu_layers`, and `sha256` if it liked, in place of

@@ -10,6 +10,7 @@ from typing import Any
 
 import lab
 from lab.grammar.constraint import Constraint
+from lab.model.second_model import SecondModel
 from lab.samplers.mirostat import Mirostat
 from lab.samplers.truncation import Truncation
 from lab.sampling.declaration.declared import Declared
@@ -20,6 +21,7 @@ _LABELS: dict[object, str] = {
     Declared: "_Declared",
     FrozenMap: "FrozenMap",
     Mirostat: "Mirostat",
+    SecondModel: "SecondModel",
     Truncation: "Truncation",
 }
 

@@ -18,6 +18,7 @@ import numpy as np
 from lab.evaluation.store.digest_names import captured, lineage, name_of
 from lab.files import is_library_file
 from lab.model.protocol import identity_of
+from lab.model.second_model import SecondModel
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.frozen import FrozenMap
 from lab.sampling.declaration.registry import is_bundled
@@ -26,6 +27,7 @@ from lab.sampling.stage import Stage
 # What Python, or the declaration, adds to a class.
 _GENERATED = re.compile(r"__(?!call__|wrapped__|post_init__).*__|parameters|_abc_impl")
 _ATOMS = (str, int, bytes, float, complex, types.NoneType, Path, range)
+_BY_VALUE = (tuple, frozenset, FrozenMap, Stage, SecondModel)  # one object twice counts as two equal ones
 
 
 def digest(*values: Any) -> str:
@@ -36,7 +38,7 @@ def digest(*values: Any) -> str:
         value = waiting.pop()
         if isinstance(value, _ATOMS):
             hashed.update(f"{value!a};".encode())
-        elif id(value) in seen and not isinstance(value, tuple | frozenset | FrozenMap | Stage):
+        elif id(value) in seen and not isinstance(value, _BY_VALUE):
             hashed.update(b"again;")
         else:
             seen[id(value)] = value
@@ -57,6 +59,8 @@ def _parts(value: Any) -> Iterator[Any]:
                 # Of ours, not those at their defaults: a parameter added in a later release changes nothing.
                 if not is_bundled(type(value)) or getattr(value, known.name) != known.default:
                     yield known.name, getattr(value, known.name)
+        case SecondModel():
+            yield value.identity
         case np.ndarray() | np.generic() if value.dtype != object:
             yield from (str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest())
         case Mapping():

@@ -14,6 +14,7 @@ from lab.generation.saved.reading_steps import read_count, read_step
 from lab.generation.saved.writing import FORMAT, MAX_BYTES, VERSION
 from lab.generation.tree import MAX_BRANCHES, Node
 from lab.model.chat import Chat
+from lab.model.second_model import without_downloads
 from lab.sampling.chain import Chain, parse_chain
 from lab.sampling.declaration.validation import whole_number
 
@@ -89,7 +90,7 @@ def prompt_from_json(saved: Any, date: Any) -> Chat | str | None:
 
 
 def _chain(saved: Mapping[str, Any]) -> Chain:
-    with suppress(LabError):
+    with suppress(LabError), without_downloads():
         if (
             str(chain := parse_chain(saved["text"], limit=MAX_CHAIN_CHARACTERS)) == saved["text"]
         ):  # not one that reads a file

@@ -51,6 +51,19 @@ def obtain(source: ModelSource, dtype: str | None = None) -> ModelFile:
     return _from_hub(address, dtype)
 
 
+def needs_the_hub(source: str, dtype: str | None) -> bool:
+    """Whether `obtain` would ask the network for anything."""
+    text = source.strip()
+    is_local = os.path.exists(expanded(source)) or ollama.is_named(text)  # noqa: PTH110
+    if is_local or not (address := hub_address.parse(text)):
+        return False
+    if dtype not in (None, *DTYPES):
+        return True
+    if not address.names_gguf and converted_path(hub_label(address), dtype or DTYPES[0]).is_file():
+        return False
+    return dtype is not None or not _settled_without_asking(address, hub_cache.files(address))
+
+
 def _refuse_dtype(dtype: str | None) -> None:
     if dtype is not None:
         raise ParameterError("dtype applies to conversion, but this model is a GGUF file. Leave dtype out.")

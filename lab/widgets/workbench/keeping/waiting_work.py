@@ -10,6 +10,7 @@ from lab.generation.saved.outline import read_prompt
 from lab.generation.saved.reading import MAX_CHAIN_CHARACTERS
 from lab.generation.tree import Node
 from lab.model.chat import Chat
+from lab.model.second_model import without_downloads
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.validation import whole_number
 from lab.widgets import Event, chain_text
@@ -113,7 +114,8 @@ class WaitingWork:
     def _parse(self, text: str) -> Chain:
         """A stage that holds a function is taken from the cards."""
         try:
-            chain = chain_text.from_text(text, self._session.run.chain, MAX_CHAIN_CHARACTERS)
+            with without_downloads():
+                chain = chain_text.from_text(text, self._session.run.chain, MAX_CHAIN_CHARACTERS)
             if str(chain) == text:  # not one that reads a file
                 return chain
         except LabError:
