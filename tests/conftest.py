@@ -1,7 +1,7 @@
 import pytest
 
 import lab
-from lab.sampling.declaration.registry import STAGES
+from lab.sampling.declaration.registry import DECODERS, STAGES
 from tests.support.caches import empty_caches
 from tests.support.checkpoints import write_tiny_gguf
 from tests.support.toy import ToyModel
@@ -19,10 +19,11 @@ def tiny_gguf(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def forget_declared_stages():
-    bundled = dict(STAGES)
+    bundled = [(registry, dict(registry)) for registry in (STAGES, DECODERS)]
     yield
-    STAGES.clear()
-    STAGES.update(bundled)
+    for registry, classes in bundled:
+        registry.clear()
+        registry.update(classes)
 
 
 @pytest.fixture
