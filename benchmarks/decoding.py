@@ -10,7 +10,7 @@ from benchmarks.timing import Row, median_row, pace_row, seconds
 from lab.model.llamacpp.decoding_thread import call
 from lab.model.prompts import encode
 
-TURN = 10  # tokens
+TURN = 17  # tokens: a step, and then a whole burst
 TEXTS = 64
 
 

@@ -15,7 +15,7 @@ class Row(NamedTuple):
 
     def __str__(self):
         interval = "{:.2f} to {:.2f}".format(*self.interval) if self.interval else ""
-        return f"{self.work:58}{self.against:42}{self.value:8.2f}  {interval:16}{self.note}".rstrip()
+        return f"{self.work:62} {self.against:36} {self.value:8.2f}  {interval:18} {self.note}".rstrip()
 
 
 def seconds(work, *arguments):

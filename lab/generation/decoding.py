@@ -7,6 +7,7 @@ logits, in whatever way suits the cache. Neither knows the other.
 | --- | --- |
 | `run._Continuation`: one text, with every step kept | The logits kept in the run's tree, or the model's |
 | `lookahead.decoder._Lookahead`: one text, a token ahead of its steps | The model's |
+| `lookahead.bursts._Bursts`: the same, several tokens ahead | The model's |
 | `batch.many_texts.Batch`: many texts, each in a slot | `Slots.forward`: one pass for all |
 | `distortion._Search`: the prefixes of a grammar, best first | The model's, one text at a time |
 """

@@ -12,6 +12,7 @@ from lab.errors import LabError, shorten
 from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
+from lab.generation.lookahead.bursts import extend_in_bursts
 from lab.generation.lookahead.decoder import extend_looking_ahead
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
@@ -22,6 +23,7 @@ from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.distribution import Distribution
+from lab.sampling.fast.row import LARGE
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import checked_vocabulary, continuation, text_of
 
@@ -133,18 +135,22 @@ class Run:
         """Draw until there is a reason to stop."""
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
         # A subclass's own `stream` must see every step.
-        may_overlap = schedule_of(self.model).overlap and type(self).stream is Run.stream
+        may_guess = type(self).stream is Run.stream
         for _ in self.stream(max_tokens):
             is_new_ground = self.tree.prefix_at(self.head).logits is None
-            if may_overlap and is_new_ground and len(self._text) < length:
-                return self._extend_looking_ahead(length)
+            if may_guess and is_new_ground and len(self._text) < length:
+                return self._extend_by_guessing(length)
         return self
 
-    def _extend_looking_ahead(self, length: int) -> "Run":
+    def _extend_by_guessing(self, length: int) -> "Run":
         with self._keeping_the_text():
-            extend_looking_ahead(self, length)
-        if len(self._text) == length:
-            self._paused = self._paused or "max_tokens"
+            if schedule_of(self.model).overlap:
+                extend_looking_ahead(self, length)
+            elif self.model.vocabulary_size >= LARGE:
+                extend_in_bursts(self, length)
+        if self._paused != "stop":
+            for _ in self.stream(length - len(self._text)):
+                pass
         return self
 
     def stream(self, max_tokens: int = 64) -> Iterator[Step]:

@@ -1,4 +1,4 @@
-"""A run whose decodes overlap with its steps, against the same run taken step after step."""
+"""A run whose decodes go ahead of its steps, against the same run taken step after step."""
 
 import itertools
 import threading
@@ -44,9 +44,17 @@ def facts(run):
     return steps, run.tokens, run.text, run.stop_reason, len(run.branches)
 
 
-def both(chain, max_tokens=12, end_logit=6, context=200, **keywords):
-    models = [WideModel(overlap=overlap, end_logit=end_logit, context=context) for overlap in (True, False)]
-    return [lab.generate(model, "a", chain, max_tokens=max_tokens, **keywords) for model in models]
+class StepByStep(lab.Run):
+    def stream(self, max_tokens=64):
+        yield from super().stream(max_tokens)
+
+
+def both(chain, max_tokens=12, end_logit=6, context=200, overlap=True, **keywords):
+    runs = (
+        kind(WideModel(overlap=overlap, end_logit=end_logit, context=context), "a", chain, **keywords)
+        for kind in (lab.Run, StepByStep)
+    )
+    return [run.extend(max_tokens) for run in runs]
 
 
 @examples(60)
@@ -56,16 +64,18 @@ def both(chain, max_tokens=12, end_logit=6, context=200, **keywords):
     st.integers(0, 9),
     st.sampled_from([None, "a", ["w1", " "]]),
     st.integers(5, 12),
+    st.booleans(),
 )
-def test_any_chain_gives_the_same_run(chain, seed, max_tokens, stop, context):
-    ahead, plain = both(chain, max_tokens, seed=seed, stop=stop, context=context)
+def test_any_chain_gives_the_same_run(chain, seed, max_tokens, stop, context, overlap):
+    ahead, plain = both(chain, max_tokens, seed=seed, stop=stop, context=context, overlap=overlap)
     assert facts(ahead) == facts(plain)
 
 
 @pytest.mark.parametrize("chain", GUESSED + UNGUESSED, ids=lambda chain: chain.label)
-def test_no_decode_is_wasted(chain):
+@pytest.mark.parametrize("overlap", [True, False])
+def test_no_decode_is_wasted(chain, overlap):
     for seed, stop in enumerate([None, None, "b", "1"]):
-        ahead, plain = both(chain, 20, seed=seed, stop=stop)
+        ahead, plain = both(chain, 20, seed=seed, stop=stop, overlap=overlap)
         assert facts(ahead) == facts(plain)
         assert ahead.model.decodes == len(ahead.tokens)
         assert ahead.model.callers == {threading.current_thread()}
@@ -83,9 +93,10 @@ def test_most_tokens_are_guessed_and_rightly(chain):
 
 
 @pytest.mark.parametrize("wrong", [0, 1, 7], ids=["an end token", "a stop string", "another token"])
-def test_a_wrong_guess_changes_nothing(wrong, monkeypatch):
+@pytest.mark.parametrize("overlap", [True, False])
+def test_a_wrong_guess_changes_nothing(wrong, overlap, monkeypatch):
     monkeypatch.setattr(Guesser, "ready", lambda *_: lambda _: wrong)
-    ahead, plain = both(DEFAULT, end_logit=-30, stop="aaa" if wrong != 1 else "a")
+    ahead, plain = both(DEFAULT, end_logit=-30, stop="aaa" if wrong != 1 else "a", overlap=overlap)
     assert facts(ahead) == facts(plain)
     assert len(ahead.tokens) > 2
 
@@ -110,6 +121,19 @@ def test_a_step_is_taken_while_the_model_decodes(monkeypatch):
     monkeypatch.setattr(lab.Run, "_take", take_once_decoding)
     assert len(run.extend(5).tokens) == 6
     assert seen == [1, 1, 1]
+
+
+def test_on_a_cpu_the_steps_are_taken_in_bursts():
+    model, behind = WideModel(end_logit=-30), []
+    run, logits = lab.Run(model, "a"), model.logits
+
+    def decode(tokens, prompt_length):
+        behind.append(len(tokens) - prompt_length - len(run.tokens))
+        return logits(tokens)
+
+    model.logits = decode
+    assert len(run.extend(20).tokens) == 20
+    assert behind == [0, *range(16), 0, 1, 2]
 
 
 def test_branches_that_were_decoded_before_are_not_decoded_again():
@@ -138,8 +162,9 @@ def test_a_users_stage_runs_on_the_calling_thread():
 @pytest.mark.parametrize(
     "fault", [KeyboardInterrupt(), lab.ModelError("It failed."), np.nan, np.inf], ids=repr
 )
-def test_a_failure_keeps_the_text_so_far_and_leaves_no_thread(chain, fault):
-    model, threads = WideModel(overlap=True), threading.active_count()
+@pytest.mark.parametrize("overlap", [True, False])
+def test_a_failure_keeps_the_text_so_far_and_leaves_no_thread(chain, fault, overlap):
+    model, threads = WideModel(overlap=overlap), threading.active_count()
     expected, logits = lab.generate(model, "a", chain, max_tokens=8).tokens, model.logits
 
     def failing(tokens, prompt_length):

@@ -37,6 +37,12 @@ class Guesser:
         self._leaders = _leaders_kept(self._rest) if is_plain else None
         self._temperature = _only_temperature(self._rest) if is_plain else None
 
+    @property
+    def follows_from_the_text(self) -> bool:
+        """Whether it can guess with no state from the steps before. A grammar and Mirostat have some."""
+        has_state = any(type(stage) in (Grammar, Mirostat2) for _, stage in self._keyed)
+        return bool(self._leaders or self._temperature) and not has_state
+
     def ready(self, situation: Situation, state: State | None) -> Guess | None:
         """Work out the mask and the noise. A grammar keeps its masks, so this helps even with no guess."""
         allowed: Mask | None = None
