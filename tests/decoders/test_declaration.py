@@ -67,7 +67,8 @@ def test_every_setting_has_a_digest_of_its_own():
     assert len(set(map(digest, chains))) == len(chains)
     assert digest(Beam(chain=TopK(5) | Temperature(2, enabled=False))) == digest(Beam(chain=TopK(5)))
     # A stored study must resume in every later release.
-    assert [digest(one)[:8] for one in (*DECODERS[:5], DECODERS[6])] == PINNED
+    pinned = ["bb677d09", "5cdf0fd8", "651e408d", "189e4962", "6d0047fc", "412dffee"]
+    assert [digest(one)[:8] for one in (*DECODERS[:5], DECODERS[6])] == pinned
 
 
 def test_a_user_writes_a_decoder_in_a_few_lines():

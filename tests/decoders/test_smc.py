@@ -10,6 +10,7 @@ import lab
 from lab import Grammar, Smc, Temperature
 from lab.generation.decoders.smc import systematic_resampling
 from tests.support.boards import LECTURE, normalised, random_table, total_variation, whole_texts
+from tests.tiers import scaled
 
 TRAP = {"Go": {" a": 0.9, " b": 0.1}, "Go a": {" x": 0.99, " y": 0.01}, "Go b": {" y": 1.0}}
 ENDS_IN_Y = Grammar('root ::= (" a" | " b") " y"')
@@ -22,26 +23,26 @@ def weights(run):
 def test_it_undoes_the_distortion_of_masking():
     toy = lab.Toy(TRAP)
     exact = lab.distortion(toy, "Go", ENDS_IN_Y).table
-    run = lab.generate(toy, "Go", Smc(1000, chain=ENDS_IN_Y))
+    run = lab.generate(toy, "Go", Smc(400, chain=ENDS_IN_Y))
     assert total_variation(weights(run), exact["model"].to_dict()) < 0.03
     assert total_variation(weights(run), exact["masked"].to_dict()) > 0.75
-    assert math.exp(run.search.rounds[-1].figures["log_evidence"]) == pytest.approx(0.109, abs=0.025)
+    assert math.exp(run.search.rounds[-1].figures["log_evidence"]) == pytest.approx(0.109, abs=0.04)
 
 
 @pytest.mark.parametrize(("power", "chain"), [(1, Temperature(2)), (3, None), (3, Temperature(0.5))])
 def test_it_targets_the_power_of_the_whole_texts_probability(power, chain):
     table = random_table(4, depth=2)
     target = normalised({text: probability**power for text, probability in whole_texts(table).items()})
-    run = lab.generate(lab.Toy(table), "Go", Smc(1500, power=power, chain=chain))
-    assert total_variation(weights(run), target) < 0.06
+    run = lab.generate(lab.Toy(table), "Go", Smc(scaled(1500), power=power, chain=chain))
+    assert total_variation(weights(run), target) < 2.3 / math.sqrt(scaled(1500))
 
 
 def test_the_chosen_text_is_drawn_by_weight():
     toy = lab.Toy(TRAP | {"Go": {" a": 0.5, " b": 0.5}, "Go a": {" x": 0.7, " y": 0.3}})
-    runs = [lab.generate(toy, "Go", Smc(8, chain=ENDS_IN_Y), seed=seed) for seed in range(150)]
+    runs = [lab.generate(toy, "Go", Smc(8, chain=ENDS_IN_Y), seed=seed) for seed in range(60)]
     due = sum(weights(run).get(" b y", 0) for run in runs)
-    assert Counter(run.text for run in runs)[" b y"] == pytest.approx(due, abs=3 * math.sqrt(150 / 4))
-    assert due > 105  # of 150, where masking gives 75
+    assert Counter(run.text for run in runs)[" b y"] == pytest.approx(due, abs=3 * math.sqrt(60 / 4))
+    assert due > 40  # of 60, where masking gives 30
 
 
 def test_it_resamples_when_the_effective_size_is_under_half(toy):

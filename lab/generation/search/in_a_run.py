@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from lab.errors import ModelError, ParameterError
+from lab.errors import ModelError, NoTokenLeft, ParameterError
 from lab.generation.decoders.decoder import Decoder
 from lab.generation.decoding import decode
 from lab.generation.search.record import Search
@@ -32,6 +32,9 @@ def search_rounds(run: "Run", decoder: Decoder, max_tokens: int) -> Iterator[Sea
                 if not search.finished:
                     search.finals = searcher.standings()
                     yield search
+        except NoTokenLeft:
+            run.move_to(searcher.leader.place.node or run.head)
+            raise
         except ModelError as error:
             raise ModelError(f"{decoder.label}: {error}") from None
         finally:

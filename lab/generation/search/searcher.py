@@ -159,6 +159,8 @@ class Searcher:
         if not alive:
             if self._first_dead_end is None:
                 raise ChainError(f"{self.decoder.label} returned no hypothesis.")
+            if texts:
+                self._asked, self.leader = [Lookahead(one, ()) for one in texts], texts[0]
             raise NoTokenLeft(
                 f"Every hypothesis of {self.decoder.label} reached a dead end. {self._first_dead_end}"
             )

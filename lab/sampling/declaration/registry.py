@@ -64,6 +64,13 @@ def register_wrapper(wrapper: Wrapper) -> None:
     WRAPPERS[wrapper.name.lower()] = wrapper
 
 
+def register_decoder(decoder: type["Chain"]) -> None:
+    name = decoder.__name__
+    if _plain(name) in map(_plain, STAGES):
+        warnings.warn(f"In the text form {name} means a stage. Give your decoder another name.", stacklevel=3)
+    DECODERS[name] = decoder
+
+
 def watch(method: _Watcher) -> None:
     """Call a method with each stage declared from now on, for as long as its object lives."""
     _watchers.append(weakref.WeakMethod(method))
@@ -71,11 +78,10 @@ def watch(method: _Watcher) -> None:
 
 def decoder_named(name: str) -> type["Chain"] | None:
     """As for a stage. A user's stage keeps its name, though a decoder has the same."""
-    if name in DECODERS and name not in STAGES:
-        return DECODERS[name]
     if _plain(name) in map(_plain, STAGES):
         return None
-    return next((decoder for known, decoder in DECODERS.items() if _plain(known) == _plain(name)), None)
+    alike = (decoder for known, decoder in DECODERS.items() if _plain(known) == _plain(name))
+    return DECODERS.get(name) or next(alike, None)
 
 
 def stage_named(name: str) -> type["Stage"]:
