@@ -17,7 +17,10 @@ ENTRY = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 
 @contextmanager
 def bare_context(model, sequences, length):
-    """A function that decodes entries of sequence, position, token and whether its logits are wanted."""
+    """A function that decodes entries of sequence, position, token and whether its logits are wanted.
+
+    With `shared`, the tokens then belong to every sequence.
+    """
     options = llama_cpp.llama_context_default_params()
     options.n_ctx, options.n_seq_max, options.kv_unified = max(sequences * length, BATCH), sequences, True
     options.n_batch = options.n_ubatch = BATCH
@@ -25,7 +28,7 @@ def bare_context(model, sequences, length):
     context = llama_cpp.llama_init_from_model(model._weights.handle, options)
     batch = llama_cpp.llama_batch_init(BATCH, 0, 1)
 
-    def decode(entries):
+    def decode(entries, shared=False):
         for first in range(0, len(entries), BATCH):
             batch.n_tokens = len(part := entries[first : first + BATCH])
             for index, (sequence, position, token, wanted) in enumerate(part):
@@ -33,6 +36,8 @@ def bare_context(model, sequences, length):
                 batch.n_seq_id[index], batch.seq_id[index][0] = 1, sequence
             assert llama_cpp.llama_decode(context, batch) == 0
         llama_cpp.llama_synchronize(context)
+        for other in range(1, sequences if shared else 1):
+            llama_cpp.llama_memory_seq_cp(llama_cpp.llama_get_memory(context), 0, other, -1, -1)
 
     try:
         yield decode
@@ -41,16 +46,17 @@ def bare_context(model, sequences, length):
         llama_cpp.llama_free(context)
 
 
-def bare_passes(model, prompts, texts):
+def bare_passes(model, prompts, texts, share_the_prompt=False):
     """Decodes the prompts, and then the texts side by side, with no sampling. It yields after each pass."""
     length = max(len(prompt) + len(text) for prompt, text in zip(prompts, texts, strict=True))
     with bare_context(model, len(prompts), length) as decode:
         yield decode(
             [
                 (sequence, at, token, at == len(prompt) - 1)
-                for sequence, prompt in enumerate(prompts)
+                for sequence, prompt in enumerate(prompts[:1] if share_the_prompt else prompts)
                 for at, token in enumerate(prompt)
-            ]
+            ],
+            share_the_prompt,
         )
         for step in range(max(map(len, texts)) - 1):  # a text's last token is never decoded
             going = [(at, text) for at, text in enumerate(texts) if step < len(text) - 1]

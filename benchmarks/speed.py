@@ -10,6 +10,7 @@ import llama_cpp
 import lab
 from benchmarks import (
     cold_caches,
+    decoders,
     decoding,
     gpu_pace,
     grammar_scaling,
@@ -36,6 +37,7 @@ def parts(model, rounds, folder):
     return {
         "generating": (pace, decoding.generating(model, rounds)),
         "evaluating": (pace, decoding.evaluating(model, rounds)),
+        "decoders": (time, decoders.rows(model, rounds)),
         "gpu": (pace, gpu_pace.rows(model, rounds)),
         "samplers": (pace, native.samplers(model, rounds)),
         "masks": (pace, native.masks(model, rounds)),

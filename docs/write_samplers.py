@@ -49,7 +49,8 @@ AGREEMENT = """\
 `tests/samplers/test_native_parity.py` runs each stage that has a twin in llama-cpp-python 0.3.38 against \
 it on at least 1,000 seeded cases, and in random chains. Stages with a memory run over 200-token histories. \
 `Epsilon`, `Eta`, `TopH` and `NoRepeatNgram` are tested against values recorded from transformers 5.27. \
-`TailFree`, `TopA`, `PLess` and `Smoothing` have no twin in either, and are tested against values worked \
+`Guidance` gives the tokens recorded from it on GPT-2. `Contrast`, `TailFree`, \
+`TopA`, `PLess` and `Smoothing` have no twin in either, and are tested against values worked \
 out from their formulas.
 
 ## Departures from llama.cpp

@@ -25,6 +25,8 @@ from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.model.chat import Chat
 from lab.model.loading import load
+from lab.model.second_opinions.contrast import Contrast
+from lab.model.second_opinions.guidance import Guidance
 from lab.model.toy import Toy
 from lab.moved import keep_old_paths
 from lab.samplers.adaptive_p import AdaptiveP
@@ -57,6 +59,7 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
     from lab.evaluation.sweeps import calibrate, sweep
     from lab.generation.distortion import distortion
+    from lab.generation.text_distribution import text_distribution
     from lab.model.llamacpp.model import Model
     from lab.widgets.comparison.widget import Comparison
     from lab.widgets.workbench.html_export import to_html
@@ -70,6 +73,7 @@ _LAZY = {
     **dict.fromkeys(["from_engine", "preset", "to_engine"], "lab.engines.translate"),
     "evaluate": "lab.evaluation.evaluate",
     "distortion": "lab.generation.distortion",
+    "text_distribution": "lab.generation.text_distribution",
     "calibrate": "lab.evaluation.sweeps",
     "sweep": "lab.evaluation.sweeps",
     "cut_prompts": "lab.evaluation.prompts.human_text",
@@ -94,6 +98,7 @@ __all__ = [
     "Chat",
     "Comparison",
     "Context",
+    "Contrast",
     "Decoder",
     "Dry",
     "DynamicTemperature",
@@ -104,6 +109,7 @@ __all__ = [
     "Grammar",
     "GrammarError",
     "Greedy",
+    "Guidance",
     "IgnoreEos",
     "LabError",
     "LogitBias",
@@ -157,6 +163,7 @@ __all__ = [
     "run_experiment",
     "stage",
     "sweep",
+    "text_distribution",
     "to_engine",
     "to_html",
 ]

@@ -9,9 +9,9 @@ SCHEMA = {"type": "object", "properties": {"name": {"type": "string"}}, "require
 
 
 def test_each_part_gives_its_ratios(model, tmp_path, monkeypatch):
-    from benchmarks import cases, cold_caches, decoding, gpu_pace, masks, native, speed, stand_in
+    from benchmarks import cases, cold_caches, decoders, decoding, gpu_pace, masks, native, speed, stand_in
 
-    for module in (cases, cold_caches, decoding, gpu_pace, native):
+    for module in (cases, cold_caches, decoders, decoding, gpu_pace, native):
         monkeypatch.setattr(module, "TOKENS", 4)
     for module, name, value in [
         (decoding, "TEXTS", 2),
@@ -24,6 +24,7 @@ def test_each_part_gives_its_ratios(model, tmp_path, monkeypatch):
     line = {"schema": SCHEMA, "tests": [{"valid": True, "text": '{"name": "Ada"}'}]}
     (tmp_path / "schemas.jsonl").write_text(json.dumps(line))
     rows = {"generating": 3, "evaluating": 2, "gpu": 4, "samplers": 2, "masks": 2, "cold": 1, "schemas": 8}
+    rows["decoders"] = 2
     parts = speed.parts(model, 1, tmp_path)
     for name, count in rows.items():
         ratios = [row[2] for row in parts[name][1]]

@@ -7,12 +7,19 @@ from typing import Any, ClassVar
 
 from lab.engines import pasted
 from lab.errors import ChainError, ParameterError, did_you_mean, shorten
+from lab.generation.decoders.beam import Beam
 from lab.samplers.bias import LogitBias
+from lab.sampling.chain import Chain
 from lab.sampling.declaration.parameters import Kind, Parameter
 from lab.sampling.stage import Stage
 
 Limits = Mapping[str, tuple[float, float]]
 _KINDS: dict[type, Kind] = {bool: "bool", int: "int", float: "float"}
+_NEAREST = {
+    "cfg_scale": "llama.cpp no longer has it. The lab's is Guidance(scale, negative=...)",
+    "use_beam_search": "vLLM's beam search is not translated. The lab's is Beam(width)",
+    "best_of": "vLLM no longer has it. The lab's is BestOf(n)",
+}
 
 
 class Settings:
@@ -54,7 +61,8 @@ class Settings:
         engine = self._engine
         if key in engine.unmodelled:
             if value not in (engine.unmodelled[key], [], (), {}, ""):
-                self.leave_out(f"{key}={value!r}", "the lab has no stage for it")
+                because = _NEAREST.get(key, "the lab has no stage for it")
+                self.leave_out(f"{key}={value!r}", because)
         elif key not in engine.ignored and not key.startswith(engine.ignored_prefixes):
             meant = did_you_mean(shorten(key), engine.defaults)
             self.leave_out(key, f"the lab knows no such setting of {engine.name}", meant)
@@ -142,6 +150,14 @@ class Engine:
     def stages(self, settings: Settings) -> list[Stage]:
         """The stages that the engine would run with these settings, including those with no effect."""
         raise NotImplementedError
+
+    def beam(self, settings: Settings, chain: Chain) -> Beam | None:
+        """The beam search that these settings ask for, over a chain of their stages."""
+        return None
+
+    def beam_settings(self, beam: Beam, stages: Sequence[Stage]) -> dict[str, Any] | None:
+        """The settings that come closest to a beam search over these stages. None if it has none."""
+        return None
 
     def settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
         """The settings that come closest to these stages."""

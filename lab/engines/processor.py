@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lab.errors import EngineWarning
+from lab.errors import ChainError, EngineWarning
+from lab.generation.decoders.decoder import Decoder
 from lab.sampling.chain import ChainLike, as_chain
 from lab.sampling.context import Scores
 from lab.sampling.declaration.validation import whole_number
@@ -27,6 +28,11 @@ class ChainProcessor:
 
     def __init__(self, chain: ChainLike, vocabulary: Vocabulary, seed: int | None) -> None:
         self.chain = as_chain(chain)
+        if isinstance(self.chain, Decoder):
+            raise ChainError(
+                f"{type(self.chain).__name__} chooses among whole texts, and a logits processor sees one token "
+                "of one text. Give its .chain, or use lab.generate."
+            )
         self.error: BaseException | None = None
         """The error that stopped the latest text, if any."""
         self._vocabulary = checked_vocabulary(vocabulary)

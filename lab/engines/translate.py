@@ -10,6 +10,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,14 @@ from lab.engines.model_defaults import ModelDefaults, model_defaults, name_of
 from lab.engines.ollama import Ollama
 from lab.engines.vllm import Vllm
 from lab.errors import ChainError, EngineWarning, ModelError, ParameterError, did_you_mean, shorten
+from lab.generation.decoders.beam import Beam
+from lab.generation.decoders.decoder import Decoder
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
+from lab.model.second_opinions.guidance import Guidance
+from lab.model.second_opinions.stage import main_model
 from lab.samplers.bias import IgnoreEos, LogitBias
+from lab.samplers.temperature import Greedy
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.context import Situation
 from lab.sampling.stage import Stage
@@ -57,8 +63,7 @@ def from_engine(engine: str, settings: Any = "") -> Chain:
     An `EngineWarning` names each setting that the chain can't represent.
     """
     chosen = _engine(engine)
-    stages, notes = _read(chosen, settings)
-    chain = Chain(*(stage for stage in stages if not stage.is_neutral))
+    chain, notes = _read(chosen, settings)
     _warn(notes)
     if chosen.resamples and chain and isinstance(chain[0], Grammar):
         return Resample(chain[0], chain[1:])
@@ -81,13 +86,13 @@ def preset_with_notes(engine: str, model: Vocabulary | None) -> tuple[Chain, lis
     chosen = _engine(engine)
     own = ModelDefaults() if model is None else model_defaults(chosen, checked_vocabulary(model))
     try:
-        stages, notes = _read(chosen, own.settings)
+        chain, notes = _read(chosen, own.settings)
     except (ChainError, ParameterError) as error:
         raise ModelError(
             f"The defaults of {name_of(model)} are not valid for {chosen.name}: {error}"
         ) from None
-    stages.insert(0, LogitBias(dict.fromkeys(own.banned, -math.inf)))
-    return Chain(*(stage for stage in stages if not stage.is_neutral)), own.notes + notes
+    bans = [LogitBias(dict.fromkeys(own.banned, -math.inf))] if own.banned else []
+    return chain.with_stages([*bans, *chain]), own.notes + notes
 
 
 def _with_other_stages(chain: Chain, engine: Engine) -> Chain:
@@ -102,7 +107,7 @@ def _with_other_stages(chain: Chain, engine: Engine) -> Chain:
         else:
             stages.insert(place, link.switched_off())
         place += 1
-    return Chain(*stages)
+    return chain.with_stages(stages)
 
 
 def to_engine(chain: ChainLike, engine: str, *, model: Vocabulary | None = None) -> Any:
@@ -115,12 +120,21 @@ def to_engine(chain: ChainLike, engine: str, *, model: Vocabulary | None = None)
     given = as_chain(chain)
     stages = [stage for stage in given if stage.enabled]
     ours = canonical(stages if model is None else _by_id(stages, chosen, checked_vocabulary(model)))
-    settings = chosen.format(chosen.settings(ours))
-    theirs = canonical(_read(chosen, settings)[0])
-    notes = [
-        *differences(ours, theirs, chosen),
-        *masking_difference(isinstance(given, Resample), theirs, chosen),
-    ]
+    if type(given) is Beam and given.width == 1:  # an engine takes one beam to mean greedy
+        given, ours = given.chain, canonical([*ours, Greedy()])
+    searching = chosen.beam_settings(given, ours) if type(given) is Beam else None
+    settings = chosen.format(searching or chosen.settings(ours))
+    read_back, remarks = _read(chosen, settings)
+    theirs, notes = canonical(read_back), remarks if searching else []
+    if isinstance(given, Decoder):
+        if not searching:
+            notes.append(
+                f"{type(given).__name__} is left out: the lab has no settings of {chosen.name} for it. These "
+                "draw one text from its chain."
+            )
+        given = given.chain
+    notes += differences(ours, theirs, chosen)
+    notes += masking_difference(isinstance(given, Resample), theirs, chosen)
     if notes and model is None and any(_needs_ids(stage, chosen) for stage in ours):
         notes.append("Pass model= to have tokens written by their ids.")
     _warn(notes)
@@ -141,12 +155,14 @@ def _engine(name: str) -> Engine:
     )
 
 
-def _read(engine: Engine, source: Any) -> tuple[list[Stage], list[str]]:
-    """The stages that an engine would run with these settings, and the warnings about them."""
+def _read(engine: Engine, source: Any) -> tuple[Chain, list[str]]:
+    """The chain that an engine would run with these settings, and the warnings about them."""
     given = _flattened(_as_mapping(engine, source))
     implied = {key: value for key, value in engine.implied(given).items() if given.get(key) is None}
     settings = Settings(engine, given | implied)
-    return engine.stages(settings), settings.notes
+    chain = Chain(*(stage for stage in engine.stages(settings) if not stage.is_neutral))
+    beam = engine.beam(settings, chain)
+    return chain if beam is None else beam, settings.notes
 
 
 def _as_mapping(engine: Engine, source: Any) -> Mapping[Any, Any]:
@@ -177,7 +193,9 @@ def _flattened(given: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _needs_ids(stage: Stage, engine: Engine) -> bool:
-    """Whether the engine can run a stage only as a bias on token ids, which takes a vocabulary."""
+    """Whether the engine can run a stage only with token ids, which takes a vocabulary."""
+    if type(stage) is Guidance:
+        return engine.can_run(stage) and bool(stage.negative) and not isinstance(stage.negative, tuple)
     if not engine.can_run(LogitBias()):
         return False
     if type(stage) is LogitBias:
@@ -187,11 +205,13 @@ def _needs_ids(stage: Stage, engine: Engine) -> bool:
 
 
 def _by_id(stages: Sequence[Stage], engine: Engine, model: Vocabulary) -> Iterable[Stage]:
-    """The stages with each bias on token ids, and `IgnoreEos` as a bias if the engine lacks it."""
+    """The stages with token ids for texts, and `IgnoreEos` as a bias if the engine lacks it."""
     situation = Situation(np.zeros(0, dtype=np.int64), 0, model.vocabulary_size, model, 0)
     for stage in stages:
         if type(stage) is LogitBias:
             yield LogitBias(dict(stage.by_id(situation).items()))
+        elif type(stage) is Guidance and _needs_ids(stage, engine):
+            yield replace(stage, negative=stage.negative_tokens(main_model(situation)).tolist())
         elif _needs_ids(stage, engine):
             yield LogitBias(dict.fromkeys(sorted(model.end_tokens), -math.inf))
         else:

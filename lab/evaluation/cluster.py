@@ -15,6 +15,7 @@ from lab.errors import LabError, ParameterError, shorten
 from lab.evaluation.work import Observer, Record, Task, run_tasks
 from lab.evaluation.worker_reports import Reporter, reports_from
 from lab.model.loading import ModelSpec, usual_threads
+from lab.model.toy import Toy
 from lab.sampling.declaration.validation import whole_number
 
 if TYPE_CHECKING:
@@ -116,11 +117,7 @@ def run_on_cluster(
     Dask gives a lost worker's chunk to another. Only whole chunks are yielded, so no record comes twice. An
     empty list after each poll lets the caller stop.
     """
-    if not hasattr(model, "spec"):
-        raise ParameterError("On a cluster, the model must come from lab.load.")
-    if gpu_layers is None:  # a model that was loaded on the CPU is here only to tokenise
-        gpu_layers = model.spec.gpu_layers or -1
-    spec = replace(model.spec, gpu_layers=None if gpu_layers == -1 else gpu_layers)
+    spec = _for_workers(model, gpu_layers)
     worker_slots = slots or _ASSUMED_SLOTS
     pending: dict[Any, Sequence[Task]] = {}
     sent = 0
@@ -152,6 +149,17 @@ def run_on_cluster(
             yield []
 
 
+def _for_workers(model: Any, gpu_layers: int | None) -> ModelSpec | Toy:
+    if isinstance(model, Toy):
+        return model
+    if not hasattr(model, "spec"):
+        raise ParameterError("On a cluster, the model must come from lab.load or lab.Toy.")
+    spec: ModelSpec = model.spec
+    if gpu_layers is None:  # a model that was loaded on the CPU is here only to tokenise
+        gpu_layers = spec.gpu_layers or -1
+    return replace(spec, gpu_layers=None if gpu_layers == -1 else gpu_layers)
+
+
 def _pickled(tasks: Sequence[Task]) -> bytes:
     """The tasks with the code of any stage from a notebook or plugin, which a worker can't import."""
     for name, module in list(sys.modules.items()):
@@ -165,13 +173,13 @@ def _pickled(tasks: Sequence[Task]) -> bytes:
         ) from None
 
 
-def _run_chunk(spec: ModelSpec, pickled: bytes, batching: _Batching, hosts: dict[str, int]) -> list[Record]:
+def _run_chunk(spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts: dict[str, int]) -> list[Record]:
     """Generate a chunk's texts. This runs on a worker. `hosts` counts the workers on each host."""
     tasks = cloudpickle.loads(pickled)
     host = distributed.comm.get_address_host(distributed.get_worker().address)
     with _MODEL_LOCK:
         neighbours = hosts.get(host, 1)
-        model = _worker_model(spec, neighbours)
+        model = spec if isinstance(spec, Toy) else _worker_model(spec, neighbours)
         slots = batching.slots or model.usual_slots(batching.length, processes=neighbours)
         batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, Reporter())
         return [record for records in batches for record in records]

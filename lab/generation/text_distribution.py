@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lab import display
-from lab.errors import ChainError, GrammarError, ParameterError, StageError, counted, shorten
+from lab.errors import ChainError, NoTokenLeft, ParameterError, counted, shorten
 from lab.generation.decoders.decoder import Decoder
 from lab.generation.decoding import decode
 from lab.generation.text import Text
@@ -134,7 +134,7 @@ class _Prefix(NamedTuple):
 
 
 class _Walk:
-    """The decoder that follows every token that the chain leaves, one length at a time."""
+    """The driver that follows every token that the chain leaves, one length at a time."""
 
     def __init__(self, toy: Toy, prompt: Ids, chain: Chain, max_tokens: int) -> None:
         self.texts: dict[str, float] = defaultdict(float)
@@ -165,9 +165,7 @@ class _Walk:
                 distribution = text.distribution(chain, logits, seed=0)
                 tokens = distribution.final.ids.tolist()
                 states = [distribution.choose(token, as_drawn=True).state for token in tokens]
-            except (StageError, GrammarError) as error:
-                if error.__cause__ is not None:  # a fault in a stage's code, and no dead end
-                    raise
+            except NoTokenLeft as error:
                 self.dead_ends += prefix.probability * chance
                 self.first_error = self.first_error or str(error)
                 continue

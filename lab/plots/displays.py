@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
     from lab.generation.distortion import Distortion
     from lab.generation.run import Run
+    from lab.generation.text_distribution import TextDistribution
     from lab.grammar.gbnf.syntax import Rule
     from lab.sampling.step import Step
     from lab.sampling.trace import Pass
@@ -61,6 +62,11 @@ def surprise_chart(steps: Sequence["Step"]) -> Any:
 
 def distortion_chart(distortion: "Distortion") -> Any:
     return charts.as_figure(grammar_charts.distortion_bars(distortion.table))
+
+
+def text_distribution_chart(texts: "TextDistribution") -> Any:
+    series = [("model", "the raw model", charts.GREY), ("chain", texts.label, charts.BLUE)]
+    return charts.as_figure(grammar_charts.text_bars(texts.table, series, "The probability of each text"))
 
 
 def railroad_diagrams(rules: Mapping[str, "Rule"], rule: str | None) -> Any:

@@ -38,18 +38,24 @@ def masked_mass(steps: Sequence[Step]) -> Chart:
 
 def distortion_bars(table: "pd.DataFrame") -> Chart:
     """Each string's probability under masking, beside the model's own given that it is valid."""
-    leading = table.loc[table[["masked", "model"]].max(axis=1).nlargest(_MOST_STRINGS).index]
-    ranks = list(range(len(leading)))
-    labels = [plain(shorten("".join(map(show_character, text)), 30)) for text in leading.index]
     series = [
         ("model", "the model, over the whole language", GREY),
         ("masked", "masked token by token", BLUE),
     ]
+    return text_bars(table, series, "The probability of each string")
+
+
+def text_bars(table: "pd.DataFrame", series: Sequence[tuple[str, str, str]], title: str) -> Chart:
+    """The likeliest texts of a table's index. Each series is a column, its name and its colour."""
+    columns = [column for column, _, _ in series]
+    leading = table.loc[table[columns].max(axis=1).nlargest(_MOST_STRINGS).index]
+    ranks = list(range(len(leading)))
+    labels = [plain(shorten("".join(map(show_character, text)), 30)) or "(empty)" for text in leading.index]
     return {
         "data": [
             {
                 "type": "bar",
-                "name": name,
+                "name": plain(name),
                 "x": ranks,
                 "y": leading[column].tolist(),
                 "marker": {"color": colour},
@@ -57,7 +63,7 @@ def distortion_bars(table: "pd.DataFrame") -> Chart:
             for column, name, colour in series
         ],
         "layout": layout(
-            "The probability of each string",
+            title,
             xaxis={"tickvals": ranks, "ticktext": labels, "automargin": True},
             yaxis={"tickformat": ".3~%"},
         ),

@@ -1,9 +1,9 @@
 """Stages in order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import overload
+from typing import cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ from lab.sampling.stage import Stage
 from lab.sampling.step import Step
 from lab.sampling.trace import State, Trace, run_stages, with_keys
 from lab.sampling.vocabulary import Vocabulary, checked_vocabulary
+from lab.sampling.words import numbered
 
 MAX_STAGES = 64
 
@@ -76,22 +77,31 @@ class Chain:
 
     def apply(
         self,
-        logits: ArrayLike,
+        logits: ArrayLike | Mapping[str, float],
         *,
-        prompt: TokenIds = (),
-        generated: TokenIds = (),
+        prompt: TokenIds | Sequence[str] = (),
+        generated: TokenIds | Sequence[str] = (),
         state: State | None = None,
         vocabulary: Vocabulary | None = None,
         seed: int = 0,
     ) -> Step:
-        """Pass logits through every stage and draw a token, with the noise for `len(generated)`."""
+        """Pass logits through every stage and draw a token, with the noise for `len(generated)`.
+
+        In place of logits it takes a dict of words and probabilities. The words are then the tokens,
+        numbered from 0, and `prompt` and `generated` may list words.
+        """
+        if isinstance(logits, Mapping):
+            if vocabulary is not None:
+                raise ParameterError("A dict of words is its own vocabulary. Leave out vocabulary=.")
+            vocabulary, logits, (prompt, generated) = numbered(logits, prompt, generated)
         values = _checked_logits(logits)
         size = len(values)
         if vocabulary is not None and checked_vocabulary(vocabulary).vocabulary_size != size:
             raise ParameterError(f"There are {size:,} logits for {vocabulary.vocabulary_size:,} tokens.")
         if state is not None and not isinstance(state, FrozenMap):
             raise ParameterError(f"state must be an earlier step's state; got {shorten(repr(state))}.")
-        before, after = token_ids(prompt, size, "prompt"), token_ids(generated, size, "generated")
+        before = token_ids(cast(TokenIds, prompt), size, "prompt")
+        after = token_ids(cast(TokenIds, generated), size, "generated")
         tokens = read_only(np.concatenate([before, after]))
         situation = Situation(tokens, len(before), size, vocabulary, whole_number("seed", seed))
         return Step(self, partial(read_only, values), situation, state)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,6 +75,13 @@ def _in_memory(scores: Scores) -> Callable[[], Scores]:
     return partial(np.asarray, scores)
 
 
+class ModelOutput(NamedTuple):
+    """The key of a recording that depends on the text alone, and so holds under any chain."""
+
+    kind: str
+    source: Hashable
+
+
 class Recordings:
     """The results of a step's calls to outside code, so that inspecting the step never calls it again."""
 
@@ -86,6 +93,11 @@ class Recordings:
         if key not in self._kept:
             self._kept[key] = self._keep(ask())
         return self._kept[key]()
+
+    def for_another_chain(self) -> "Recordings":
+        others = Recordings()
+        others._kept = {key: kept for key, kept in self._kept.items() if isinstance(key, ModelOutput)}
+        return others
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ class Stage(Declared, Explaining):
     definition: ClassVar[Definition | None] = None
     """Its algorithm in plain NumPy. `apply` calls that, or takes a faster path that is tested against it."""
     calls_out: ClassVar[bool] = False
-    """It runs code that is not the lab's."""
+    """It runs a model, or code that is not the lab's."""
     reports: ClassVar[Mapping[str, str]] = {}
     """What each figure that the stage reports means."""
 

@@ -115,16 +115,22 @@ class Step:
         return tabulate(self.trace(), self.situation.vocabulary, self.token, pinned)
 
     def to_frame(self) -> "pd.DataFrame":
-        """The leading tokens' probabilities: raw, after each stage, and final. NaN once a token is gone."""
+        """The leading tokens' probabilities: raw, after each stage, and final. NaN once a token is gone.
+
+        A second distribution, such as an amateur's, comes after the raw one.
+        """
         import pandas as pd
 
         table = self.table()
         rows = pd.MultiIndex.from_tuples(
             [(row.token, row.label) for row in table.rows], names=["token", "text"]
         )
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             [row.probs for row in table.rows], rows, [one.title for one in table.columns], float
         )
+        for place, second in enumerate(table.seconds, 1):
+            frame.insert(place, second.title, second.probs, allow_duplicates=True)
+        return frame
 
     def why(self, token: int | str) -> str:
         """A sentence from each stage that changed or removed a token, given by id or by text."""
@@ -134,7 +140,10 @@ class Step:
         """What another chain would have done here, with the same logits, state and seed."""
         from lab.sampling.chain import as_chain
 
-        return Step(as_chain(chain), self.fetch_logits, self.situation, self._incoming)
+        chain, raw = as_chain(chain), raw_candidates(self.logits)
+        recordings = self._recordings.for_another_chain()
+        distribution = chain.distribution(raw, self.situation, self._incoming, recordings)
+        return Step.from_choice(distribution.choose(), self.fetch_logits)
 
     @property
     def logits(self) -> Logits:

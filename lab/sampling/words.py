@@ -67,6 +67,17 @@ class Words:
         return read_only(logits)
 
 
+def numbered(row: Mapping[Any, Any], *histories: Any) -> tuple[Words, Floats, list[Any]]:
+    """A dict of words as a vocabulary and logits, and each list of earlier words as token ids."""
+    probabilities = read_row(row, "in the dict")
+    if not all(isinstance(history, list | tuple | np.ndarray) for history in histories):
+        raise ParameterError("Give prompt and generated as lists of words, such as ['the', 'cat'].")
+    earlier = (word for history in histories for word in history if isinstance(word, str))
+    words = Words([*probabilities, *earlier])
+    ids = [[words._ids[one] if isinstance(one, str) else one for one in history] for history in histories]
+    return words, words.logits_of(probabilities), ids
+
+
 def read_row(row: Mapping[Any, Any], place: str) -> dict[str, float]:
     """Probabilities that sum to 1, from probabilities, percentages or counts. `place` is for messages."""
     weights: dict[str, float] = {}

@@ -214,7 +214,7 @@ def test_files_and_folders(tmp_path):
         ("llama-cpp-python", "llm(prompt, top_k=k)", "top_k is left at its default: k is not a plain value."),
         ("llama-cpp-python", "llm(prompt, **options)", "**options is left out"),
         ("transformers", {"temperature": 0.7}, "unless do_sample is true"),
-        ("transformers", {"num_beams": 4}, "num_beams=4 is left out"),
+        ("transformers", {"penalty_alpha": 0.6}, "penalty_alpha=0.6 is left out"),
         ("transformers", {"bad_words_ids": [[1, 2]]}, "[1, 2] in bad_words_ids is left out"),
         ("vllm", {"ignore_eos": True}, "draws the end token and goes on"),
         ("vllm", {"logit_bias": {1: -1000}}, "±100"),

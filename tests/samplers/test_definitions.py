@@ -88,14 +88,24 @@ def by_definition(stage, logits, tokens, figures):
             return function(logits, [0])
         case lab.AllowedTokens(allowed):
             return only(logits, function(logits, allowed))
+        case lab.Guidance(scale):
+            second = MODELS[len(logits)].logits(np.array(stage.negative))
+            return function(log_probs, log_softmax(second.astype(float)), scale)
+        case lab.Contrast():
+            second = MODELS[len(logits)].logits(tokens)
+            return function(log_probs, log_softmax(second.astype(float)), stage.alpha, stage.beta)
         case lab.Processor():
             return function(logits.astype(np.float32), tokens, stage.functions)
 
 
-def instances(kind):
+def instances(kind, size):
     """With none of the settings that a definition leaves out."""
     if kind is lab.AllowedTokens:
         return st.lists(st.integers(0, SIZE - 1), min_size=1).map(kind)
+    if kind is lab.Guidance:
+        return st.floats(-1, 4).filter(lambda scale: scale != 1).map(lambda scale: kind(scale, negative=[3, 1]))
+    if kind is lab.Contrast:
+        return st.builds(kind, st.just(MODELS[size]), alpha=st.floats(0, 1), beta=st.floats(0.01, 2))
     if kind is lab.Processor:
         return st.just(kind([lambda ids, scores: scores + len(ids), lambda _, scores: scores * 2]))
     fixed = {"enabled": True, "min_keep": 1, "last_n": -1, "include_prompt": True, "penalize_newline": True}
@@ -113,8 +123,9 @@ def instances(kind):
     history=st.lists(st.integers(1, 4), max_size=30),
 )
 def test_a_stage_equals_its_definition(kind, data, size, seed, spread, with_ties, history):
-    stage, tokens = data.draw(instances(kind)), np.array(history, dtype=int)
+    stage, tokens = data.draw(instances(kind, size)), np.array(history, dtype=int)
     assume(all(isinstance(breaker, int) for breaker in getattr(stage, "breakers", ())))
+    assume(history or kind is not lab.Contrast)
     logits = np.random.default_rng(seed).normal(0, spread, size)
     if with_ties:
         logits = (logits / spread).round(1) * spread

@@ -22,6 +22,8 @@ def halve_odd(input_ids, scores):
 EXAMPLES = {
     lab.Grammar: [lab.Grammar("root ::= [abc]+"), lab.Grammar(file="json")],
     lab.FormatEnforcer: [lab.FormatEnforcer(regex="[abc]+"), lab.FormatEnforcer({"type": "string"})],
+    lab.Guidance: [lab.Guidance(2, negative="xy"), lab.Guidance(0.5, negative=lab.Chat("no"))],
+    lab.Contrast: [lab.Contrast(ToyModel(end_logit=0), alpha=0.05)],
     lab.Processor: [lab.Processor(halve_odd)],
     lab.AllowedTokens: [
         lab.AllowedTokens([1, 2, 3]),
@@ -77,7 +79,7 @@ def test_rewinding_gives_the_same_steps(kind, data):
 @given(data=st.data())
 def test_the_text_form_round_trips_or_is_refused_for_a_function(kind, data):
     stage = data.draw(instances(kind))
-    if callable(getattr(stage, "fn", None)):
+    if callable(getattr(stage, "fn", None)) or kind is lab.Contrast:
         with pytest.raises(lab.ChainError, match="stands for a Python function"):
             lab.Chain.parse(str(stage))
     else:

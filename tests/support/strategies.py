@@ -10,8 +10,8 @@ from lab.sampling.declaration.registry import STAGES, is_bundled
 
 SIZE = 30
 BUNDLED = [stage for stage in STAGES.values() if is_bundled(stage)]
-CALLBACKS = [lab.Processor, lab.AllowedTokens]
-# The others need a language or a function, which can't be drawn from a declaration.
+CALLBACKS = [lab.Processor, lab.AllowedTokens, lab.Guidance, lab.Contrast]
+# The others need a language, a function or a model, which can't be drawn from a declaration.
 SAMPLERS = [stage for stage in BUNDLED if not issubclass(stage, Constraint) and stage not in CALLBACKS]
 
 

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,6 +13,7 @@ from lab.generation.batch.jobs import Job, Sample
 from lab.generation.batch.sampling import Work, advance_each, advance_together
 from lab.generation.batch.slots import Slots
 from lab.generation.decoding import decode
+from lab.generation.second_passes import Asker, SecondPasses
 from lab.generation.text import Text
 from lab.model.protocol import LanguageModel, RawLogits, Sequences, schedule_of
 
@@ -27,7 +29,15 @@ def generate_many(model: LanguageModel, sequences: Sequences, jobs: Iterable[Job
     with ThreadPoolExecutor(threads, "sampling") as others, ThreadPoolExecutor(1, "sampling") as background:
         sample_all = partial(advance_together, threads=threads, others=others)
         batch = Batch(samples, slots, sample_all, background if schedule.overlap else None)
-        yield from filter(None, decode(batch, slots.forward))
+        with closing(batch):
+            yield from filter(None, decode(batch, slots.forward))
+
+
+def _askers(samples: Iterable[Sample]) -> Iterator[Asker]:
+    for sample in samples:
+        if not sample.is_thread_safe:  # as none is that has such a stage
+            for chain in (sample.job.chain, *sample.job.watchers.values()):
+                yield Asker(sample.text, chain, sample.job.max_tokens)
 
 
 @dataclass
@@ -35,6 +45,7 @@ class _Group:
     """Slots that are decoded together."""
 
     slots: range
+    second_passes: SecondPasses
     samples: dict[int, Sample] = field(default_factory=dict)
     """By slot."""
     sampling: Future[None] | None = None
@@ -58,11 +69,15 @@ class Batch:
         self._slots, self._sample_all = slots, sample_all
         size = math.ceil(slots.count / 2) if background else slots.count
         every = range(slots.count)
-        self._groups = deque(_Group(every[first : first + size]) for first in every[::size])
+        self._groups = deque(_Group(every[first : first + size], SecondPasses(size)) for first in every[::size])
         """The first is the one whose turn it is."""
         self._background = background if len(self._groups) > 1 else None
         self._decoding: list[Sample] = []
         self._started = 0.0
+
+    def close(self) -> None:
+        for group in self._groups:
+            group.second_passes.close()
 
     def waiting(self) -> list[Text] | None:
         if not self._upcoming and not any(group.samples for group in self._groups):
@@ -79,12 +94,14 @@ class Batch:
 
     def advance(self, logits: Sequence[RawLogits]) -> list[Sample]:
         """Sample this group, or start to. Returns the samples of the next, once they have their tokens."""
+        second_logits = self._groups[0].second_passes.made_for(_askers(self._decoding))
         seconds = time.perf_counter() - self._started
         for sample in self._decoding:
             sample.seconds += seconds / len(self._decoding)
         work = list(zip(self._decoding, logits, strict=True))
         # A user's stage may hold on to its candidates, which read from the row.
-        advance_each([(sample, row.copy()) for sample, row in work if not sample.is_thread_safe])
+        with second_logits:
+            advance_each([(sample, row.copy()) for sample, row in work if not sample.is_thread_safe])
         safe = [(sample, row) for sample, row in work if sample.is_thread_safe]
         if self._background:
             self._groups[0].sampling = self._background.submit(self._sample_all, safe)

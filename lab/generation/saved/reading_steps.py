@@ -10,12 +10,14 @@ from lab.generation.text import Text
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.declaration.validation import whole_number
-from lab.sampling.explanation.table import Column, Row, Table
+from lab.sampling.explanation.table import Column, Row, SecondColumn, Table
 from lab.sampling.stage import Stage
 
 
 def read_step(saved: Mapping[str, Any], chain: Chain, text: Text) -> SavedStep:
-    table = Table(list(map(_column, saved["columns"])), list(map(_row, saved["rows"])))
+    rows = list(map(_row, saved["rows"]))
+    seconds = [_second(second, len(rows), len(chain)) for second in saved.get("seconds", ())]
+    table = Table(list(map(_column, saved["columns"])), rows, seconds)
     widths = {len(part) for row in table.rows for part in (row.logits, row.log_probs, row.reasons)}
     if widths | {len(table.columns), len(saved["stages"]) + 2} != {len(chain) + 2}:
         raise ValueError("a step doesn't fit its chain")
@@ -64,14 +66,28 @@ def _column(saved: Mapping[str, Any]) -> Column:
     )
 
 
+def _second(saved: Mapping[str, Any], rows: int, stages: int) -> SecondColumn:
+    logits, log_probs = _logits_and_log_probs(saved)
+    if not len(logits) == len(log_probs) == rows:
+        raise ValueError("a second distribution doesn't fit its step")
+    stage = whole_number("stage", saved["stage"], 0, stages - 1)
+    rest, entropy = _number(saved["rest"]), _number(saved["entropy"])
+    return SecondColumn(str(saved["title"]), stage, logits, log_probs, rest, entropy)
+
+
 def _row(saved: Mapping[str, Any]) -> Row:
+    logits, log_probs = _logits_and_log_probs(saved)
+    return Row(
+        read_count(saved, "token"), str(saved["label"]), logits, log_probs, list(map(str, saved["reasons"]))
+    )
+
+
+def _logits_and_log_probs(saved: Mapping[str, Any]) -> tuple[list[float | None], list[float | None]]:
     logits, log_probs = (list(map(_optional, saved[name])) for name in ("logits", "log_probs"))
     for logit, log_prob in zip(logits, log_probs, strict=False):
         if (logit is None) != (log_prob is None) or (log_prob or 0) > 1e-9:
             raise ValueError("a token's probabilities are impossible")
-    return Row(
-        read_count(saved, "token"), str(saved["label"]), logits, log_probs, list(map(str, saved["reasons"]))
-    )
+    return logits, log_probs
 
 
 def read_count(saved: Mapping[str, Any], name: str) -> int:

@@ -129,6 +129,7 @@ def _step(step: Step) -> dict[str, Any]:
             {name: getattr(row, name) for name in ("token", "label", "logits", "log_probs", "reasons")}
             for row in table.rows
         ],
+        **({"seconds": [vars(second) for second in table.seconds]} if table.seconds else {}),
     }
 
 

@@ -10,6 +10,7 @@ from lab.generation.decoders.decoder import Decoder
 from lab.generation.decoding import decode
 from lab.generation.search.record import Search
 from lab.generation.search.searcher import MAX_STEP_BYTES, Goal, Keeping, Searcher
+from lab.generation.second_passes import SecondPasses, WithSecondPasses
 from lab.generation.tree import Node
 from lab.model.prefix_cache import PrefixCache
 
@@ -26,8 +27,10 @@ def search_rounds(run: "Run", decoder: Decoder, max_tokens: int) -> Iterator[Sea
         searcher = Searcher(run.model, goal, cache.room, Keeping(run.tree, start, run._store))
         search = run.search = searcher.record
         search.nodes |= {0: start} if start else {}
+        second_passes = SecondPasses(decoder.slots)
+        driver = WithSecondPasses(searcher, second_passes, decoder, len(text) + max_tokens)
         try:
-            for _ in decode(searcher, lambda texts: cache.logits([one.tokens for one in texts])):
+            for _ in decode(driver, lambda texts: cache.logits([one.tokens for one in texts])):
                 run.move_to(searcher.leader.place.node or run.head)
                 if not search.finished:
                     search.finals = searcher.standings()
@@ -36,6 +39,7 @@ def search_rounds(run: "Run", decoder: Decoder, max_tokens: int) -> Iterator[Sea
             raise ModelError(f"{decoder.label}: {error}") from None
         finally:
             searcher.close()
+            second_passes.close()
             _keep_as_branches(run, search)
     chosen = searcher.leader
     if chosen.length and chosen.place.node is None:

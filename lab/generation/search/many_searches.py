@@ -11,6 +11,7 @@ from lab.generation.decoders.decoder import Decoder
 from lab.generation.decoding import decode
 from lab.generation.search.record import Search
 from lab.generation.search.searcher import Goal, Searcher
+from lab.generation.second_passes import Asker, SecondPasses
 from lab.generation.text import Text
 from lab.model.prefix_cache import PrefixCache
 from lab.model.protocol import LanguageModel, RawLogits
@@ -29,7 +30,8 @@ def search_many(model: LanguageModel, jobs: Iterable[Job], slots: int, length: i
     """After each forward pass, the searches that took part. Each job's chain is a decoder."""
     with closing(PrefixCache(model, slots, length)) as cache:
         searches = _Searches(model, jobs, min(slots, cache.room), cache.room)
-        yield from decode(searches, lambda texts: cache.logits([text.tokens for text in texts]))
+        with closing(searches.second_passes):
+            yield from decode(searches, lambda texts: cache.logits([text.tokens for text in texts]))
 
 
 @dataclass(eq=False)
@@ -75,6 +77,7 @@ class _Searches:
         self._queue = (Sample(model, number, job) for number, job in enumerate(jobs))
         self._upcoming = next(self._queue, None)
         self._active: list[_Active] = []
+        self.second_passes = SecondPasses(slots)
         self._started = 0.0
 
     def waiting(self) -> list[Text] | None:
@@ -95,6 +98,11 @@ class _Searches:
         return not self._active or in_use + decoder.slots <= self._slots
 
     def advance(self, logits: Sequence[RawLogits]) -> list[Searched]:
+        waiting = ((text, one.sample.job) for one in self._active for text in one.waiting)
+        with self.second_passes.made_for(Asker(text, job.chain, job.max_tokens) for text, job in waiting):
+            return self._advance_each(logits)
+
+    def _advance_each(self, logits: Sequence[RawLogits]) -> list[Searched]:
         seconds_each, rows = (time.perf_counter() - self._started) / max(len(logits), 1), iter(logits)
         taking_part = self._active
         for one in taking_part:

@@ -124,6 +124,13 @@ class Model(Tokenizer):
             return self._cache.in_one_batch(ids)
         return self._cache.token_by_token(ids, whole_number("prompt_length", prompt_length, 1, len(ids)))
 
+    def with_own_cache(self) -> "Model":
+        """The same weights with another KV cache, for a second text that grows beside the first."""
+        twin = object.__new__(Model)
+        vars(twin).update(vars(self))
+        twin._cache = KvCache(LlamaContext(self._weights, 1, self.context, self.threads))
+        return twin
+
     def usual_slots(self, length: int, *, processes: int = 1) -> int:
         """How many texts of this length to decode at once, if that many processes share the machine."""
         return self._batch_sizer.slots(min(length, self.context), processes)

@@ -1,8 +1,10 @@
-"""The logits that a stage asks a model for, one text at a time."""
+"""The logits that a stage asks a model for."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -35,13 +37,26 @@ class _Answers:
 
 _ANSWERS: WeakKeyDictionary[LanguageModel, _Answers] = WeakKeyDictionary()
 _LOCK = threading.RLock()  # a workbench's thread and a cell may ask at once
+_ready: ContextVar[Mapping[Hashable, RawLogits]] = ContextVar("ready")
+
+
+@contextmanager
+def answered_already(rows: Mapping[Hashable, RawLogits]) -> Iterator[None]:
+    """Logits from a batch, by the questions' keys. They differ a little from a single text's, so none stays."""
+    before = _ready.set(rows)
+    try:
+        yield
+    finally:
+        _ready.reset(before)
 
 
 def answer(question: Question, own_cache: Hashable | None) -> RawLogits:
-    """The numbers never depend on what was asked before.
+    """Outside a batch, the numbers never depend on what was asked before.
 
     own_cache: names a KV cache to use in place of the model's own, which the main text needs.
     """
+    if (row := _ready.get({}).get(question.key)) is not None:
+        return row
     model: Any = question.model
     with _LOCK:
         answers = _ANSWERS.setdefault(model, _Answers(model.vocabulary_size))

@@ -9,7 +9,6 @@ import numpy as np
 from lab.errors import ParameterError, StageError
 from lab.model.protocol import LanguageModel, RawLogits
 from lab.model.second_opinions.questions import Question, answer
-from lab.model.second_opinions.together import answered_together
 from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, ModelOutput, Situation
@@ -41,13 +40,12 @@ class SecondOpinion(Stage):
 
     def second_log_probs(self, tokens: Candidates, context: Context) -> Floats:
         """For each of these tokens. The second distribution is normalised over the whole vocabulary."""
-        logits = self._logits(context)
-        top = logits.max()
-        if not math.isfinite(top):
+        logits = self._logits(context).astype(np.float64)
+        if not math.isfinite(top := logits.max()):
             raise StageError(f"{self.label}: the second distribution's logits hold NaN or infinity.")
-        log_total = float(top) + math.log(np.exp(logits - top).sum(dtype=np.float64))
-        log_probs = (logits if len(tokens) == len(logits) else logits[tokens.ids]).astype(np.float64)
-        log_probs -= log_total
+        logits -= top
+        logits -= math.log(np.exp(logits).sum())
+        log_probs = logits if len(tokens) == len(logits) else logits[tokens.ids]
         log_probs[log_probs == -np.inf] = math.log(NEVER)
         return log_probs
 
@@ -60,10 +58,8 @@ class SecondOpinion(Stage):
         return context.recordings.once(key, lambda: self._ask(context))
 
     def _ask(self, context: Context) -> RawLogits:
-        question = self.checked_question(context)
-        if (row := answered_together(question)) is not None:
-            return row
-        return answer(question, own_cache=None if self.asks_another_model else context.key[:2])
+        own_cache = None if self.asks_another_model else context.key[:2]
+        return answer(self.checked_question(context), own_cache)
 
     def checked_question(self, situation: Situation) -> Question:
         question = self.question(situation)

@@ -37,3 +37,10 @@ def frozen(value: Any) -> Any:
     if type(value) is set:
         return tuple(sorted(value, key=repr))
     return FrozenMap({key: frozen(item) for key, item in value.items()}) if type(value) is dict else value
+
+
+def thawed(value: Any) -> Any:
+    """The reverse of `frozen`, for code that wants lists and dicts."""
+    if isinstance(value, Mapping):
+        return {key: thawed(item) for key, item in value.items()}
+    return list(map(thawed, value)) if type(value) in (list, tuple) else value

@@ -44,8 +44,8 @@ def parse_expression(text: str, hint: str, limit: int = MAX_CHARACTERS) -> ast.e
     except (SyntaxError, ValueError) as error:
         if label := _FUNCTION_LABEL.search(bare):
             raise ChainError(
-                f"{label[1]} stands for a Python function, which text can't carry. Pass the chain itself, or "
-                "declare the function as a stage with @lab.stage."
+                f"{label[1]} stands for a Python function or object, which text can't carry. Pass the chain "
+                "itself, or declare the function as a stage with @lab.stage."
             ) from None
         reason = error.msg.partition(". ")[0] if isinstance(error, SyntaxError) else str(error)
         raise ChainError(f"Can't read {shorten(bare)!r}: {reason}. {hint}") from None
@@ -71,6 +71,8 @@ def plain_value(node: ast.expr) -> Any:
                 return -number if isinstance(node.op, ast.USub) else number
         case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(value="inf" | "-inf" as word)]):
             return float(word)
+        case ast.Call(func=callee, args=[messages], keywords=named) if name_of(callee) == "Chat":
+            return {"messages": plain_value(messages)} | {one.arg: plain_value(one.value) for one in named}
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
             return tuple(map(plain_value, items))
         case ast.Dict(keys=keys, values=values) if all(isinstance(key, _KEYS) for key in keys):

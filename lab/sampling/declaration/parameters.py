@@ -24,12 +24,16 @@ Biases = Mapping[int | str, float]
 Tokens = Iterable[int | str]
 """Some tokens, given by id or by text."""
 
-Kind = Literal["int", "float", "bool", "choice", "text", "biases", "tokens", "other"]
+AnyPrompt = str | Any
+"""Text, a chat or token ids. The stage checks it."""
+
+Kind = Literal["int", "float", "bool", "choice", "text", "prompt", "biases", "tokens", "other"]
 _KINDS: dict[object, Kind] = {
     int: "int",
     float: "float",
     bool: "bool",
     str: "text",
+    AnyPrompt: "prompt",
     Biases: "biases",
     Tokens: "tokens",
 }
@@ -86,6 +90,7 @@ class Parameter:
             "bool": "True or False",
             "choice": " or ".join(map(repr, self.choices)),
             "text": "text",
+            "prompt": "text, a chat or a list of token ids",
             "biases": "a dict from token id or text to a number or -inf, such as {' the': -2, 13: -inf}, "
             "or llama.cpp's spelling, such as '29905-inf 13+2'",
             "tokens": "a list of token ids or texts, such as ['.', ',']",

@@ -33,6 +33,10 @@ class Explaining:
         """How `apply` came to these candidates."""
         return Working(", ".join(f"{name} = {figure_text(value)}" for name, value in context.figures.items()))
 
+    def second_opinion(self, context: Context) -> tuple[str, Candidates] | None:
+        """The heading and the distribution that `apply` weighed the candidates against, if any."""
+        return None
+
     def _moved(self, token: int, logit: float, context: Context) -> str:
         return (
             f"The logit of {context.quote(token)} goes from {context.candidates.logit(token):.4g} to "

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lab.errors import counted
+from lab.sampling.candidates import Candidates
 from lab.sampling.context import Situation
 from lab.sampling.explanation.formatting import figure_text, share
 from lab.sampling.explanation.working import Working
@@ -50,6 +51,13 @@ def working(done: Pass) -> Working:
         return Working("")
     with errors_naming(done.stage):
         return done.stage.show_working(done.after, done.context)
+
+
+def second_opinion(done: Pass) -> tuple[str, Candidates] | None:
+    if not done.stage.enabled or done.stage.is_neutral:
+        return None
+    with errors_naming(done.stage):
+        return done.stage.second_opinion(done.context)
 
 
 def _why_idle(done: Pass) -> str:

@@ -1,15 +1,15 @@
 """The leading tokens of a step, followed through every stage."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 import numpy as np
 
 from lab.sampling.arrays import Ids
 from lab.sampling.candidates import Candidates
-from lab.sampling.explanation.sentences import figures_in_words, reason, summary
+from lab.sampling.explanation.sentences import figures_in_words, reason, second_opinion, summary
 from lab.sampling.trace import Pass, Trace
 from lab.sampling.vocabulary import Vocabulary, token_label
 
@@ -66,9 +66,27 @@ class Row:
 
 
 @dataclass(frozen=True)
+class SecondColumn:
+    """A distribution that a stage weighs the model's against. It stands beside the raw one."""
+
+    title: str
+    stage: int
+    logits: list[float | None]
+    """One for each row; None for a token that it rules out."""
+    log_probs: list[float | None]
+    rest: float
+    entropy: float
+
+    @property
+    def probs(self) -> list[float]:
+        return [0.0 if value is None else math.exp(value) for value in self.log_probs]
+
+
+@dataclass(frozen=True)
 class Table:
     columns: list[Column]
     rows: list[Row]
+    seconds: list[SecondColumn] = field(default_factory=list)
 
 
 def leading_tokens(before: Candidates, after: Candidates, count: int, always: Sequence[int] = ()) -> Ids:
@@ -107,7 +125,16 @@ def tabulate(trace: Trace, vocabulary: Vocabulary | None, drawn: int, pinned: Se
         )
         for place, token in enumerate(tokens.tolist())
     ]
-    return Table(columns, rows)
+    return Table(columns, rows, list(_second_columns(trace, tokens)))
+
+
+def _second_columns(trace: Trace, tokens: Ids) -> Iterator[SecondColumn]:
+    for index, done in enumerate(trace.passes):
+        if opinion := second_opinion(done):
+            title, second = opinion
+            whole = _column(title, second, tokens)
+            values = (values_of(second, tokens, scale) for scale in ("logit", "log-probability"))
+            yield SecondColumn(title, index, next(values), next(values), whole.rest, whole.entropy)
 
 
 def _column(title: str, candidates: Candidates, tokens: Ids) -> Column:

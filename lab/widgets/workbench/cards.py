@@ -5,14 +5,19 @@ from typing import Any
 
 from lab.errors import LabError
 from lab.grammar.stage import Grammar
+from lab.model.second_opinions.contrast import Contrast
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.literals import parse_value, written
 from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.registry import by_family, is_bundled
 from lab.sampling.stage import Stage
 
-UNPARSED_KINDS = ("bool", "choice", "text")
-"""Kinds of parameter whose control holds the value itself. The others hold it as Python's text."""
+
+def is_unparsed(stage: Stage, declared: Parameter) -> bool:
+    """Whether a parameter's control holds the value itself. The others hold it as Python's text."""
+    if declared.kind == "prompt":
+        return isinstance(getattr(stage, declared.name), str)
+    return declared.kind in ("bool", "choice", "text")
 
 
 def catalogue() -> list[dict[str, Any]]:
@@ -23,7 +28,8 @@ def catalogue() -> list[dict[str, Any]]:
             "stages": [
                 {"name": stage.__name__, "help": _summary(stage)}
                 for stage in stages
-                if not any(known.required and known.kind == "other" for known in stage.parameters)
+                if stage is Contrast
+                or not any(known.required and known.kind == "other" for known in stage.parameters)
             ],
         }
         for family, stages in by_family().items()
@@ -59,13 +65,14 @@ def _on_card(stage: Stage) -> list[Parameter]:
 
 def _control(stage: Stage, declared: Parameter) -> dict[str, Any]:
     value = getattr(stage, declared.name)
-    if declared.kind not in UNPARSED_KINDS:
+    if not is_unparsed(stage, declared):
         value = written(list(value) if declared.kind == "tokens" else value)
     own = not is_bundled(type(stage))
     slider = declared.slider
     if own and not slider:
         slider = _guessed_slider(declared)
-    prominent = declared.positional or slider or declared.choices or (own and declared.kind != "int")
+    prominent = declared.positional or slider or declared.choices or declared.kind == "prompt"
+    prominent = prominent or (own and declared.kind != "int")
     return {
         "name": declared.name,
         "kind": declared.kind,

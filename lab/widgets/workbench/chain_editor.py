@@ -10,6 +10,8 @@ from lab.errors import LabError
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
+from lab.model.second_opinions.contrast import Contrast
+from lab.model.second_opinions.guidance import Guidance
 from lab.samplers.bias import IgnoreEos, LogitBias
 from lab.samplers.callbacks import AllowedTokens
 from lab.sampling.chain import Chain, parse_chain
@@ -20,7 +22,7 @@ from lab.sampling.stage import Stage
 from lab.sampling.vocabulary import Vocabulary
 from lab.widgets import Event
 from lab.widgets.chain_text import from_text
-from lab.widgets.workbench.cards import UNPARSED_KINDS
+from lab.widgets.workbench.cards import is_unparsed
 
 CLASSICS = {
     "Raw": "Temperature(1)",
@@ -61,7 +63,7 @@ def _has_the_bans_of(other: Stage, stage: Stage) -> bool:
     return all(other.biases.get(token) == bias for token, bias in stage.biases.items())
 
 
-def edited(chain: Chain, event: Event) -> Chain:
+def edited(chain: Chain, event: Event, model: Vocabulary) -> Chain:
     """The chain after one edit in the page."""
     stages = list(chain)
     match event:
@@ -69,6 +71,8 @@ def edited(chain: Chain, event: Event) -> Chain:
             return from_text(text, chain)
         case {"edit": "add", "name": "Grammar"}:
             stages.insert(0, Grammar(file="json"))
+        case {"edit": "add", "name": "Contrast"} if STAGES["Contrast"] is Contrast:
+            stages.insert(_after_grammar(chain), Contrast(model))  # its own amateur, until another is typed
         case {"edit": "add", "name": str(name)}:
             added = _new_stage(STAGES[name], {})
             stages.insert(_place_for(added, chain), added)
@@ -88,10 +92,15 @@ def _is_at(chain: Chain, index: int, name: str) -> bool:
 
 
 def _place_for(added: Stage, chain: Chain) -> int:
-    """A bias or a constraint goes first, to see the tokens that truncation removes. Others go last."""
-    if isinstance(added, LogitBias):
-        return 1 if isinstance(chain, Resample) else 0  # a Resample's grammar must stay first
+    """A bias, guidance or a constraint goes first, to see what truncation removes. Others go last."""
+    if isinstance(added, LogitBias | Guidance):
+        return _after_grammar(chain)
     return 0 if isinstance(added, Constraint) else len(chain)
+
+
+def _after_grammar(chain: Chain) -> int:
+    """The first place, but a Resample's grammar must stay first."""
+    return 1 if isinstance(chain, Resample) else 0
 
 
 def _new_stage(kind: type[Stage], values: Mapping[str, Any]) -> Stage:
@@ -134,7 +143,7 @@ def _changed_values(stage: Stage) -> dict[str, Any]:
 
 def _with_value(stage: Stage, name: str, value: Any) -> Stage:
     declared = next(known for known in stage.parameters if known.name == name)
-    if declared.kind not in UNPARSED_KINDS:
+    if not is_unparsed(stage, declared):
         value = _parsed(value, declared, type(stage).__name__)
     return dataclasses.replace(stage, **{name: value})
 

@@ -1,13 +1,14 @@
 """The selected step, as a flow and as a table of tokens by stage."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from lab.errors import LabError
 from lab.plots.flow import flow, for_page
 from lab.plots.markup import how_chosen, stage_working, step_heading, step_table
 from lab.sampling.chain import Chain
-from lab.sampling.explanation.table import Table, tabulate
+from lab.sampling.explanation.table import tabulate
 from lab.sampling.step import Step
 from lab.widgets.workbench.session import Session
 
@@ -43,7 +44,7 @@ class StepView:
         table = tabulate(self.trace, step.situation.vocabulary, step.token, selection.pinned)
         verdict = "would be drawn" if self._previewing else how_chosen(step)
         if self.failed:
-            table = Table(table.columns[:-1], table.rows)
+            table = replace(table, columns=table.columns[:-1])
             verdict = ""
         return {
             "inspection": {

@@ -14,6 +14,7 @@ from lab.generation.run import Run
 from lab.generation.saved.placeholders import SavedModel
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
+from lab.model.toy import Toy
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration import registry
 from lab.sampling.stage import Stage
@@ -28,6 +29,7 @@ from lab.widgets.workbench.tabs import TABS
 from lab.widgets.workbench.views import Views
 
 _SCRIPT = Path(__file__).with_name("static") / "workbench.js"
+_USUAL_PROMPT = "Once upon a time"
 
 
 class Workbench(ScheduledWidget):
@@ -69,7 +71,7 @@ class Workbench(ScheduledWidget):
     def __init__(
         self,
         model: LanguageModel | Run,
-        prompt: Prompt = "Once upon a time",
+        prompt: Prompt = _USUAL_PROMPT,
         chain: ChainLike = DEFAULT_CHAIN,
         *,
         seed: int = 0,
@@ -78,12 +80,16 @@ class Workbench(ScheduledWidget):
     ) -> None:
         """Given a run in place of the model, it uses that run's prompt, chain and seed.
 
+        A toy's prompt is by default the first that its table starts from.
+
         With `autosave`, the work is kept in that file, and any work that is there already is opened.
         """
         if isinstance(model, Run) and isinstance(model.model, SavedModel):
             raise ParameterError(
                 "A workbench needs the run's model: lab.Run.load(path, model). Without one, use lab.to_html."
             )
+        if isinstance(model, Toy) and prompt is _USUAL_PROMPT:
+            prompt = model.prompts[0]
         run = model if isinstance(model, Run) else Run(model, prompt, chain, seed=seed)
         # After this constructor, the session is changed only in work that the scheduler does.
         self._session = Session(run, max_tokens, TABS)

@@ -8,6 +8,7 @@ from typing import Any
 from lab.errors import shorten
 from lab.generation.run import Run
 from lab.model.chat import Chat
+from lab.model.toy import Toy
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.registry import is_bundled
 from lab.sampling.step import Step
@@ -23,7 +24,7 @@ def as_python(run: Run, selection: Selection, max_tokens: int) -> str:
         chain, seed = run.steps[0].chain, run.steps[0].situation.seed
     stop = f", stop={list(run.stop)!r}" if run.stop else ""
     lines = [
-        f"model = lab.load({_model_arguments(run)})",
+        f"model = {_model(run)}",
         f"run = lab.Run(model, {_prompt(run)}, {as_text(chain)}, seed={seed}{stop})",
         *_generation_lines(run, chain, seed),
         f"bench = lab.Workbench(run, max_tokens={max_tokens})",
@@ -50,12 +51,14 @@ def _import_lines(run: Run, code: str) -> Iterator[str]:
         yield f"# Declare these first: {', '.join(sorted(own))}"
 
 
-def _model_arguments(run: Run) -> str:
+def _model(run: Run) -> str:
+    if isinstance(run.model, Toy):
+        return f"lab.{run.model!r}"
     source, dtype = getattr(run.model, "origin", (run.model.name, None))
     arguments = repr(source)
     if dtype:
         arguments += f", dtype={dtype!r}"
-    return f"{arguments}, context={run.model.context}"
+    return f"lab.load({arguments}, context={run.model.context})"
 
 
 def _prompt(run: Run) -> str:
