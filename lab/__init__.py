@@ -43,13 +43,14 @@ from lab.sampling.step import Step
 if TYPE_CHECKING:
     from lab.engines.processor import as_logits_processor
     from lab.engines.translate import from_engine, preset, to_engine
+    from lab.evaluation.calibration import calibrate
     from lab.evaluation.evaluate import evaluate
     from lab.evaluation.experiment import run_experiment
     from lab.evaluation.perplexity import perplexity
     from lab.evaluation.prompts.human_text import cut_prompts
     from lab.evaluation.prompts.prompt_sets import load_prompts
     from lab.evaluation.result import Result
-    from lab.evaluation.sweeps import calibrate, sweep
+    from lab.evaluation.sweeps import sweep
     from lab.generation.distortion import distortion
     from lab.model.llamacpp.model import Model
     from lab.widgets.comparison.widget import Comparison
@@ -64,7 +65,7 @@ _LAZY = {
     **dict.fromkeys(["from_engine", "preset", "to_engine"], "lab.engines.translate"),
     "evaluate": "lab.evaluation.evaluate",
     "distortion": "lab.generation.distortion",
-    "calibrate": "lab.evaluation.sweeps",
+    "calibrate": "lab.evaluation.calibration",
     "sweep": "lab.evaluation.sweeps",
     "cut_prompts": "lab.evaluation.prompts.human_text",
     "load_prompts": "lab.evaluation.prompts.prompt_sets",
