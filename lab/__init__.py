@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from lab.evaluation.sweeps import sweep
     from lab.generation.distortion import distortion
     from lab.model.llamacpp.model import Model
+    from lab.plots.images.saving import save_chart
     from lab.widgets.comparison.widget import Comparison
     from lab.widgets.workbench.html_export import to_html
     from lab.widgets.workbench.widget import Workbench
@@ -71,6 +72,7 @@ _LAZY = {
     "load_prompts": "lab.evaluation.prompts.prompt_sets",
     "perplexity": "lab.evaluation.perplexity",
     "run_experiment": "lab.evaluation.experiment",
+    "save_chart": "lab.plots.images.saving",
     "Comparison": "lab.widgets.comparison.widget",
     "Result": "lab.evaluation.result",
     "Model": "lab.model.llamacpp.model",
@@ -143,6 +145,7 @@ __all__ = [
     "preset",
     "replay",
     "run_experiment",
+    "save_chart",
     "stage",
     "sweep",
     "to_engine",

@@ -5,17 +5,23 @@ import shutil
 import stat
 import sys
 import sysconfig
+import tempfile
 import uuid
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lab.errors import LabError, did_you_mean
+from lab.errors import LabError, ParameterError, did_you_mean
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds these folders inside the package; a checkout holds them beside it.
 _HOME = _PACKAGE if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent
 _LIBRARIES = (f"{_PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+# By its first bytes, each kind of file that no output may replace.
+_PRECIOUS = {b"SQLite format 3\0": "a store, or another SQLite database", b"GGUF": "a model"}
+
+FileName = str | os.PathLike[str]
 
 
 def is_library_file(path: str) -> bool:
@@ -33,12 +39,35 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def is_file(path: FileName, error: type[LabError]) -> bool:
+    return stat.S_ISREG(_mode(path, error))
+
+
+def is_folder(path: FileName, error: type[LabError]) -> bool:
+    return stat.S_ISDIR(_mode(path, error))
+
+
+def exists(path: FileName, error: type[LabError]) -> bool:
+    return bool(_mode(path, error))
+
+
+def _mode(path: FileName, error: type[LabError]) -> int:
+    """0 where nothing can be, as for a name that is too long. Behind a closed folder, something might be."""
+    try:
+        return Path(path).stat().st_mode
+    except PermissionError:
+        closed = next((one for one in Path(path).absolute().parents if os.path.isdir(one)), "")  # noqa: PTH112
+        raise error(f"Can't reach {path}: you have no permission to enter the folder {closed}.") from None
+    except (OSError, ValueError):
+        return 0
+
+
 def find(name: str | os.PathLike[str], shipped: dict[str, Path], error: type[LabError]) -> Path:
     """The bundled file of that name, or else the file at that path."""
     if isinstance(name, str) and name.lower() in shipped:
         return shipped[name.lower()]
     path = expanded(name)
-    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+    if not is_file(path, error):
         cure = f" Give a path, or a bundled name: {', '.join(shipped)}.{did_you_mean(path.stem, shipped)}"
         raise error(f"There is no file {str(name)[:200]!r}.{cure if shipped else ''}")
     return path
@@ -60,17 +89,65 @@ def read_text(path: Path, limit: int, error: type[LabError]) -> str:
     return text
 
 
-def write_whole(path: str | os.PathLike[str], data: bytes) -> None:
-    """A file that is there is replaced only by a whole one. It keeps its permissions, owner and links."""
-    if not isinstance(path, str | os.PathLike) or not Path(path).name:
+def checked_output(path: FileName, suffixes: Sequence[str], inputs: Iterable[FileName] = ()) -> Path:
+    """A path that can be written, has one of these suffixes, and is none of the inputs.
+
+    Called before the work, it spares the user from learning of a bad path after it.
+    """
+    target = _named_file(path)
+    if any(is_same(target, one) for one in inputs):
+        raise LabError(f"{path} is an input, and writing there would replace it. Choose another name.")
+    if target.suffix.lower() not in suffixes:
+        raise ParameterError(f"{target.name} must end in {', '.join(suffixes)}.")
+    if not is_folder(target.parent, LabError):
+        raise LabError(f"There is no folder {target.parent}.")
+    if is_folder(target, LabError):
+        raise LabError(f"{path} is a folder. Give the name of a file.")
+    try:
+        if is_file(target, LabError):
+            _refuse_precious(target)
+        if is_file(target, LabError) or not exists(target, LabError):
+            tempfile.TemporaryFile(dir=Path(os.path.realpath(target)).parent).close()
+    except OSError as error:
+        raise LabError(f"Can't write {target}: {error.strerror}.") from None
+    return target
+
+
+def is_same(one: FileName, other: FileName) -> bool:
+    """Whether two paths lead to one file, by any link or spelling. It need not exist yet."""
+    one, other = expanded(one), expanded(other)
+    with suppress(OSError, ValueError):
+        return one.samefile(other)
+    with suppress(OSError, ValueError):
+        return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
+    return False
+
+
+def _named_file(path: FileName) -> Path:
+    if not isinstance(path, str | os.PathLike) or not Path(path).name or "\0" in str(path):
         raise LabError(f"Give the path of a file; got {path!r}.")
-    target, old = expanded(path), None
+    return expanded(path)
+
+
+def _refuse_precious(target: Path) -> None:
+    with suppress(PermissionError), target.open("rb") as file:
+        start = file.read(max(map(len, _PRECIOUS)))
+        for signature, kind in _PRECIOUS.items():
+            if start.startswith(signature):
+                raise LabError(f"{target} is {kind}, and writing there would replace it. Choose another name.")
+
+
+def write_whole(path: FileName, data: bytes) -> None:
+    """A file that is there is replaced only by a whole one. It keeps its permissions, owner and links."""
+    target, old = _named_file(path), None
     try:
         with suppress(FileNotFoundError):
             old = target.stat()
         if old and not stat.S_ISREG(old.st_mode):  # a pipe or a device must stay one
             target.write_bytes(data)
         else:
+            if old:
+                _refuse_precious(target)
             _replace(Path(os.path.realpath(target)), old, data)
     except OSError as error:
         raise LabError(f"Can't write {target}: {error.strerror}.") from None

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 import lab
-from lab import files
 from lab.cli.options import echo_safely, print_json, records, with_model
+from lab.cli.outputs import FILE, OUTPUT_FLAGS, Outputs, output_options
 
 if TYPE_CHECKING:
     from lab.evaluation.result import Result
@@ -18,17 +17,6 @@ if TYPE_CHECKING:
 # The name ends at the first = outside parentheses: "wide (0.9)=TopP(p=0.9)".
 _NAMED_CHAIN = re.compile(r"""((?:[^=(]|\([^()'"]*\))++)=(.*)""", re.DOTALL)
 _HARDWARE_KEYS = ("gpu_layers", "devices", "threads")  # for the judge too, unless the file gives it its own
-_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-_export_option = click.option(
-    "--export",
-    "exports",
-    type=_FILE,
-    multiple=True,
-    help="Also write a .csv, .parquet, .md, .tex or .html file; repeat for several.",
-)
-_texts_option = click.option(
-    "--export-texts", type=_FILE, help="Also write every text, to a .csv or .parquet file."
-)
 
 
 def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
@@ -58,7 +46,7 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
 @click.option("--samples", default=1, help="Texts for each prompt and chain.")
 @click.option("--parallel", type=int, help="Texts in one batch.  [default: up to 64; 128 on a GPU]")
 @click.option(
-    "--store", type=_FILE, help="A SQLite file to save each text in. Repeating the command resumes from it."
+    "--store", type=FILE, help="A SQLite file to save each text in. Repeating the command resumes from it."
 )
 @click.option(
     "--judge",
@@ -69,9 +57,7 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
 @click.option(
     "--worker-devices", callback=_parse_gpus, metavar="0,1,...", help="Start a worker on each of these GPUs."
 )
-@click.option("--chart", type=_FILE, help="Also write the Plotly chart to this HTML file.")
-@_export_option
-@_texts_option
+@output_options
 @with_model
 @click.pass_context
 def evaluate(
@@ -84,10 +70,7 @@ def evaluate(
 
     if not (experiment or chains):
         raise click.UsageError("Give some --chain NAME=TEXT, or an experiment file.")
-    targets = _export_targets(options.pop("exports"), options.pop("export_texts"))
-    chart = options.pop("chart")
-    if chart and not chart.parent.is_dir():
-        raise lab.LabError(f"There is no folder {chart.parent} for the chart.")
+    output_flags = {name: options.pop(name) for name in OUTPUT_FLAGS}
     settings: dict[str, Any] = {"model": {}, "chains": {}, "prompts": "stories"}
     if experiment:
         settings = read_experiment(experiment)
@@ -110,28 +93,30 @@ def evaluate(
         raise click.UsageError("--cut needs --prompts: the long text, or the folder, to cut.")
     prompts = lab.cut_prompts(named_source(given["prompts"]), cut) if cut else settings["prompts"]
     settings["prompts"] = lab.load_prompts(prompts, chat=bool(chat))
+    outputs = Outputs(output_flags, settings.pop("charts", []))
+    outputs.check_for_evaluation(settings, experiment)
     if settings.get("client") or settings.get("devices"):  # the workers generate, so this copy only tokenises
         settings["worker_gpu_layers"], model["gpu_layers"] = model.get("gpu_layers") or None, 0
     settings["model"] = lab.load(**model)
     if settings.get("judge"):
         settings["judge"] = lab.load(**hardware | settings["judge"])
     result = lab.evaluate(**settings)
-    _print_and_export(result, as_json, targets)
-    if chart:
-        files.write_whole(chart, result.plot().to_html().encode())
+    _print(result, as_json)
+    outputs.write(result)
 
 
 @click.command()
 @click.argument("store")
 @click.option("--study", type=int, help="An earlier study, by its number.  [default: the latest]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@_export_option
-@_texts_option
-def report(
-    store: str, study: int | None, as_json: bool, exports: tuple[Path, ...], export_texts: Path | None
-) -> None:
+@output_options
+def report(store: str, study: int | None, as_json: bool, **options: Any) -> None:
     """Print or export what a STORE holds. It needs no model and no plugin."""
-    _print_and_export(lab.Result.load(store, study), as_json, _export_targets(exports, export_texts))
+    result = lab.Result.load(store, study)
+    outputs = Outputs(options)
+    outputs.check([store, *result.input_files])
+    _print(result, as_json)
+    outputs.write(result)
 
 
 def _named_chains(chains: tuple[str, ...]) -> Iterator[tuple[str, lab.Chain]]:
@@ -143,19 +128,7 @@ def _named_chains(chains: tuple[str, ...]) -> Iterator[tuple[str, lab.Chain]]:
             yield chain.label, chain
 
 
-def _export_targets(exports: tuple[Path, ...], texts: Path | None) -> list[tuple[Path, bool]]:
-    """Each file to export to, and whether it gets the texts. Bad paths fail before any work starts."""
-    wanted = [(path, False) for path in exports]
-    if texts:
-        wanted.append((texts, True))
-    if not wanted:
-        return []
-    from lab.plots.exporting import checked_target
-
-    return [(checked_target(path, samples), samples) for path, samples in wanted]
-
-
-def _print_and_export(result: "Result", as_json: bool, targets: list[tuple[Path, bool]]) -> None:
+def _print(result: "Result", as_json: bool) -> None:
     from lab.plots.comparison import comparison_text
 
     differences = result.shown_differences
@@ -170,5 +143,3 @@ def _print_and_export(result: "Result", as_json: bool, targets: list[tuple[Path,
         )
     else:
         echo_safely(comparison_text(result) + (f"\n\n{differences}" if differences else ""))
-    for path, samples in targets:
-        result.export(path, samples=samples)

@@ -18,7 +18,7 @@ Command = Callable[..., Any]
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """Several click options as one decorator."""
 
     def decorate(command: Command) -> Command:
@@ -42,7 +42,7 @@ plugin_option = click.option(
     callback=lambda _, __, given: load_plugins(given),
     help="A Python file to run, which declares stages; repeat for several.",
 )
-model_options = _options(
+model_options = together(
     click.option(
         "--model",
         "source",
@@ -64,7 +64,7 @@ model_options = _options(
     click.option("--threads", type=int, help="CPU threads."),
     click.option("--seed", default=0, help="The seed of the random numbers."),
 )
-with_model = _options(
+with_model = together(
     plugin_option, model_options, click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 )
 

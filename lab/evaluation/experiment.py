@@ -9,6 +9,7 @@ from typing import Any
 from lab import files
 from lab.errors import LabError, ParameterError, did_you_mean
 from lab.evaluation.evaluate import evaluate
+from lab.evaluation.figures.requests import CHART_KEYS, ChartRequest, check_charts, write_charts
 from lab.evaluation.prompts.human_text import cut_prompts, named_source
 from lab.evaluation.prompts.prompt_sets import load_prompts
 from lab.evaluation.result import Result
@@ -23,16 +24,20 @@ MODEL_KEYS = ("source", "dtype", "gpu_layers", "devices", "context", "threads")
 _PROMPT_KEYS = ("file", "prompt", "continuation", "answer", "chat")
 _CUT_KEYS = ("cut", "count", "prompt_words", "continuation_words")
 _EVALUATE_KEYS = ("max_tokens", "samples", "seed", "parallel", "extract", "devices", "date")
-_FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", *_EVALUATE_KEYS)
+_FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", "chart", *_EVALUATE_KEYS)
 
 
 def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
     """Run the evaluation that a TOML file describes. Keywords of `evaluate` override the file's."""
     settings = read_experiment(path) | overrides
+    charts = settings.pop("charts", [])
+    check_charts(charts, settings, path)
     for role in ("model", "judge"):
         if isinstance(settings.get(role), Mapping):
             settings[role] = load(**settings[role])
-    return evaluate(**settings)
+    result = evaluate(**settings)
+    write_charts(charts, result)
+    return result
 
 
 def read_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -61,6 +66,8 @@ def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
     settings |= {role: _model_options(given[role], role) for role in ("model", "judge") if role in given}
     if "store" in given:
         settings["store"] = files.expanded(str(given["store"])).absolute()
+    if "chart" in given:
+        settings["charts"] = _charts(given["chart"])
     chains = distinctly_named(
         pair for name, entry in given["chains"].items() for pair in _chains(name, entry)
     )
@@ -98,6 +105,13 @@ def _prompts(entry: Any) -> Any:
         return cut_prompts(named_source(str(options.pop("cut"))), **options)
     options = _checked_keys(options, _PROMPT_KEYS, "[prompts] without cut")
     return load_prompts(options.pop("file", "stories"), **options)
+
+
+def _charts(entry: Any) -> list[ChartRequest]:
+    """From a file's name, one [chart] table, or several [[chart]] tables."""
+    listed = entry if isinstance(entry, list) else [entry]
+    tables = (one if isinstance(one, dict) else {"file": one} for one in listed)
+    return [ChartRequest.from_settings(_checked_keys(table, CHART_KEYS, "[chart]")) for table in tables]
 
 
 def _is_setting(name: str) -> bool:

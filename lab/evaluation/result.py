@@ -4,7 +4,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,10 @@ import pandas as pd
 
 from lab import display
 from lab.errors import LabError, ModelError, ParameterError, PromptError, StoreError, did_you_mean
-from lab.evaluation.metrics.measures import HEADLINE, available, estimates, named, values
+from lab.evaluation.figures.curves import Curve, group_into_curves
+from lab.evaluation.figures.parameters import Parameters
+from lab.evaluation.metrics.measures import HEADLINE, MEASURES, available, estimates, named, values
+from lab.evaluation.rating.ratings import ratings
 from lab.evaluation.statistics import curves
 from lab.evaluation.statistics.differences import Differences, differences
 from lab.evaluation.store.database import Store, StoredStudy
@@ -30,6 +33,7 @@ from lab.sampling.declaration.validation import whole_number
 
 File = str | os.PathLike[str]
 _MOST_ROWS_FOR_ALL_PAIRS = 6
+_SUMMARY_COLUMNS = (*MEASURES, "chain", "texts", "failed", "model")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +97,8 @@ class Result:
         prompt_tokens = [prompt["tokens"] for prompt in description["prompts"]]
         result = cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
         object.__setattr__(result, "_stored", stored)
+        for name, column in result.parameters.items():
+            samples[name] = samples["chain"].map(column)
         return result
 
     def save(self, path: File) -> int:
@@ -140,7 +146,43 @@ class Result:
             for name, texts in self._by_chain.items()
         }
         columns = [*self.measures[:6], "texts", "failed", *self.measures[6:]]
-        return pd.DataFrame(list(rows.values()), index=pd.Index(rows, name="chain"), columns=columns)
+        table = pd.DataFrame(list(rows.values()), index=pd.Index(rows, name="chain"), columns=columns)
+        return table.assign(**{str(name): one.reindex(table.index) for name, one in self.parameters.items()})
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """A row for each chain, and a column for each parameter that varies between chains of one family."""
+        if self.parts:
+            tables = (part.parameters.add_prefix(f"{name}: ", axis=0) for name, part in self.parts.items())
+            return pd.concat(tables).drop(columns=self.measures, errors="ignore")
+        others = self.samples.columns if self._stored else self.measures
+        return self._parameters.table(taken={*_SUMMARY_COLUMNS, *others})
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        if self.parts:
+            return Parameters.combined({f"{name}: ": part._parameters for name, part in self.parts.items()})
+        if "parameters" in self._description:
+            return Parameters.from_json(self._description["parameters"])
+        # The earliest stores have only each chain's text.
+        return Parameters.of(_unchanged_chains(self.descriptions) if self._stored else self.chains)
+
+    @cached_property
+    def _description(self) -> Mapping[str, Any]:
+        """What is stored of the study, without its prompts."""
+        return json.loads(self._stored.description) | {"prompts": None} if self._stored else {}
+
+    @property
+    def input_files(self) -> list[str]:
+        """The files that its prompts were read from. No export replaces one."""
+        theirs = (file for part in self.parts.values() for file in part.input_files)
+        return [*self._description.get("input_files", ()), *theirs]
+
+    def curves(self, x: str | None = None) -> list[Curve]:
+        """The chains in groups, in each of which only the parameter `x` changes."""
+        if x is not None:
+            self._parameters.check_axis(x, self.measures)
+        return group_into_curves(self._parameters, self.descriptions, x)
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
@@ -227,7 +269,7 @@ class Result:
             width = max(math.ceil(self.settings["max_tokens"] / 20), 1)
         return curves.by_position(self.samples, self.surprises, whole_number("width", width, 1))
 
-    def best_of_n(self, measure: str | None = None, *, highest: bool | None = None) -> pd.DataFrame:
+    def tuning_curve(self, measure: str | None = None, *, highest: bool | None = None) -> pd.DataFrame:
         """For each family of chains, the expected best score among n of its settings, chosen at random.
 
         By default the score is accuracy, or else nearness to the human cross-entropy.
@@ -241,9 +283,11 @@ class Result:
         elif self.humans:
             scores, highest = self._bits_from_human(), False
         else:
-            raise ParameterError("With no answers and no human text, name a measure: best_of_n('loops').")
+            raise ParameterError("With no answers and no human text, name a measure: tuning_curve('loops').")
         families = {name: one["family"] for name, one in self.descriptions.items() if name in scores}
         return curves.best_of_n(scores, families, highest)
+
+    best_of_n = tuning_curve  # its earlier name
 
     def _bits_from_human(self) -> "pd.Series[float]":
         """Each chain's distance from the cross-entropy of the human text under the same model."""
@@ -280,9 +324,19 @@ class Result:
             )
         return Run(model, prompt, self.chains[text["chain"]], seed=int(text["seed"])).retrace(text["tokens"])
 
-    def plot(self, kind: str = "intervals", measures: str | Sequence[str] | None = None) -> Any:
-        """A Plotly chart: "intervals", "tradeoff" (quality against diversity), "position" or "tuning"."""
-        return display.result_chart(self, kind, measures)
+    def plot(
+        self,
+        kind: str = "intervals",
+        measures: str | Sequence[str] | None = None,
+        *,
+        x: str | None = None,
+        y: str | None = None,
+    ) -> Any:
+        """A Plotly chart: "intervals", "sweep", "tradeoff" (quality against diversity), "position" or "tuning".
+
+        x, y: draw the measure `y` against a parameter or another measure, with a line for each family.
+        """
+        return display.result_chart(self, kind, measures, x, y)
 
     def to_markdown(self, measures: str | Sequence[str] | None = None) -> str:
         """The summary as a Markdown table, with intervals and a caption."""
@@ -292,12 +346,45 @@ class Result:
         """The summary as a LaTeX tabular, with intervals. It needs the booktabs package."""
         return display.result_latex(self, measures)
 
-    def export(self, path: File, *, samples: bool = False) -> None:
-        """Write a file in the format that its suffix names: .csv, .parquet, .md, .tex or .html.
+    def export(
+        self,
+        path: File,
+        *,
+        samples: bool = False,
+        kind: str | None = None,
+        x: str | None = None,
+        y: str | None = None,
+    ) -> None:
+        """Write a table (.csv, .parquet, .md, .tex), a report (.html) or a chart (.pdf, .svg, .png).
 
         samples: write every text in place of the summary. Only for .csv and .parquet.
+        kind, x, y: which chart, as for `plot`. With any of them, an .html file gets only that chart.
         """
-        display.export_result(self, path, samples)
+        chart = self.plot(kind or "intervals", x=x, y=y) if kind or x or y else None
+        display.export_result(self, path, samples, chart)
+
+    def ballot(
+        self,
+        path: File,
+        chains: Sequence[str] | None = None,
+        *,
+        pairs: int = 20,
+        question: str = "Which text is better?",
+    ) -> None:
+        """Write one page, which needs no server, on which people choose between unnamed pairs of texts.
+
+        chains: the rows to rate, by name. By default all, with the human text.
+        pairs: how many each rater gets. They are drawn at random, and differ from one rater to the next.
+        """
+        display.write_ballot(self, path, chains, pairs, question)
+
+    def ratings(self, votes: File | Iterable[File], *, baseline: str | None = None) -> pd.DataFrame:
+        """Each chain's Bradley–Terry `strength`, in log-odds, with the `low` and `high` ends of its interval.
+
+        votes: the files that raters saved from this result's ballot, or a folder of them.
+        baseline: the chain whose strength is 0. By default the mean strength is.
+        """
+        return ratings(self, votes, baseline)
 
     def _repr_html_(self) -> str:
         return display.result_html(self)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lab.errors import ChainError, LabError, ParameterError, PromptError, shorten
+from lab.evaluation.figures.parameters import Parameters
 from lab.evaluation.store.database import PlanRow
 from lab.evaluation.store.digests import digest
 from lab.grammar.constraint import Constraint
@@ -75,6 +76,7 @@ class Study:
         self.dated = dated or DatedPrompts(prompts["prompt"].tolist(), {})
         self.items = self._encode_prompts(prompts)
         self._prompts_digest = prompts_digest(prompts["prompt"])
+        self._input_files = list(prompts.attrs.get("files", ()))
         if HUMAN in self.chains and any(item.human for item in self.items):
             raise ChainError(f"The name {HUMAN} is reserved for the human continuations. Rename that chain.")
         self.digests = {name: digest(chain) for name, chain in self.chains.items()}
@@ -123,7 +125,8 @@ class Study:
             record | ({"date": str(prompt.date)} if isinstance(prompt, Chat) and prompt.date else {})
             for record, prompt in zip(self.prompt_records(), self.dated.prompts, strict=True)
         ]
-        return {"settings": settings, "chains": chains, "prompts": prompts}
+        extras = {"parameters": Parameters.of(self.chains).to_json(), "input_files": self._input_files}
+        return {"settings": settings, "chains": chains, "prompts": prompts, **extras}
 
     def prompt_records(self) -> list[dict[str, Any]]:
         """The prompts as the study's digest holds them."""

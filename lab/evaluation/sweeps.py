@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lab.errors import ParameterError, did_you_mean, shorten
+from lab.evaluation.figures.parameters import refers_to
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.parameters import Parameter
 
@@ -50,18 +51,13 @@ def _sweep_values(name: str, given: Any) -> list[Any]:
 
 def find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
     """The index of the stage, and the parameter, that a name such as "p", "TopP.p" or "0.p" refers to."""
-    owner, _, wanted = str(name).rpartition(".")
+    wanted = str(name).rpartition(".")[2]
     every = [
         (index, type(stage).__name__, declared)
         for index, stage in enumerate(chain)
         for declared in stage.parameters
     ]
-    found = [
-        (index, declared)
-        for index, stage, declared in every
-        if declared.name == wanted
-        and owner.replace("_", "").lower() in ("", str(index), stage.replace("_", "").lower())
-    ]
+    found = [(index, declared) for index, stage, declared in every if refers_to(name, index, stage, declared.name)]
     if len(found) == 1:
         return found[0]
     if found:

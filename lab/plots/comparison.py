@@ -29,6 +29,8 @@ _LATEX = {
     "*": "{*}",
     "–": "--",
     "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
 }
 
 
@@ -60,18 +62,28 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return short if len(set(short.values())) == len(short) else {name: name for name in short}
 
 
+def bound_text(measure: Measure, value: float, low: float, high: float) -> str:
+    """Such as "≤ 30.8%" for a share of exactly 0 or 1, whose interval says only how few prompts there were."""
+    if not measure.format.endswith("%") or value not in (0, 1) or math.isnan(low):
+        return ""
+    return f"≤ {measure.show(high)}" if value == 0 else f"≥ {measure.show(low)}"
+
+
+def cell(measure: Measure, value: float, low: float, high: float) -> Cell:
+    if math.isnan(low):
+        return Cell(measure.show(value), "")
+    separator = " to " if low < 0 else "–"  # a dash could be taken for a minus sign
+    interval = measure.show(low).removesuffix("%") + separator + measure.show(high)
+    return Cell(measure.show(value), bound_text(measure, value, low, high) or interval)
+
+
 def cells(result: "Result", measures: Sequence[Measure]) -> dict[str, list[Cell]]:
     """For each chain, the formatted value and interval of each measure."""
     figures = dict(zip(result.intervals.index, result.intervals.to_numpy().tolist(), strict=True))
-
-    def cell(chain: str, measure: Measure) -> Cell:
-        value, low, high = figures[chain, measure.name]
-        if math.isnan(low):
-            return Cell(measure.show(value), "")
-        separator = " to " if low < 0 else "–"  # a dash could be taken for a minus sign
-        return Cell(measure.show(value), measure.show(low).removesuffix("%") + separator + measure.show(high))
-
-    return {chain: [cell(chain, measure) for measure in measures] for chain in result.summary.index}
+    return {
+        chain: [cell(measure, *figures[chain, measure.name]) for measure in measures]
+        for chain in result.summary.index
+    }
 
 
 def method(result: "Result") -> str:

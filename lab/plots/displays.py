@@ -69,10 +69,18 @@ def railroad_diagrams(rules: Mapping[str, "Rule"], rule: str | None) -> Any:
     return railroad.Diagrams(rules, rule)
 
 
-def result_chart(result: "Result", kind: str, measures: Measures) -> Any:
+def result_chart(result: "Result", kind: str, measures: Measures, x: str | None, y: Measures) -> Any:
     from lab.plots import result_charts
 
-    return charts.as_figure(result_charts.result_chart(result, kind, measures))
+    return charts.as_figure(result_charts.result_chart(result, kind, measures, x, y))
+
+
+def write_ballot(
+    result: "Result", path: str | os.PathLike[str], chains: Sequence[str] | None, pairs: int, question: str
+) -> None:
+    from lab.plots.ballot import page
+
+    page.write(result, path, chains, pairs, question)
 
 
 def result_html(result: "Result") -> str:
@@ -93,7 +101,7 @@ def result_latex(result: "Result", measures: Measures) -> str:
     return comparison.comparison_latex(result, measures)
 
 
-def export_result(result: "Result", path: str | os.PathLike[str], samples: bool) -> None:
+def export_result(result: "Result", path: str | os.PathLike[str], samples: bool, chart: Any) -> None:
     from lab.plots import exporting
 
-    exporting.export(result, path, samples)
+    exporting.export(result, path, samples, chart)

@@ -1,54 +1,61 @@
-"""Writing an evaluation's result to a file: a table, or an HTML report."""
+"""Writing an evaluation's result to a file: a table, a chart or an HTML report."""
 
 import json
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from lab import files
-from lab.errors import LabError, ParameterError
-from lab.plots.charts import as_figure
+from lab.errors import ParameterError
+from lab.evaluation.figures import requests
 from lab.plots.comparison import comparison_table
+from lab.plots.images.saving import chart_file, embedded
 from lab.plots.markup import STYLESHEET, template
-from lab.plots.result_charts import result_chart
+from lab.plots.result_charts import available_kinds
 
 if TYPE_CHECKING:
     from lab.evaluation.result import Result
 
-SUFFIXES = (".csv", ".parquet", ".md", ".tex", ".html")
+TEXTS_SUFFIXES = (".csv", ".parquet")
+SUFFIXES = (*TEXTS_SUFFIXES, ".md", ".tex", ".html", *requests.IMAGE_SUFFIXES)
 _PROMPTS_SHOWN = 20
+# A spreadsheet that splits at semicolons or tabs doesn't see our quotes, so a cell can also start after
+# one of those, or after a line end.
+_FORMULA = re.compile(r"""\A(?=[\s"]*[=+\-@]|[\t\r])|(?<=[;\t\r\n])(?=(?:"|[^\S\t\r\n])*[=+\-@])""")
 
 
-def checked_target(path: str | os.PathLike[str], samples: bool = False) -> Path:
-    """The path to export to, after checking its suffix and that its folder exists."""
-    target = files.expanded(path)
-    suffixes = SUFFIXES[:2] if samples else SUFFIXES
-    if target.suffix.lower() not in suffixes:
-        raise ParameterError(f"{target.name} must end in {', '.join(suffixes)}.")
-    if not target.absolute().parent.is_dir():
-        raise LabError(f"There is no folder {target.parent}.")
-    return target
+def export(result: "Result", path: str | os.PathLike[str], samples: bool, chart: Any = None) -> None:
+    """With a `chart`, the file gets only that."""
+    if chart is not None and samples:
+        raise ParameterError("A file gets the texts or a chart, not both.")
+    suffixes = requests.SUFFIXES if chart is not None else TEXTS_SUFFIXES if samples else SUFFIXES
+    target = files.checked_output(path, suffixes, result.input_files)
+    if chart is None:
+        files.write_whole(target, file_contents(result, target.suffix, samples))
+    else:
+        files.write_whole(target, chart_file(chart, target.suffix))
 
 
-def export(result: "Result", path: str | os.PathLike[str], samples: bool) -> None:
-    target = checked_target(path, samples)
-    match target.suffix.lower():
+def file_contents(result: "Result", suffix: str, samples: bool) -> bytes:
+    match suffix.lower():
         case ".parquet":
-            data = (result.samples if samples else _summary_with_intervals(result)).to_parquet(index=False)
+            return (result.samples if samples else _summary_with_intervals(result)).to_parquet(index=False)
         case ".csv":  # with a byte order mark, Excel reads it as UTF-8
             table = result.samples if samples else _summary_with_intervals(result)
-            table = table.map(_escape_formula).rename(columns=_escape_formula)
+            table = table.map(_escape_formulas).rename(columns=_escape_formulas)
             if "seed" in table:
                 table = table.astype({"seed": "Int64"})
-            data = table.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", errors="replace")
-        case suffix:
-            writers = {".md": result.to_markdown, ".tex": result.to_latex, ".html": lambda: report(result)}
-            data = writers[suffix]().encode(errors="replace")
-    files.write_whole(target, data)
+            return table.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", errors="replace")
+        case ".md":
+            return result.to_markdown().encode(errors="replace")
+        case ".tex":
+            return result.to_latex().encode(errors="replace")
+        case ".html":
+            return report(result).encode(errors="replace")
+    return chart_file(result.plot(), suffix)
 
 
 def _summary_with_intervals(result: "Result") -> pd.DataFrame:
@@ -56,27 +63,23 @@ def _summary_with_intervals(result: "Result") -> pd.DataFrame:
     for name in result.measures if len(result.samples) else ():
         figures = result.intervals.xs(name, level="measure")
         columns |= {name: figures["value"], f"{name}_low": figures["low"], f"{name}_high": figures["high"]}
+    columns |= {name: result.summary[name] for name in result.parameters if name not in columns}
     return pd.DataFrame(columns).reset_index()
 
 
-def _escape_formula(cell: object) -> object:
-    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+def _escape_formulas(cell: object) -> object:
+    """Put an apostrophe before whatever a spreadsheet could run as a formula."""
+    if isinstance(cell, list | tuple | dict):
+        cell = str(cell)
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 
 def report(result: "Result") -> str:
     """A result as one HTML page that needs no network."""
-    charts: list[str] = []
-    for kind in ("intervals", "tradeoff", "position", "tuning"):
-        with suppress(ParameterError):  # a tuning curve needs answers or human text
-            chart = result_chart(result, kind)
-            if kind != "tuning" or any(len(curve["x"]) > 1 for curve in chart["data"]):
-                figure = as_figure(chart)
-                charts.append(
-                    figure.to_html(
-                        full_html=False, include_plotlyjs=not charts, config={"displaylogo": False}
-                    )
-                )
+    charts: list[dict[str, str]] = []
+    for kind in available_kinds(result):
+        with suppress(ParameterError):  # a parameter may not make an axis
+            charts.append(embedded(result.plot(kind), with_plotly=not charts))
     differences = result.shown_differences
     firsts = result.samples[result.samples["sample"] == 0].groupby("prompt_index")
     return template("report").render(

@@ -1,0 +1,1 @@
+"""People as judges: blind pairs of texts, their votes, and each chain's strength."""

@@ -1,0 +1,1 @@
+"""Charts as files. Matplotlib draws the images, because Plotly would need a browser."""

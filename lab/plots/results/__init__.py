@@ -1,0 +1,1 @@
+"""The charts of an evaluation, as Plotly's JSON."""
