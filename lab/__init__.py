@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from lab.evaluation.prompts.human_text import cut_prompts
     from lab.evaluation.prompts.prompt_sets import load_prompts
     from lab.evaluation.result import Result
+    from lab.evaluation.score import score
     from lab.evaluation.sweeps import sweep
     from lab.generation.distortion import distortion
     from lab.model.llamacpp.model import Model
@@ -66,6 +67,7 @@ _LAZY = {
     "evaluate": "lab.evaluation.evaluate",
     "distortion": "lab.generation.distortion",
     "calibrate": "lab.evaluation.calibration",
+    "score": "lab.evaluation.score",
     "sweep": "lab.evaluation.sweeps",
     "cut_prompts": "lab.evaluation.prompts.human_text",
     "load_prompts": "lab.evaluation.prompts.prompt_sets",
@@ -143,6 +145,7 @@ __all__ = [
     "preset",
     "replay",
     "run_experiment",
+    "score",
     "stage",
     "sweep",
     "to_engine",

@@ -49,12 +49,17 @@ def read_text(path: Path, limit: int, error: type[LabError]) -> str:
     try:
         if (size := path.stat().st_size) > limit:
             raise error(f"{path} holds {size:,} bytes; the limit is {limit:,}.")
-        text = path.read_bytes().decode("utf-8")
+        return decoded(path.read_bytes(), path, error)
+    except OSError as cause:
+        raise error(f"Can't read {path}: {cause.strerror}.") from None
+
+
+def decoded(data: bytes, path: Path, error: type[LabError]) -> str:
+    try:
+        text = data.decode("utf-8")
     except UnicodeDecodeError as cause:
         line = cause.object.count(b"\n", 0, cause.start) + 1
         raise error(f"{path} is not UTF-8 text (line {line}). Save it again as UTF-8.") from None
-    except OSError as cause:
-        raise error(f"Can't read {path}: {cause.strerror}.") from None
     if "\0" in text:
         raise error(f"{path} is not UTF-8 text (it holds zero bytes). Save it again as UTF-8.")
     return text

@@ -37,6 +37,11 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
     return None if given is None else [int(number) for number in given.split(",")]
 
 
+def _with_line_ends(text: str) -> str:
+    r"""A shell passes \n as two characters."""
+    return re.sub(r"\\(\\?)n", lambda found: r"\n" if found[1] else "\n", text)
+
+
 @click.command("eval")
 @click.argument("experiment", required=False)
 @click.option(
@@ -45,7 +50,7 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
 @click.option(
     "--prompts",
     default="stories",
-    help="A bundled set, or a TXT, CSV, TSV, JSON, JSON Lines or Parquet file.",
+    help="A bundled set, or a TXT, CSV, TSV, XLSX, JSON, JSON Lines or Parquet file.",
 )
 @click.option(
     "--cut",
@@ -54,6 +59,21 @@ def _parse_gpus(_: object, __: object, given: str | None) -> list[int] | None:
     help="Cut --prompts, a long text or a folder, into N prompts with continuations.",
 )
 @click.option("--chat", is_flag=True, help="Send the prompts through the model's chat template.")
+@click.option(
+    "--template",
+    callback=lambda _, __, given: given and _with_line_ends(given),
+    help=r"Makes each prompt from its row, as 'Q: {question}\nA:' does.",
+)
+@click.option("--shots", type=int, help="Rows to put before every prompt with their answers, and not score.")
+@click.option("--limit", type=int, help="Use only this many prompts.")
+@click.option(
+    "--stop",
+    multiple=True,
+    callback=lambda _, __, given: tuple(map(_with_line_ends, given)),
+    help=r"End each text before this; repeat for several. \n is a newline.",
+)
+@click.option("--validate", metavar="SCHEMA", help="A JSON Schema's file, or the column with each prompt's.")
+@click.option("--constrain", multiple=True, metavar="NAME", help="Run this chain under each prompt's schema.")
 @click.option("--max-tokens", default=100, help="The most tokens in a text.")
 @click.option("--samples", default=1, help="Texts for each prompt and chain.")
 @click.option("--parallel", type=int, help="Texts in one batch.  [default: up to 64; 128 on a GPU]")
@@ -88,19 +108,20 @@ def evaluate(
     chart = options.pop("chart")
     if chart and not chart.parent.is_dir():
         raise lab.LabError(f"There is no folder {chart.parent} for the chart.")
-    settings: dict[str, Any] = {"model": {}, "chains": {}, "prompts": "stories"}
-    if experiment:
-        settings = read_experiment(experiment)
-    settings["chains"] = distinctly_named([*settings["chains"].items(), *_named_chains(chains)])
     # Only the options that the user typed override the file.
     given = {
         name: value
         for name, value in options.items()
         if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
+    task = {key: given.pop(key) for key in ("chat", "template", "shots", "limit") if key in given}
+    settings: dict[str, Any] = {"model": {}, "chains": {}, "prompts": "stories"}
+    if experiment:
+        settings = read_experiment(experiment, {} if "prompts" in given else task)
+    settings["chains"] = distinctly_named([*settings["chains"].items(), *_named_chains(chains)])
     hardware = {key: given[key] for key in _HARDWARE_KEYS if key in given}
     model = settings["model"] | {key: given.pop(key) for key in MODEL_KEYS if key in given}
-    cut, chat, devices, judge = (given.pop(key, None) for key in ("cut", "chat", "worker_devices", "judge"))
+    cut, devices, judge = (given.pop(key, None) for key in ("cut", "worker_devices", "judge"))
     settings |= given
     if devices:
         settings["devices"] = devices
@@ -109,7 +130,8 @@ def evaluate(
     if cut and "prompts" not in given:
         raise click.UsageError("--cut needs --prompts: the long text, or the folder, to cut.")
     prompts = lab.cut_prompts(named_source(given["prompts"]), cut) if cut else settings["prompts"]
-    settings["prompts"] = lab.load_prompts(prompts, chat=bool(chat))
+    if "prompts" in given or not experiment:
+        settings["prompts"] = lab.load_prompts(prompts, **task)
     if settings.get("client") or settings.get("devices"):  # the workers generate, so this copy only tokenises
         settings["worker_gpu_layers"], model["gpu_layers"] = model.get("gpu_layers") or None, 0
     settings["model"] = lab.load(**model)

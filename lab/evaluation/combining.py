@@ -47,8 +47,9 @@ def _named_results(results: Mapping[str, Result] | Sequence[Result]) -> dict[str
 def _combined_settings(parts: Mapping[str, Result]) -> dict[str, Any]:
     """Where the parts' settings differ, a size becomes the largest, and anything else is listed."""
     settings = dict(next(iter(parts.values())).settings)
-    if any("date" in part.settings for part in parts.values()):
-        settings.setdefault("date", None)
+    for key in ("date", "stop"):
+        if any(key in part.settings for part in parts.values()):
+            settings.setdefault(key, None)
     for key, first in settings.items():
         values: list[Any] = [part.settings.get(key) for part in parts.values()]
         if key == "planned":

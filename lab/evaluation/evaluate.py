@@ -2,17 +2,20 @@
 
 import os
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
 from lab.errors import ParameterError, counted
-from lab.evaluation.metrics import scoring
-from lab.evaluation.metrics.answers import Extractor, checked_extractor, extractor_label
+from lab.evaluation.metrics import judging
+from lab.evaluation.metrics.answers import Extractor
+from lab.evaluation.metrics.run_on import warn_of_run_on
+from lab.evaluation.metrics.scoring import Metrics, Scoring
 from lab.evaluation.progress import Meter, Progress, SamplingProgress
-from lab.evaluation.prompts.prompt_sets import PromptSet, load_prompts
+from lab.evaluation.prompts.constraints import Constraints
+from lab.evaluation.prompts.prompt_sets import STOP, PromptSet, load_prompts
 from lab.evaluation.result import Result
 from lab.evaluation.store.database import Store, judge_scorer
 from lab.evaluation.store.digests import digest
@@ -20,6 +23,7 @@ from lab.evaluation.store.resuming import remaining_tasks
 from lab.evaluation.store.study_dates import Dating
 from lab.evaluation.study import Chains, Study, named_chains
 from lab.evaluation.work import Record, Task, run_tasks
+from lab.generation.stops import stop_strings
 from lab.model.dates import DateLike
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.declaration.validation import whole_number
@@ -37,13 +41,17 @@ def evaluate(
     parallel: int | None = None,
     progress: bool | Progress = True,
     store: str | os.PathLike[str] | None = None,
-    metrics: scoring.Metrics = (),
+    metrics: Metrics = (),
     extract: Extractor = None,
     judge: LanguageModel | None = None,
     client: Any = None,
     devices: Sequence[int] | None = None,
     worker_gpu_layers: int | None = None,
     date: DateLike | None = None,
+    stop: str | Iterable[str] | None = None,
+    validate: Any = None,
+    constrain: bool | str | Sequence[str] = False,
+    group_metrics: Metrics = (),
 ) -> Result:
     """Generate `samples` texts for each prompt with each chain, and measure them under the raw model.
 
@@ -60,13 +68,18 @@ def evaluate(
     worker_gpu_layers: how many layers each worker puts on its GPU. By default the model's own `gpu_layers`,
         or all if that is 0.
     date: for a chat template that prints the date. By default a stored study's own, or else the present.
+    stop: a text ends before the first of these strings. By default none, or a bundled task's own.
+    validate: a JSON Schema or a Pydantic model that the texts should meet, or the name of the column that has
+        each prompt's. By default the column `schema`, if there is one; False for none.
+    constrain: the names of chains to run under a grammar for each prompt's schema, or True for all.
+    group_metrics: functions that take the rows of one prompt's samples and return a number.
     """
     checked_vocabulary(model)
     max_tokens = whole_number("max_tokens", max_tokens, 1)
     samples = whole_number("samples", samples, 1)
-    user_metrics = scoring.named_metrics(metrics)
-    extractor = checked_extractor(extract)
     prompt_table = load_prompts(prompts)
+    scoring = Scoring(prompt_table, metrics, group_metrics, extract, validate)
+    stops = stop_strings(prompt_table.attrs.get(STOP) if stop is None else stop)
     chains, seed = named_chains(chains), whole_number("seed", seed)
     if judge is not None:
         checked_vocabulary(judge)
@@ -77,8 +90,8 @@ def evaluate(
         "samples": samples,
     }
     dated = Dating(model, judge, prompt_table["prompt"].tolist()).settle(date, store, call)
-    study = Study(model, chains, prompt_table, max_tokens, samples, seed, dated)
-    judge_prompts = [] if judge is None else scoring.judge_prompts(judge, study)
+    constraints = Constraints(constrain, chains, [schema and schema.document for schema in scoring.schemas])
+    study = Study(model, chains, prompt_table, max_tokens, samples, seed, dated, stops, constraints)
     slots = None if parallel is None else whole_number("parallel", parallel, 1)
     if client is not None and devices is not None:
         raise ParameterError("Give client= or devices=, not both: devices= starts a cluster of its own.")
@@ -86,20 +99,37 @@ def evaluate(
         worker_gpu_layers = whole_number("worker_gpu_layers", worker_gpu_layers, -1)
         if client is None and devices is None:
             raise ParameterError("worker_gpu_layers needs client= or devices=. Or give lab.load gpu_layers=.")
+    return carry_out(study, scoring, store, judge, progress, slots, client, devices, worker_gpu_layers)
 
+
+def carry_out(
+    study: Study,
+    scoring: Scoring,
+    store: str | os.PathLike[str] | None,
+    judge: LanguageModel | None,
+    progress: bool | Progress,
+    slots: int | None,
+    client: Any = None,
+    devices: Sequence[int] | None = None,
+    worker_gpu_layers: int | None = None,
+) -> Result:
+    """Make the texts of a study that its store lacks, and score them all."""
+    model = study.model
+    judge_prompts = [] if judge is None else judging.judge_prompts(judge, study)
     judge_settings = {
         "judge": judge and judge.name,
         "judge_sha256": judge and identity_of(judge),
         "judge_context": judge and judge.context,
     }
-    description = study.description(
-        metrics=list(user_metrics), extract=extractor_label(extract), **judge_settings
-    )
+    description = study.description(**scoring.settings, **judge_settings)
+    scoring.record_columns(description["prompts"])
     study_digest = digest(
-        *study.plan, study.prompt_records(), judge_scorer(description["settings"]), user_metrics, extract
+        *study.plan, study.prompt_records(), judge_scorer(description["settings"]), *scoring.digested
     )
     with closing(Store(store, create=True)) as database:
         study_id = database.begin(study_digest, description, study.plan)
+        if ready := study.ready_records():
+            database.add(ready)
         tasks = remaining_tasks(study, database, study_id)
         with closing(Meter(f"Sampling {counted(len(tasks), 'text')}", bool(tasks) and progress)) as meter:
             tracker = SamplingProgress(tasks, model.context, progress, meter)
@@ -109,11 +139,12 @@ def evaluate(
                         database.add(records)
                     if tracker.stopped:
                         break
-        scoring.score(database, study_id, study, user_metrics, extractor)
+        scoring.score(database, study_id, study)
         if judge is not None and not tracker.stopped:
-            scoring.judge_texts(database, study_id, judge, judge_prompts, progress)
+            judging.judge_texts(database, study_id, judge, judge_prompts, progress)
         result = Result.from_store(database, study_id, study.chains)
     _warn_of_failures(result.samples)
+    warn_of_run_on(result.samples, study.stop)
     return result
 
 
@@ -148,5 +179,5 @@ def _warn_of_failures(table: pd.DataFrame) -> None:
         warnings.warn(
             f"An error stopped {counted(len(errors), 'text')} of {name}. Each is measured as far as it got. "
             f"The first error: {errors.iloc[0]}",
-            stacklevel=3,
+            stacklevel=4,
         )

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,8 @@ import pandas as pd
 
 from lab import display
 from lab.errors import LabError, ModelError, ParameterError, PromptError, StoreError, did_you_mean
-from lab.evaluation.metrics.measures import HEADLINE, available, estimates, named, values
+from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure, available, estimates, most_samples, named, values
+from lab.evaluation.prompts.constraints import under_grammar
 from lab.evaluation.statistics import curves
 from lab.evaluation.statistics.differences import Differences, differences
 from lab.evaluation.store.database import Store, StoredStudy
@@ -23,6 +24,7 @@ from lab.evaluation.store.digests import digest
 from lab.evaluation.store.samples_table import read_samples
 from lab.evaluation.study import HUMAN
 from lab.generation.run import Run
+from lab.grammar.stage import Grammar
 from lab.model.prompts import Prompt, encode
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.chain import Chain
@@ -130,13 +132,21 @@ class Result:
     @cached_property
     def measures(self) -> list[str]:
         """The names of the measures that this result has."""
-        return available(self.samples, self.settings.get("metrics", ()))
+        return available(self.samples, self._own, bool(self.settings.get("stop")))
+
+    @property
+    def _own(self) -> Sequence[str]:
+        return list(self.settings.get("metrics", ()))
+
+    def measure(self, name: str) -> Measure:
+        """A measure's title and format."""
+        return named(name, self._own)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each chain. Per-token measures are pooled over its tokens, not averaged over texts."""
         rows = {
-            name: values(texts, self.measures) | {"texts": len(texts), "failed": texts["error"].count()}
+            name: values(texts, self.measures, self._own) | {"texts": len(texts), "failed": texts["error"].count()}
             for name, texts in self._by_chain.items()
         }
         columns = [*self.measures[:6], "texts", "failed", *self.measures[6:]]
@@ -145,10 +155,41 @@ class Result:
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """By chain and measure: `value`, and the `low` and `high` ends of its 95% interval."""
+        return self._estimated(self.measures)
+
+    def intervals_of(self, measures: str | Sequence[str]) -> pd.DataFrame:
+        """As `intervals`, for these measures. They may include pass@k and majority@k for any k."""
+        names = self.checked_measures(measures, ())
+        if set(names) <= set(self.measures):
+            return self.intervals.reindex(pd.MultiIndex.from_product([list(self._by_chain), names], names=["chain", "measure"]))
+        return self._estimated(names)
+
+    def pass_at(self, k: int | Iterable[int] | None = None) -> pd.DataFrame:
+        """By chain and k, the chance that k samples include a correct one: `value`, `low` and `high`.
+
+        By default k is 1, 2, 4 and so on, and the number of samples.
+        """
+        return self._at("pass", k)
+
+    def majority(self, k: int | Iterable[int] | None = None) -> pd.DataFrame:
+        """By chain and k, the accuracy of the commonest answer among k samples. See `pass_at`."""
+        return self._at("majority", k)
+
+    def _at(self, kind: str, k: int | Iterable[int] | None) -> pd.DataFrame:
+        if k is None:
+            most = most_samples(self.samples)
+            k = sorted({*(2**power for power in range(most.bit_length())), most})
+        sizes = {f"{kind}@{size}": size for one in (k if isinstance(k, Iterable) else [k]) if (size := whole_number("k", one, 1))}
+        if not sizes:
+            raise ParameterError("Give k at least one value.")
+        table = self._estimated(self.checked_measures(list(sizes), ())).drop(self.humans, level="chain")
+        return table.rename(index=sizes, level="measure").rename_axis(["chain", "k"])
+
+    def _estimated(self, names: Sequence[str]) -> pd.DataFrame:
         rows = [
             (chain, name, estimate.value, *estimate.interval())
             for chain, texts in self._by_chain.items()
-            for name, estimate in estimates(texts, self.measures).items()
+            for name, estimate in estimates(texts, names, self._own).items()
         ]
         return pd.DataFrame(rows, columns=["chain", "measure", "value", "low", "high"]).set_index(
             ["chain", "measure"]
@@ -192,12 +233,24 @@ class Result:
             names = [name for name in usual if name in self.measures]
         listed = list(dict.fromkeys([names] if isinstance(names, str) else names))
         for name in listed:
-            if name not in self.measures:
+            if name in self.measures:
+                continue
+            if at_k := AT_K.fullmatch(str(name)):
+                self._check_k(name, int(at_k[2]))
+            else:
                 raise ParameterError(
                     f"This result has no measure {name}.{did_you_mean(str(name), self.measures)} It has "
                     f"{', '.join(self.measures)}."
                 )
         return listed
+
+    def _check_k(self, name: str, k: int) -> None:
+        if "outcome" not in self.samples:
+            raise ParameterError(f"{name} needs prompts with answers, and these have none.")
+        if k > (most := most_samples(self.samples)):
+            raise ParameterError(
+                f"{name} needs {k:,} samples for each prompt, and there are {most:,}. Evaluate with samples={k}."
+            )
 
     def compare(
         self, measures: str | Sequence[str] | None = None, *, baseline: str | None = None
@@ -206,7 +259,7 @@ class Result:
 
         The tests are paired by prompt, with Bonferroni's correction for their number.
         """
-        names = self.checked_measures(measures, (*HEADLINE, "accuracy", *self.settings.get("metrics", ())))
+        names = self.checked_measures(measures, (*HEADLINE, "accuracy", "valid", *self._own))
         rows = list(self._by_chain)
         if baseline is not None and baseline not in rows:
             raise ParameterError(f"There is no chain {baseline!r}. There are: {', '.join(rows)}.")
@@ -214,7 +267,7 @@ class Result:
             pairs = list(combinations(rows, 2))
         else:
             pairs = [(row, baseline) for row in rows if row != baseline]
-        found = differences(self.samples, pairs, names)
+        found = differences(self.samples, pairs, names, self._own)
         if found.table.empty:
             raise ParameterError(
                 "There is nothing to compare: that needs two chains with texts for the same prompts."
@@ -235,9 +288,9 @@ class Result:
         """
         if measure is not None or "accuracy" in self.measures:
             name = self.checked_measures(measure, ["accuracy"])[0]
-            scores = self.summary[name]
+            scores = self.summary[name] if name in self.measures else self._estimated([name])["value"].droplevel("measure")
             if highest is None:
-                highest = not named(name).lower_is_better
+                highest = not self.measure(name).lower_is_better
         elif self.humans:
             scores, highest = self._bits_from_human(), False
         else:
@@ -272,13 +325,18 @@ class Result:
         with suppress(PromptError):  # as text it may have more tokens, and not fit
             if encode(model, text["prompt"]).tolist() == tokens:
                 prompt = text["prompt"]
-        if text["chain"] in self.humans:
+        if pd.isna(text["seed"]):  # it was given, not drawn
             return Run(model, prompt, Chain()).force(text["tokens"])
         if text["chain"] not in self.chains:
             raise ParameterError(
                 f"Declare the stages of {text['chain']} as they were, then load the result again."
             )
-        return Run(model, prompt, self.chains[text["chain"]], seed=int(text["seed"])).retrace(text["tokens"])
+        chain = self.chains[text["chain"]]
+        if self._stored and self.descriptions.get(text["chain"], {}).get("takes_schemas"):
+            schema = json.loads(self._stored.description)["prompts"][text["prompt_index"]]["schema"]
+            chain = under_grammar(chain, Grammar(schema=schema))
+        run = Run(model, prompt, chain, seed=int(text["seed"]), stop=self.settings.get("stop"))
+        return run.retrace(text["tokens"])
 
     def plot(self, kind: str = "intervals", measures: str | Sequence[str] | None = None) -> Any:
         """A Plotly chart: "intervals", "tradeoff" (quality against diversity), "position" or "tuning"."""
@@ -309,7 +367,8 @@ class Result:
         show(self.plot())
 
     def __repr__(self) -> str:
-        return self.summary.iloc[:, :8].to_string(float_format=lambda value: f"{value:,.3f}")
+        shown = [*self.summary.columns[:8], *(name for name in ("accuracy", "valid") if name in self.measures)]
+        return self.summary[list(dict.fromkeys(shown))].to_string(float_format=lambda value: f"{value:,.3f}")
 
 
 def _unchanged_chains(descriptions: Mapping[str, Mapping[str, Any]]) -> dict[str, Chain]:

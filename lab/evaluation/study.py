@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 
 from lab.errors import ChainError, LabError, ParameterError, PromptError, shorten
+from lab.evaluation.prompts.constraints import Constraints
 from lab.evaluation.store.database import PlanRow
 from lab.evaluation.store.digests import digest
+from lab.evaluation.work import Record
+from lab.generation.batch.jobs import Job
 from lab.grammar.constraint import Constraint
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt, encode
@@ -39,7 +42,8 @@ class EncodedPrompt:
     """The most tokens that can follow it: `max_tokens`, or what is left of the context."""
     human: tuple[int, ...]
     """The tokens of the human continuation, cut to `room`. Empty if there is none."""
-    answer: str | None
+    answer: str | list[str] | None
+    """A list has several that are accepted."""
     digest: str
     """Covers the model, the prompt's tokens and `room`."""
 
@@ -58,19 +62,19 @@ class Study:
     def __init__(
         self,
         model: LanguageModel,
-        chains: Chains,
+        chains: Mapping[str, Chain],
         prompts: pd.DataFrame,
         max_tokens: int,
         samples: int,
         seed: int,
         dated: DatedPrompts | None = None,
+        stop: tuple[str, ...] = (),
+        constraints: Constraints | None = None,
     ) -> None:
-        self.model, self.chains = model, named_chains(chains)
-        self.max_tokens, self.samples, self.seed = max_tokens, samples, seed
-        if (count := len(prompts) * samples * len(self.chains)) > MAX_TEXTS:
-            raise ParameterError(
-                f"That is {count:,} texts; the limit is {MAX_TEXTS:,}. Split the evaluation."
-            )
+        self._constraints = constraints or Constraints(False, chains, [None] * len(prompts))
+        self.model, self.chains = model, chains
+        self.max_tokens, self.samples, self.seed, self.stop = max_tokens, samples, seed, stop
+        check_count(len(prompts) * samples * len(self.chains))
         self._model_digest = identity_of(model)
         self.dated = dated or DatedPrompts(prompts["prompt"].tolist(), {})
         self.items = self._encode_prompts(prompts)
@@ -91,16 +95,44 @@ class Study:
 
     def _planned(self) -> Iterator[PlanRow]:
         for index, item in enumerate(self.items):
-            for sample in range(self.samples):
-                seed = derive_key(self.seed, index, sample) >> 11  # small enough to be exact in JSON
-                for name, chain_digest in self.digests.items():
-                    yield name, index, sample, seed, digest(item.digest, chain_digest, seed, self.max_tokens)
+            yield from self._texts_of(index)
             if item.human:
-                yield HUMAN, index, 0, None, digest(item.digest, *item.human)
+                yield HUMAN, index, 0, None, digest(item.digest, *item.human, *self._stops_in_key)
+
+    def _texts_of(self, index: int) -> Iterator[PlanRow]:
+        item = self.items[index]
+        own = {name: digest(self._constraints.chain(name, index)) for name in self._constraints.names}
+        digests = self.digests | own
+        for sample in range(self.samples):
+            seed = derive_key(self.seed, index, sample) >> 11  # small enough to be exact in JSON
+            for name, chain_digest in digests.items():
+                key = digest(item.digest, chain_digest, seed, self.max_tokens, *self._stops_in_key)
+                yield name, index, sample, seed, key
+
+    @cached_property
+    def _stops_in_key(self) -> list[str]:
+        """With none, a key is what it was before a study could have any."""
+        return sorted(set(self.stop))
+
+    def job(self, name: str, index: int, sample: int, seed: int | None) -> Job:
+        """For a row of the plan."""
+        item = self.items[index]
+        if seed is None:
+            return Job(item.tokens, Chain(), index, len(item.human), item.human, stop=self.stop)
+        constrained = self._constraints.chain(name, index)
+        chain = self.chains[name] if constrained is None else constrained
+        return Job(item.tokens, chain, seed, self.max_tokens, stop=self.stop)
+
+    def samples_of(self, name: str) -> int:
+        """How many texts a chain has for each prompt."""
+        return self.samples
+
+    def ready_records(self) -> list[Record]:
+        """Of the texts that need no decoding."""
+        return []
 
     def description(self, **extra_settings: Any) -> dict[str, Any]:
         """What the store records of the study, so that it can be read without the model or user's code."""
-        human_texts = sum(bool(item.human) for item in self.items)
         settings = {
             "model": self.model.name,
             "model_sha256": self._model_digest,
@@ -109,10 +141,11 @@ class Study:
             "samples": self.samples,
             "max_tokens": self.max_tokens,
             "seed": self.seed,
+            **({"stop": list(self.stop)} if self.stop else {}),
             "prompts_digest": self._prompts_digest,
             **self.dated.settings,
             **extra_settings,
-            "planned": len(self.items) * self.samples * len(self.chains) + human_texts,
+            "planned": len(self.plan),
             "versions": _versions(),
         }
         chains = {
@@ -123,6 +156,17 @@ class Study:
             record | ({"date": str(prompt.date)} if isinstance(prompt, Chat) and prompt.date else {})
             for record, prompt in zip(self.prompt_records(), self.dated.prompts, strict=True)
         ]
+        for name in self._constraints.names:
+            chains[name] |= {
+                "label": f"Grammar(the prompt's schema) | {chains[name]['label']}",
+                "family": f"Grammar | {chains[name]['family']}",
+                "constrained": True,
+                "takes_schemas": True,
+            }
+        if self._constraints.names:
+            settings["constrain"] = self._constraints.names
+            for prompt, schema in zip(prompts, self._constraints.schemas, strict=True):
+                prompt["schema"] = schema
         return {"settings": settings, "chains": chains, "prompts": prompts}
 
     def prompt_records(self) -> list[dict[str, Any]]:
@@ -167,6 +211,11 @@ class Study:
             answer=row.get("answer"),
             digest=digest(self._model_digest, np.asarray(tokens, "<i8").tobytes().hex(), room),
         )
+
+
+def check_count(texts: int) -> None:
+    if texts > MAX_TEXTS:
+        raise ParameterError(f"That is {texts:,} texts; the limit is {MAX_TEXTS:,}. Split the evaluation.")
 
 
 def prompts_digest(prompts: Iterable[Prompt]) -> str:

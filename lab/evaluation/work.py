@@ -71,12 +71,13 @@ def run_tasks(
 
 
 def _record(key: str, sample: Sample, device: str, slots: int) -> Record:
-    tokens = sample.text.generated.tolist()
+    text, tokens, stop_reason, error = sample.finished()
+    counted = slice(len(tokens))
     figures = {
-        **measure(tokens, sample.surprise, sample.entropy, sample.kept),
-        "stop_reason": sample.stop_reason,
-        "error": sample.error,
-        "seconds_per_token": sample.seconds / len(tokens) if tokens else None,
+        **measure(tokens, sample.surprise[counted], sample.entropy[counted], sample.kept[counted]),
+        "stop_reason": stop_reason,
+        "error": error,
+        "seconds_per_token": sample.seconds / len(sample.text) if tokens else None,
         "device": device,
         "parallel": slots,
     }
@@ -84,5 +85,5 @@ def _record(key: str, sample: Sample, device: str, slots: int) -> Record:
         name: {"coverage": watcher.covered / len(tokens), "kept_on_human": watcher.kept / len(tokens)}
         for name, watcher in sample.watchers.items()
     }
-    surprise = np.array(sample.surprise, dtype="<f4").tobytes()
-    return Record(key, sample.text.text_bytes().decode(errors="replace"), tokens, surprise, figures, scores)
+    surprise = np.array(sample.surprise[counted], dtype="<f4").tobytes()
+    return Record(key, text, tokens, surprise, figures, scores)

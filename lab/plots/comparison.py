@@ -1,12 +1,13 @@
 """An evaluation's summary table as HTML, terminal text, Markdown and LaTeX."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lab.errors import counted, shorten
-from lab.evaluation.metrics.measures import HEADLINE, Measure, named
+from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure
 from lab.plots.markup import template
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str] | None
 CAUTION = "Read the measures together: a text that loops has the lowest perplexity, and can look typical."
-_WHERE_PRESENT = ("judge_perplexity", "accuracy", "unparsed", "cut_off", "completed", "coverage")
+_WHERE_PRESENT = ("judge_perplexity", "accuracy", "unparsed", "cut_off", "valid", "completed", "coverage")
 _BAR_WIDTH, _NAME_WIDTH = 14, 40
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -47,11 +48,12 @@ def shown_measures(result: "Result", names: Names) -> list[Measure]:
         "self_bleu",
         "loops",
         *_WHERE_PRESENT,
+        *filter(AT_K.fullmatch, result.measures),
         *result.settings.get("metrics", ()),
         "kept",
         "length",
     )
-    return [named(name) for name in result.checked_measures(names, usual)]
+    return [result.measure(name) for name in result.checked_measures(names, usual)]
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
@@ -62,7 +64,8 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 def cells(result: "Result", measures: Sequence[Measure]) -> dict[str, list[Cell]]:
     """For each chain, the formatted value and interval of each measure."""
-    figures = dict(zip(result.intervals.index, result.intervals.to_numpy().tolist(), strict=True))
+    intervals = result.intervals_of([measure.name for measure in measures])
+    figures = dict(zip(intervals.index, intervals.to_numpy().tolist(), strict=True))
 
     def cell(chain: str, measure: Measure) -> Cell:
         value, low, high = figures[chain, measure.name]
@@ -95,11 +98,22 @@ def _provenance(result: "Result") -> Iterator[str]:
             yield f"{name}:" + "".join(f" {sentence}" for sentence in _provenance(part))
         return
     settings, texts = result.settings, len(result.samples)
-    yield (
-        f"{settings['model']} on {settings['device']}. For each chain, "
+    where = f"{settings['model']} on {settings['device']}"
+    sizes = (
         f"{counted(settings['prompts'], 'prompt')} × {counted(settings['samples'], 'sample')} "
-        f"of up to {counted(settings['max_tokens'], 'token')}; seed {settings['seed']}."
+        f"of up to {counted(settings['max_tokens'], 'token')}"
     )
+    if settings.get("given"):
+        yield f"Texts made elsewhere, scored by {where}: {sizes}."
+    else:
+        yield f"{where}. For each chain, {sizes}; seed {settings['seed']}."
+    if stop := settings.get("stop"):
+        yield f"A text stops at {' or '.join(json.dumps(one, ensure_ascii=False) for one in stop)}."
+    for column, measure in (("outcome", "Accuracy"), ("valid", "Validity")):
+        if column in result.samples and column not in settings["metrics"] and texts == settings["planned"]:
+            marked = result.samples.dropna(subset=column)["prompt_index"].nunique()
+            if marked < settings["prompts"]:
+                yield f"{measure} is over only {marked:,} of the prompts."
     if settings.get("date"):
         yield f"The chat template's date is {settings['date']}."
     if settings.get("judge"):

@@ -1,21 +1,16 @@
-"""Extracting the answer from a text, and grading it against the expected one."""
+"""Extracting the answer from a text, and grading it against the accepted ones."""
 
 import re
-from collections.abc import Callable
-from decimal import Decimal
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lab.errors import LabError, ParameterError, shorten
+from lab.evaluation.marking import readings, spans
+from lab.evaluation.marking.forms import Form, form_of
+from lab.evaluation.marking.notation import plain
 
 Extractor = Callable[[str], Any] | str | None
-_WRAPPING = "!\"'*()$% "
-_DECIMAL = r"(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)"
-# A fraction is taken whole, so that 1/2 passes for neither 1 nor 2.
-_NUMBER = re.compile(rf"(?<![\w.])[-−]?{_DECIMAL}(?:/\d+)?|-?\\[dt]?frac(?:\{{[^{{}}]*\}}){{2}}")
-_BOXED = re.compile(r"\\boxed\{((?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*\})*\})*)\}")
-# As in GSM8K. With anything but a number after them, the hashes are a Markdown heading.
-_GSM8K = re.compile(rf"(?m)####[ \t]*(\$?[-−]?{_DECIMAL})(?=\.?[ \t]*$)")
-_STATED = re.compile(r"(?i)answer(?: is\b:?|\**:)[\s*]*+([^\n]+?)(?=\.\s|\.$|\n|$)")
+_LONGEST_READ = 2000  # characters of one sentence that are searched for a number or a reason
 
 
 def checked_extractor(extract: Extractor) -> Callable[[str], Any] | None:
@@ -24,7 +19,8 @@ def checked_extractor(extract: Extractor) -> Callable[[str], Any] | None:
         return extract
     try:
         pattern = re.compile(extract)
-    except (re.error, TypeError) as error:
+        pattern.search("")  # one for bytes fails only now
+    except (re.error, TypeError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         raise ParameterError(
             f"extract must be a function or a regex; got {shorten(repr(extract))}: {error}."
         ) from None
@@ -46,45 +42,85 @@ def extractor_label(extract: Extractor) -> str | None:
 
 
 def grade(
-    text: str, expected: str, ended: bool, extract: Callable[[str], Any] | None
+    text: str, expected: str | Sequence[str], ended: bool, extract: Callable[[str], Any] | None
 ) -> tuple[str | None, str]:
     """The answer that a text gives, if any, and the outcome: correct, wrong, unparsed or cut_off."""
-    if final_answers := _GSM8K.findall(expected):  # it is a worked solution
-        expected = final_answers[-1]
-    numeric = isinstance(_normalised(expected), Decimal)
+    accepted = _accepted([expected] if isinstance(expected, str) else expected)
+    found = _extracted(text, extract) if extract else _answers(text, accepted, ended)
+    found = [answer.strip() for answer in found if answer.strip()]
+    if not found:
+        return None, "unparsed" if ended else "cut_off"
+    for answer in found:
+        if any(map(form_of(answer).equals, accepted)):
+            return answer, "correct"
+    return found[0], "wrong"
+
+
+def _accepted(expected: Sequence[str]) -> list[Form]:
+    """A worked solution stands for its final answer, and x = 3 also for 3."""
+    finals = [spans.final_answer(answer) for answer in expected]
+    values = [solved[1] for answer in finals if (solved := re.fullmatch(r"[\s$]*[a-z] *=([^=]+)", answer))]
+    return [form_of(answer) for answer in (*finals, *values)]
+
+
+def _extracted(text: str, extract: Callable[[str], Any]) -> list[str]:
     try:
-        found = extract(text) if extract else _default_answer(text, numeric, ended)
+        found = extract(text)
     except Exception as error:
         raise LabError(f"extract failed on {shorten(text)!r}: {error} ({type(error).__name__}).") from error
-    if found is None or not str(found).strip():
-        return None, "unparsed" if ended else "cut_off"
-    return str(found), "correct" if _normalised(str(found)) == _normalised(expected) else "wrong"
+    return [] if found is None else [str(found)]
 
 
-def _default_answer(text: str, numeric: bool, ended: bool) -> str | None:
-    """The last answer that a text marks as one, or else its last number or its only line.
-
-    A text that was cut off counts only if it marked an answer, and that answer is complete.
-    """
-    stated = [*_STATED.finditer(text), *_GSM8K.finditer(text)]
-    marked = list(_BOXED.finditer(text)) or [found for found in stated if ended or found.end() < len(text)]
-    if marked:
-        answer = max(marked, key=lambda found: found.start())[1]
-        if not numeric:
-            return answer
-        number = _NUMBER.search(answer)
-        return number[0] if number else None
-    if not ended:
-        return None
-    if numeric:
-        numbers = _NUMBER.findall(text)
-        return numbers[-1] if numbers else None
-    return None if "\n" in text.strip() else text.strip()
+def _answers(text: str, accepted: Sequence[Form], ended: bool) -> list[str]:
+    """The ways to read a text's answer, with the likeliest first."""
+    if (box := spans.boxed(text)) is not None:
+        return [*_marked(box, accepted), box]
+    if (line := spans.stated(text, ended)) is not None:
+        return _marked(line, accepted)
+    found = []
+    if any(answer.is_choice for answer in accepted):
+        # In a text that was cut off, B may be the start of Berlin.
+        found.append(readings.the_choice(text[:_LONGEST_READ] + ("" if ended else "x")))
+    if ended and any(answer.is_number for answer in accepted):
+        found.append(_unmarked_number(text))
+    if ended and "\n" not in text.strip():
+        if all(answer.is_number for answer in accepted) and not any(found):
+            return [text] if form_of(text).is_number else []  # a number in words
+        found += _phrases(text.strip(), accepted)
+    return [answer for answer in found if answer]
 
 
-def _normalised(answer: str) -> Decimal | str:
-    """An answer in comparable form: a decimal number by its value, and anything else in lower case."""
-    bare = answer.strip().replace("−", "-").lstrip(_WRAPPING).rstrip(f".{_WRAPPING}")
-    if re.fullmatch(f"-?{_DECIMAL}", bare):
-        return Decimal(bare.replace(",", ""))
-    return " ".join(bare.casefold().split())
+def _marked(line: str, accepted: Sequence[Form]) -> list[str]:
+    """The ways to read a line that starts with the answer."""
+    found, start = [], line[:_LONGEST_READ]
+    if any(answer.is_choice for answer in accepted):
+        found.append(readings.the_choice(start))
+    if any(answer.is_number for answer in accepted):
+        sentence = spans.first_sentence(start, abbreviations=False)
+        found += map(readings.the_number, plain(sentence).split("≈"))
+        if not any(found) and all(answer.is_number for answer in accepted):
+            return []
+    return [answer for answer in found if answer] + _phrases(line, accepted)
+
+
+def _phrases(line: str, accepted: Sequence[Form]) -> list[str]:
+    """The first sentence without its reason, and then longer parts, which an expected answer may be."""
+    sentences = [spans.first_sentence(line, abbreviations=allowed) for allowed in (True, False)]
+    if any(answer.is_choice for answer in accepted):
+        sentences.pop()  # or the A of "A. Madrid B. Lisbon" would count
+    if len(line) > _LONGEST_READ:
+        return [*sentences, line]
+    found = [*map(readings.without_reason, sentences), *sentences, line]
+    if any(answer.value is not None for answer in accepted):
+        found.insert(0, readings.right_side(found[0]))
+    return found
+
+
+def _unmarked_number(text: str) -> str | None:
+    """The last number, unless the text starts with one and then gives its reason."""
+    if opening := re.match(r"\s*([^\s,]*\d(?: [a-z]+)?),? (?:because|since) ", text[:_LONGEST_READ]):
+        return readings.the_number(opening[1])
+    for line in reversed(text.split("\n")):
+        if numbers := readings.numbers_in(line):
+            return numbers[-1]
+    return None

@@ -1,13 +1,16 @@
 """The measures of the summary table: their titles, and how each is pooled over a chain's texts."""
 
 import math
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from lab.evaluation.metrics import per_prompt
 from lab.evaluation.metrics.diversity import NgramPool, distinct, zipf_slope
 from lab.evaluation.statistics import bootstrap
 from lab.evaluation.statistics.bootstrap import Estimate
@@ -29,6 +32,8 @@ class Measure:
     """If set, the measure is the share of texts whose column has this value."""
     scale: Literal["plain", "exponent", "inverse"] = "plain"
     """What is reported: the mean itself, 2 to its power, or its reciprocal."""
+    over_samples: Callable[[pd.DataFrame], Floats] | None = None
+    """If set, the measure is of each prompt's samples together: see `per_prompt`."""
 
     @property
     def column(self) -> str:
@@ -43,6 +48,8 @@ class Measure:
 
     def per_text(self, samples: pd.DataFrame) -> Floats:
         """NaN for a text that has no value."""
+        if self.over_samples:
+            return self.over_samples(samples)
         values = samples[self.column]
         if self.equals:
             return np.where(
@@ -54,7 +61,7 @@ class Measure:
 _SHARE = ".1%"
 _LOWER_IS_BETTER = (
     *("perplexity", "cross_entropy", "judge_perplexity", "typicality"),
-    *("loops", "self_bleu", "unparsed", "cut_off"),
+    *("loops", "self_bleu", "within_self_bleu", "unparsed", "cut_off"),
 )
 _TEXT_LEVEL = (
     Measure("perplexity", "Perplexity", ",.2f", "cross_entropy", "length", scale="exponent"),
@@ -98,24 +105,58 @@ MEASURES = {
         Measure("zipf", "Zipf slope", ".2f", "tokens"),
     )
 }
+"""No user's metric may have one of these names. One with the name of a measure below takes its place."""
+_WITHIN_A_PROMPT = (
+    Measure("within_self_bleu", "Self-BLEU within a prompt", over_samples=per_prompt.within_self_bleu),
+    Measure("within_distinct_2", "Distinct 2-grams within a prompt", _SHARE, over_samples=per_prompt.distinct_2),
+    Measure("within_unique", "Unique texts within a prompt", _SHARE, over_samples=per_prompt.unique_texts),
+)
+OCCASIONAL = {
+    measure.name: measure
+    for measure in (
+        Measure("reached_stop", "Reached a stop string", _SHARE, "stop_reason", equals="stop"),
+        Measure("valid", "Valid", _SHARE),
+        *_WITHIN_A_PROMPT,
+    )
+}
+AT_K = re.compile(r"(pass|majority)@([1-9]\d{0,8})")
 HEADLINE = ("perplexity", "repetition", "typicality")
 
 
-def named(name: str) -> Measure:
-    """The measure with this name. Any other name is a user's metric, which is averaged over texts."""
-    return MEASURES.get(name) or Measure(name, name, ",.4g")
+def named(name: str, own: Collection[str] = ()) -> Measure:
+    """The measure with this name. One of `own`, or any other name, is a user's metric, which is averaged."""
+    if name not in own:
+        if measure := MEASURES.get(name) or OCCASIONAL.get(name):
+            return measure
+        if at_k := AT_K.fullmatch(name):
+            function = per_prompt.pass_at if at_k[1] == "pass" else per_prompt.majority
+            return Measure(name, name.capitalize(), _SHARE, over_samples=partial(function, int(at_k[2])))
+    return Measure(name, name, ",.4g")
 
 
-def available(samples: pd.DataFrame, user_metrics: Collection[str]) -> list[str]:
-    """The names of the measures that can be computed from these samples."""
+def most_samples(samples: pd.DataFrame) -> int:
+    """Of one prompt and chain."""
+    return int(samples["sample"].max()) + 1 if "sample" in samples and len(samples) else 1
+
+
+def available(samples: pd.DataFrame, user_metrics: Collection[str], has_stops: bool = False) -> list[str]:
+    """The names of the measures that these samples have. Of pass@k and majority@k, only the largest k."""
     present = [name for name, measure in MEASURES.items() if measure.column in samples]
-    return present + [name for name in user_metrics if name in samples]
+    if has_stops:
+        present.append("reached_stop")
+    if "valid" in samples:
+        present.append("valid")
+    if (most := most_samples(samples)) > 1:
+        present += [f"pass@{most}", f"majority@{most}"] if "outcome" in samples else []
+        present += [measure.name for measure in _WITHIN_A_PROMPT]
+    own = [name for name in user_metrics if name in samples]
+    return [name for name in present if name not in own] + own
 
 
-def values(texts: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
+def values(texts: pd.DataFrame, names: Collection[str], own: Collection[str] = ()) -> dict[str, float]:
     """Each measure's value over one chain's texts, without the cost of bootstrapping."""
     found = {}
-    for measure in map(named, names):
+    for measure in (named(name, own) for name in names):
         if measure.name in _CORPUS_LEVEL:
             statistic, prompts = _corpus_statistic(texts, measure.name)
             found[measure.name] = statistic(np.ones(prompts))
@@ -127,7 +168,7 @@ def values(texts: pd.DataFrame, names: Collection[str]) -> dict[str, float]:
     return found
 
 
-def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate]:
+def estimates(texts: pd.DataFrame, names: Collection[str], own: Collection[str] = ()) -> dict[str, Estimate]:
     """Each measure's bootstrap estimate over one chain's texts.
 
     The estimates of two chains can be paired if both have the same prompts.
@@ -137,7 +178,7 @@ def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate
         for name in names
         if name in _CORPUS_LEVEL
     }
-    if measures := [named(name) for name in names if name not in _CORPUS_LEVEL]:
+    if measures := [named(name, own) for name in names if name not in _CORPUS_LEVEL]:
         prompts = texts["prompt_index"].to_numpy()
         totals, counts = (
             # The layout in memory sets the order in which NumPy adds, and so the last digit.
@@ -150,7 +191,7 @@ def estimates(texts: pd.DataFrame, names: Collection[str]) -> dict[str, Estimate
         one.name: replace(
             found[one.name], is_share=one.format == _SHARE, is_exponential=one.scale == "exponent"
         )
-        for one in map(named, names)
+        for one in (named(name, own) for name in names)
     }
 
 

@@ -36,7 +36,9 @@ def cut_prompts(
     if not passages:
         raise PromptError(f"The text is too short: one prompt and its continuation take {size:,} words.")
     chosen = np.unique(np.linspace(0, len(passages) - 1, min(count, len(passages))).round().astype(int))
-    return pd.DataFrame([passages[index] for index in chosen], columns=["prompt", "continuation"])
+    table = pd.DataFrame([passages[index] for index in chosen], columns=["prompt", "continuation"])
+    table.attrs["files"] = tuple(str(path.absolute()) for path in _files(text))
+    return table
 
 
 def named_source(name: str) -> str | Path:
@@ -50,14 +52,23 @@ def documents(text: str | os.PathLike[str]) -> list[str]:
         return SOURCES[text.lower()]()
     if not isinstance(text, str | os.PathLike):
         raise PromptError(f"Give a text, a file or a folder; got {shorten(repr(text))}.")
-    if os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111 - Path raises on a long text
-        found = sorted(Path(path).glob("*.[tT][xX][tT]")) if Path(path).is_dir() else [Path(path)]
-        if not found:
-            raise PromptError(f"The folder {path} holds no .txt file.")
+    if found := _files(text):
         return [text_of_file(one) for one in found]
     if not isinstance(text, str) or _LIKE_A_PATH.fullmatch(text):
         raise PromptError(f"There is no file or folder {shorten(str(text), 200)!r}.")
     return [re.sub(r"\r\n?", "\n", text)]
+
+
+def _files(text: str | os.PathLike[str]) -> list[Path]:
+    """The file that it names, or those of the folder. Any other text has none."""
+    if isinstance(text, str) and text.lower() in SOURCES:
+        return []
+    if not os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111 - Path raises on a long text
+        return []
+    found = sorted(Path(path).glob("*.[tT][xX][tT]")) if Path(path).is_dir() else [Path(path)]
+    if not found:
+        raise PromptError(f"The folder {path} holds no .txt file.")
+    return found
 
 
 def _unwrapped(text: str) -> str:

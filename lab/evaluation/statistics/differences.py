@@ -1,8 +1,8 @@
 """Paired tests of the differences between chains, as a table and in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 
 import pandas as pd
 
@@ -21,6 +21,8 @@ class Differences:
 
     table: pd.DataFrame
     """For each pair and measure: first minus second, its corrected interval and p, and the verdict."""
+    own: Collection[str] = ()
+    """The names of the user's metrics."""
 
     @property
     def sentences(self) -> list[str]:
@@ -30,9 +32,9 @@ class Differences:
             significant, undecided = [], []
             for name, verdict in zip(rows["measure"], rows["verdict"], strict=True):
                 if verdict == NO_VERDICT:
-                    undecided.append(_title(name))
+                    undecided.append(_title(name, self.own))
                 else:
-                    significant.append(f"{verdict} {_title(name)}")
+                    significant.append(f"{verdict} {_title(name, self.own)}")
             if significant:
                 sentence = f"{first} has {_listed(significant, 'and')} than {second}."
                 if undecided:
@@ -57,7 +59,7 @@ class Differences:
         return " ".join(sentences)
 
     def _repr_html_(self) -> str:
-        return display.html("differences", differences=self, named=measures.named)
+        return display.html("differences", differences=self, named=partial(measures.named, own=self.own))
 
     def __repr__(self) -> str:
         return "\n".join([*self.sentences, self.method])
@@ -70,15 +72,17 @@ def _listed(items: list[str], conjunction: str) -> str:
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
-def _title(name: str) -> str:
+def _title(name: str, own: Collection[str]) -> str:
     """A measure's title for the middle of a sentence. Zipf and a user's metric keep their capitals."""
-    title = measures.named(name).title
+    title = measures.named(name, own).title
     if name in ("zipf", title):
         return title
+    if name == "valid":
+        return "validity"
     return title[0].lower() + title[1:]
 
 
-def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: Sequence[str]) -> Differences:
+def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: Sequence[str], own: Collection[str] = ()) -> Differences:
     """Test each pair of chains on each named measure, over the prompts that both have."""
     by_chain = dict(list(samples.groupby("chain", sort=False)))
     prompts = {name: frozenset(texts["prompt_index"]) for name, texts in by_chain.items()}
@@ -86,7 +90,7 @@ def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: 
     @cache
     def estimates(chain: str, shared: frozenset[int]) -> dict[str, bootstrap.Estimate]:
         texts = by_chain[chain]
-        return measures.estimates(texts[texts["prompt_index"].isin(shared)], names)
+        return measures.estimates(texts[texts["prompt_index"].isin(shared)], names, own)
 
     tests = []
     for first, second in pairs:
@@ -105,4 +109,4 @@ def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: 
         if test.p < bootstrap.LEVEL:
             verdict = "higher" if test.difference > 0 else "lower"
         rows.append([first, second, name, *asdict(test).values(), min(a.prompts, b.prompts), verdict])
-    return Differences(pd.DataFrame(rows, columns=_COLUMNS))
+    return Differences(pd.DataFrame(rows, columns=_COLUMNS), own)

@@ -149,7 +149,7 @@ class Store:
             database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?)", copied.texts)
             database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?)", copied.scores)
             database.executemany(
-                "UPDATE plan SET figures = coalesce(figures, ?) WHERE study = ? AND row = ?",
+                "UPDATE plan SET figures = coalesce(?, figures) WHERE study = ? AND row = ?",
                 ((planned[5], study, row) for row, planned in enumerate(copied.plan)),
             )
         return study

@@ -1,12 +1,11 @@
 """What is left of a study, given what its store already holds."""
 
+from dataclasses import replace
 from itertools import product
 
 from lab.evaluation.store.database import Store
 from lab.evaluation.study import Study
 from lab.evaluation.work import Task
-from lab.generation.batch.jobs import Job
-from lab.sampling.chain import Chain
 
 
 def remaining_tasks(study: Study, store: Store, study_id: int) -> list[Task]:
@@ -19,12 +18,11 @@ def remaining_tasks(study: Study, store: Store, study_id: int) -> list[Task]:
     humans = {key for *_, seed, key in study.plan if seed is None}
     measured = {(key, digest) for key, digest, _ in store.scores(product(humans, chains))}
     jobs = {}
-    for name, index, _, seed, key in study.plan:
-        item = study.items[index]
-        if seed is None:  # a human text
+    for name, index, sample, seed, key in study.plan:
+        if seed is None:  # a text that is given
             watchers = {digest: chain for digest, chain in chains.items() if (key, digest) not in measured}
             if watchers or key not in finished:
-                jobs[key] = Job(item.tokens, Chain(), index, len(item.human), item.human, watchers)
+                jobs[key] = replace(study.job(name, index, sample, seed), watchers=watchers)
         elif key not in finished:
-            jobs[key] = Job(item.tokens, study.chains[name], seed, study.max_tokens)
+            jobs[key] = study.job(name, index, sample, seed)
     return [Task(key, job) for key, job in jobs.items()]

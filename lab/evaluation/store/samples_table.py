@@ -26,7 +26,7 @@ _LEADING_COLUMNS = (
     "prompt_index",
     "seed",
 )
-_FLOAT_COLUMNS = (*_PER_TEXT_MEASURES, "seconds_per_token", "judge_cross_entropy")
+_FLOAT_COLUMNS = (*_PER_TEXT_MEASURES, "seconds_per_token", "judge_cross_entropy", "valid")
 
 
 def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[pd.DataFrame, list[Any]]:
@@ -41,7 +41,8 @@ def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[p
         row["tokens"] = list(map(interned_ids.setdefault, row["tokens"], row["tokens"]))
         row |= {"prompt": prompts[row["prompt_index"]]["text"], **scores.get((row["key"], judge), {})}
         if row["seed"] is None:
-            humans[row["prompt_index"]] = row["key"], row["length"]
+            if row["chain"] not in chains:
+                humans[row["prompt_index"]] = row["key"], row["length"]
             row |= {"kept": None, "seconds_per_token": None, "stop_reason": None}
         elif chains[row["chain"]]["constrained"]:
             row["completed"] = float(row["stop_reason"] == "end")
@@ -52,7 +53,8 @@ def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[p
     for row in rows:
         if row["sample"] == 0 and row["prompt_index"] in humans and row["chain"] in chains:
             key, length = humans[row["prompt_index"]]
-            if coverage := scores.get((key, chains[row["chain"]]["digest"])):
+            chain = chains[row["chain"]]  # coverage is measured without the prompt's grammar
+            if not chain.get("takes_schemas") and (coverage := scores.get((key, chain["digest"]))):
                 row |= coverage | {"human_length": length}
     names = dict.fromkeys([*_LEADING_COLUMNS, *(name for row in rows for name in row)])
     columns: dict[str, Any] = {
@@ -62,8 +64,12 @@ def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[p
     }
     for name in {*_FLOAT_COLUMNS, *settings["metrics"]}.intersection(columns) - {"length"}:
         columns[name] = np.array(columns[name], dtype=float)
-    columns["seed"] = pd.array(columns["seed"], dtype="Int64" if humans else "int64")
+    all_drawn = all(row["seed"] is not None for row in rows)
+    columns["seed"] = pd.array(columns["seed"], dtype="int64" if all_drawn else "Int64")
     columns["self_bleu"] = _self_bleu(rows)
+    for name in prompts[0].get("columns", ()):
+        cells = pd.Series([prompt["columns"][name] for prompt in prompts])
+        columns[name] = cells.iloc[[row["prompt_index"] for row in rows]].reset_index(drop=True)
     return pd.DataFrame(columns), surprises
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lab.errors import GrammarError, StageError
+from lab.generation.stops import overshoot
 from lab.generation.text import StopReason, Text
 from lab.model.protocol import LanguageModel, RawLogits
 from lab.sampling.arrays import Ids
@@ -29,6 +31,17 @@ class Job:
     """Tokens to score, in place of drawing any."""
     watchers: Mapping[str, Chain] = field(default_factory=dict)
     """Other chains, by name, whose coverage of the given tokens is to be measured."""
+    stop: tuple[str, ...] = ()
+    """The text ends with the token that completes one of these."""
+
+
+class Finished(NamedTuple):
+    text: str
+    """Without any stop string."""
+    tokens: list[int]
+    """With those of the stop string, as with an end token."""
+    stop_reason: StopReason | None
+    error: str | None
 
 
 class Watcher:
@@ -60,7 +73,7 @@ class Sample:
     """A job's text. It keeps a few figures for each token, and neither steps nor logits."""
 
     def __init__(self, model: LanguageModel, number: int, job: Job) -> None:
-        self.number = number
+        self.number, self._model = number, model
         self.text = Text(model, job.prompt)
         self.surprise: list[float] = []
         self.entropy: list[float] = []
@@ -92,9 +105,24 @@ class Sample:
         self.surprise.append(raw.quick_surprise(token))
         self.entropy.append(raw.quick_entropy)
         self.kept.append(kept)
-        self.stop_reason = self.text.ending or (
-            "max_tokens" if len(self.kept) >= self.job.max_tokens else None
-        )
+        if self.job.stop and overshoot(self.text, self.job.stop):
+            self.stop_reason = "stop"
+        else:
+            is_long_enough = len(self.kept) >= self.job.max_tokens
+            self.stop_reason = self.text.ending or ("max_tokens" if is_long_enough else None)
 
     def fail(self, error: Exception) -> None:
         self.error, self.stop_reason = str(error), "error"
+
+    def finished(self) -> Finished:
+        """What counts of it. That ends at the first stop string, even if a decoder has gone past one."""
+        text, tokens = self.text.text_bytes(), self.text.generated.tolist()
+        if not any(stop.encode(errors="replace") in text for stop in self.job.stop):
+            return Finished(text.decode(errors="replace"), tokens, self.stop_reason, self.error)
+        growing = Text(self._model, self.job.prompt)
+        for token in tokens:
+            growing.append(token, None)
+            if cut := overshoot(growing, self.job.stop):
+                text = growing.text_bytes()[:-cut]
+                break
+        return Finished(text.decode(errors="replace"), tokens[: len(growing)], "stop", None)
