@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lab.errors import ParameterError
 from lab.evaluation.figures.requests import check_kind
+from lab.evaluation.metrics.measures import AT_K
 from lab.plots.charts import Chart
 from lab.plots.comparison import Names
 from lab.plots.results.families import tradeoff, tuning
@@ -27,7 +28,7 @@ def result_chart(
         return charts.get(kind, tuning)(result, names)
     if kind in ("position", "tuning"):
         raise ParameterError(f"The chart {kind!r} has an x axis of its own. Leave out x, or the kind.")
-    if x not in result.measures:
+    if x not in result.measures and not AT_K.fullmatch(str(x)):
         return sweep(result, names, x)
     quality = result.checked_measures(names, ["accuracy", "perplexity"])
     if x == quality[0]:

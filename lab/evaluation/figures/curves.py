@@ -28,21 +28,22 @@ def group_into_curves(
     for chain, description in descriptions.items():
         along = _axis(parameters, chain, x)
         if along is None:
-            groups[None, "", chain][chain] = None
+            groups[None, None, None, chain][chain] = None
             continue
         values = parameters.values[chain]
         rest = tuple((key, value) for key, value in values.items() if key != along)
-        groups[along, _title(chain, description), rest][chain] = values[along]
+        grammar = "Grammar | " if description.get("takes_schemas") else ""
+        groups[along, _title(chain, description), grammar, rest][chain] = values[along]
 
-    titles = Counter(title for along, title, _ in groups if along)
+    titles = Counter(title for _, title, _, _ in groups)
     found = []
-    for (along, title, _), points in groups.items():
+    for (along, title, grammar, _), points in groups.items():
         name = first = next(iter(points))
         if len(points) > 1:
             if title and titles[title] == 1:
                 name = title.removesuffix(": ")
             else:
-                name = (title or "") + " | ".join(_stage_labels(parameters, first, along))
+                name = (title or "") + grammar + " | ".join(_stage_labels(parameters, first, along))
         found.append(Curve(name, points, along, len(points) > 1 and title is not None))
     return list(_numbered(found))
 
@@ -58,8 +59,8 @@ def _axis(parameters: Parameters, chain: str, x: str | None) -> Key | None:
 
 def _title(chain: str, description: Mapping[str, Any]) -> str | None:
     """What stands before the chain's label in its name, as "min-p: " does. None if it has no label in it."""
-    title, label, _ = chain.rpartition(description["label"])
-    return title if label else None
+    labels = (label for label in (description["label"], description["text"]) if label in chain)
+    return next((chain.rpartition(label)[0] for label in labels), None)
 
 
 def _stage_labels(parameters: Parameters, chain: str, along: Key) -> Iterator[str]:

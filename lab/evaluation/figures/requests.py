@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lab import files
 from lab.errors import LabError, ParameterError, did_you_mean, shorten
 from lab.evaluation.figures.parameters import Parameters
-from lab.evaluation.metrics.measures import MEASURES
+from lab.evaluation.metrics.measures import AT_K, MEASURES, OCCASIONAL
 from lab.evaluation.study import named_chains
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class ChartRequest:
 def input_files(settings: Mapping[str, Any]) -> list[files.FileName]:
     """The files that an evaluation with these arguments reads or adds to."""
     prompts = settings.get("prompts")
-    named = [settings.get("store"), prompts, *getattr(prompts, "attrs", {}).get("files", ())]
+    named = [settings.get("store"), settings.get("validate"), prompts, *getattr(prompts, "attrs", {}).get("files", ())]
     return [one for one in named if isinstance(one, str | os.PathLike)]
 
 
@@ -93,4 +93,4 @@ def write_charts(charts: Iterable[ChartRequest], result: "Result") -> None:
 
 
 def _may_be_measure(name: str) -> bool:
-    return name in MEASURES or "@" in name  # such as pass@4
+    return name in MEASURES or name in OCCASIONAL or bool(AT_K.fullmatch(name))

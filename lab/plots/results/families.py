@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from lab.evaluation.metrics.measures import Measure, named
+from lab.evaluation.metrics.measures import Measure
 from lab.plots.charts import GREY, Chart, plain
 from lab.plots.comparison import Names
 from lab.plots.results import marks
@@ -18,7 +18,7 @@ def tradeoff(result: "Result", names: Names = None) -> Chart:
     """Quality against diversity, with a curve for each sweep. `names` gives those two measures in order."""
     usual = next(name for name in ("accuracy", "judge_perplexity", "cross_entropy") if name in result.measures)
     chosen = result.checked_measures(names, [usual])
-    quality, diversity = named(chosen[0]), named(chosen[1] if len(chosen) > 1 else "self_bleu")
+    quality, diversity = result.measure(chosen[0]), result.measure(chosen[1] if len(chosen) > 1 else "self_bleu")
     xs, ys, styles = marks.points(result, diversity), marks.points(result, quality), Styles(result)
 
     def in_order(chains: Iterable[str]) -> list[str]:
@@ -73,7 +73,7 @@ def tuning(result: "Result", names: Names = None) -> Chart:
         marks.line(rows["n"].tolist(), rows["best"], style)
         for rows, style in zip(curves.values(), styles, strict=True)
     ]
-    measure = named(name) if name else Measure("", "Bits from the human cross-entropy")
+    measure = result.measure(name) if name else Measure("", "Bits from the human cross-entropy")
     step = math.ceil(max(map(len, curves.values()), default=1) / 10)
     xaxis = {"title": {"text": "settings tried"}, "tickformat": ",d", "dtick": step}
     return {

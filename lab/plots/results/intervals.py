@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from lab.evaluation.metrics.measures import HEADLINE, named
+from lab.evaluation.metrics.measures import HEADLINE
 from lab.plots.charts import GREY, Chart, plain
 from lab.plots.comparison import Names
 from lab.plots.results import marks
@@ -22,7 +22,7 @@ _SUBTITLES = {
 
 
 def intervals(result: "Result", names: Names = None) -> Chart:
-    measures = [named(name) for name in result.checked_measures(names, HEADLINE)]
+    measures = [result.measure(name) for name in result.checked_measures(names, HEADLINE)]
     chains, styles = list(result.summary.index), Styles(result).of
     rows = list(range(len(chains)))
     data, axes = [], {}

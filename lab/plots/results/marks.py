@@ -35,7 +35,7 @@ def points(result: "Result", measure: Measure) -> dict[str, Point]:
     if result.samples.empty:
         return {}
     found = {}
-    for chain, value, low, high in result.intervals.xs(measure.name, level="measure").itertuples():
+    for (chain, _), value, low, high in result.intervals_of(measure.name).itertuples():
         text = str(cell(measure, value, low, high))
         if bound := bound_text(measure, value, low, high):
             low = high = value

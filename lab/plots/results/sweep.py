@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from lab.errors import ParameterError
 from lab.evaluation.figures.curves import Curve
 from lab.evaluation.figures.parameters import Value
-from lab.evaluation.metrics.measures import named
 from lab.plots.charts import Chart, plain
 from lab.plots.comparison import Names
 from lab.plots.results import marks
@@ -27,7 +26,7 @@ def sweep(result: "Result", names: Names = None, x: str | None = None) -> Chart:
     chosen = result.checked_measures(names, ["accuracy" if "accuracy" in result.measures else "perplexity"])
     if len(chosen) > 1:
         raise ParameterError(f"This chart shows one measure; got {', '.join(chosen)}.")
-    measure, x = named(chosen[0]), _usual_axis(result) if x is None else x
+    measure, x = result.measure(chosen[0]), _usual_axis(result) if x is None else x
     curves = [*result.curves(x), *(Curve(human, {human: None}, None) for human in result.humans)]
     styles = Styles(result).of_lines((curve.name, list(curve.points)) for curve in curves)
     places, xaxis = _scale([value for curve in curves if curve.along for value in curve.points.values()], x)
