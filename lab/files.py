@@ -51,6 +51,14 @@ def exists(path: FileName, error: type[LabError]) -> bool:
     return bool(_mode(path, error))
 
 
+def listed(folder: Path, error: type[LabError]) -> list[Path]:
+    """The files in a folder, in order."""
+    try:
+        return sorted(path for path in folder.iterdir() if is_file(path, error))
+    except OSError as cause:
+        raise error(f"Can't read the folder {folder}: {cause.strerror}.") from None
+
+
 def _mode(path: FileName, error: type[LabError]) -> int:
     """0 where nothing can be, as for a name that is too long. Behind a closed folder, something might be."""
     try:

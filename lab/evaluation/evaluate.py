@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ from lab.evaluation.metrics import judging
 from lab.evaluation.metrics.answers import Extractor
 from lab.evaluation.metrics.run_on import warn_of_run_on
 from lab.evaluation.metrics.scoring import Metrics, Scoring
-from lab.evaluation.progress import Meter, Progress, SamplingProgress
+from lab.evaluation.progress import Meter, Panel, PausedSampling, Progress, Sampling, SamplingProgress
 from lab.evaluation.prompts.constraints import Constraints
 from lab.evaluation.prompts.prompt_sets import STOP, PromptSet, load_prompts
 from lab.evaluation.result import Result
@@ -131,21 +131,36 @@ def carry_out(
         if ready := study.ready_records():
             database.add(ready)
         tasks = remaining_tasks(study, database, study_id)
+        paused = progress.paused if isinstance(progress, Panel) and client is None and devices is None else None
         with closing(Meter(f"Sampling {counted(len(tasks), 'text')}", bool(tasks) and progress)) as meter:
-            tracker = SamplingProgress(tasks, model.context, progress, meter)
-            with closing(_generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)) as work:
-                for records in work:
-                    if records:
-                        database.add(records)
-                    if tracker.stopped:
-                        break
+            if not (paused and (sampling := paused.take(tasks))):
+                tracker = SamplingProgress(tasks, model.context, progress, meter)
+                sampling = Sampling(tracker, _generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers))
+            _store_as_finished(sampling, tasks, database, paused)
         scoring.score(database, study_id, study)
-        if judge is not None and not tracker.stopped:
+        if judge is not None and not sampling.tracker.stopped:
             judging.judge_texts(database, study_id, judge, judge_prompts, progress)
         result = Result.from_store(database, study_id, study.chains)
     _warn_of_failures(result.samples)
     warn_of_run_on(result.samples, study.stop)
     return result
+
+
+def _store_as_finished(sampling: Sampling, tasks: list[Task], database: Store, paused: PausedSampling | None) -> None:
+    """Until the work is done or stopped. Stopped work goes to `paused`, if there is one."""
+    left = {task.key: task for task in tasks}
+    with ExitStack() as cleanup:
+        cleanup.callback(sampling.work.close)
+        for records in sampling.work:
+            if records:
+                database.add(records)
+            for record in records:
+                del left[record.key]
+            if sampling.tracker.stopped:
+                if paused and left:
+                    paused.keep(sampling, left.values())
+                    cleanup.pop_all()
+                break
 
 
 def _generate(

@@ -1,19 +1,59 @@
 """Showing how far an evaluation has got, and about how long it has left."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tqdm.auto import tqdm
 
 from lab.evaluation.time_left import TimeLeft
-from lab.evaluation.work import Task
+from lab.evaluation.work import Record, Task
 
 _BAR_FORMAT = "{l_bar}{bar}| [{elapsed}{postfix}]"
 _REFRESH_SECONDS = 0.25
 
 Progress = Callable[[float], object]
 """Called with the fraction of the work done. If it returns True, `evaluate` returns the texts so far."""
+
+
+class Sampling(NamedTuple):
+    """Some tasks under way."""
+
+    tracker: "SamplingProgress"
+    work: Generator[list[Record], None, None]
+
+
+class PausedSampling:
+    """Holds a stopped evaluation's batch, with its unfinished texts, for a later call to go on with.
+
+    A store has only finished texts, and those of one batch all finish at about the same time.
+    """
+
+    def __init__(self) -> None:
+        self._sampling: Sampling | None = None
+        self._left: set[tuple[str, ...]] = set()
+
+    def keep(self, sampling: Sampling, left: Iterable[Task]) -> None:
+        self._sampling, self._left = sampling, self._identities(left)
+
+    def take(self, tasks: Iterable[Task]) -> Sampling | None:
+        """The batch, if just these tasks are left in it. Any other is dropped, to free its memory."""
+        if self._sampling is None or self._left != self._identities(tasks):
+            self.drop()
+            return None
+        sampling, self._sampling = self._sampling, None
+        sampling.tracker.resume()
+        return sampling
+
+    def drop(self) -> None:
+        sampling, self._sampling = self._sampling, None
+        if sampling:
+            sampling.work.close()
+
+    @staticmethod
+    def _identities(tasks: Iterable[Task]) -> set[tuple[str, ...]]:
+        return {(task.key, *sorted(task.job.watchers)) for task in tasks}
 
 
 @dataclass(frozen=True)
@@ -23,6 +63,7 @@ class Panel:
     show: Callable[[float, str], object]
     """Called a few times a second with the fraction done, and words such as "Judging: about 3 min left"."""
     should_stop: Callable[[], bool]
+    paused: PausedSampling = field(default_factory=PausedSampling)
 
     def __call__(self, _: float) -> bool:
         return self.should_stop()
@@ -80,15 +121,23 @@ class SamplingProgress:
         self._progress, self._meter = progress, meter
         self._time_left = TimeLeft(tasks, context) if meter.is_shown else None
         self.stopped = False
+        self._stopped_at = self._paused_seconds = 0.0
+
+    def resume(self) -> None:
+        """The pause must not count towards the pace."""
+        self._paused_seconds += time.monotonic() - self._stopped_at
+        self.stopped = False
 
     def add(self, tokens: int) -> None:
         self._done += tokens
         if callable(self._progress):
             self.stopped = self._progress(self._done / self._total) is True
+        if self.stopped:
+            self._stopped_at = time.monotonic()
 
     def observe(self, lengths: Mapping[str, int], finished: Iterable[str]) -> None:
         if (time_left := self._time_left) is None:
             return
-        time_left.observe(time.monotonic(), lengths, finished)
-        if self._meter.is_due or time_left.done == 1:
+        time_left.observe(time.monotonic() - self._paused_seconds, lengths, finished)
+        if self._meter.is_due or self.stopped or time_left.done == 1:
             self._meter.show(time_left.done, time_left.seconds())

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lab import files
 from lab.errors import PromptError, shorten
 from lab.evaluation.prompts.prompt_files import text_of_file
 from lab.sampling.declaration.validation import whole_number
@@ -63,9 +64,11 @@ def _files(text: str | os.PathLike[str]) -> list[Path]:
     """The file that it names, or those of the folder. Any other text has none."""
     if isinstance(text, str) and text.lower() in SOURCES:
         return []
-    if not os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111 - Path raises on a long text
+    if not text or not files.exists(path := files.expanded(text), PromptError):
         return []
-    found = sorted(Path(path).glob("*.[tT][xX][tT]")) if Path(path).is_dir() else [Path(path)]
+    if not files.is_folder(path, PromptError):
+        return [path]
+    found = [file for file in files.listed(path, PromptError) if file.suffix.lower() == ".txt"]
     if not found:
         raise PromptError(f"The folder {path} holds no .txt file.")
     return found

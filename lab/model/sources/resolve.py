@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.errors import ModelError, ParameterError, shorten
-from lab.files import expanded
+from lab.files import exists, expanded, listed
 from lab.model.sources import generation_config, gguf_files, hub_address, hub_cache, ollama
 from lab.model.sources.convert import NotConvertible
 from lab.model.sources.converted_cache import converted_path, fingerprint, hub_label, made_once
@@ -44,6 +44,7 @@ def obtain(source: ModelSource, dtype: str | None = None) -> ModelFile:
         pulled = ollama.find(text)
         return ModelFile(gguf_files.checked(pulled.weights()), pulled.name)
     if not (address := hub_address.parse(text)):
+        exists(path, ModelError)  # which raises if the cause is a folder that can't be entered
         raise ModelError(
             f"There is no file or folder {shorten(str(source), 200)}. Check the path, "
             "or give a hub id such as openai-community/gpt2."
@@ -70,7 +71,7 @@ def _needs_conversion(names: Collection[str]) -> bool:
 
 
 def _from_folder(folder: Path, dtype: str | None) -> ModelFile:
-    files = [file for file in folder.iterdir() if file.is_file()]
+    files = listed(folder, ModelError)
     names = [file.name for file in files]
     if not _needs_conversion(names):
         _refuse_dtype(dtype)

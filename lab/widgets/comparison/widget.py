@@ -12,26 +12,30 @@ from typing import Any
 
 import traitlets
 
-from lab.errors import LabError
+from lab.errors import counted
 from lab.evaluation.evaluate import evaluate
 from lab.evaluation.progress import Panel
 from lab.evaluation.prompts.prompt_sets import PromptSet
 from lab.evaluation.result import Result
-from lab.evaluation.study import Chains, distinctly_named, named_chains
+from lab.evaluation.study import Chains, named_chains
 from lab.model.protocol import LanguageModel
 from lab.plots.comparison import comparison_table
 from lab.plots.exporting import side_by_side
-from lab.plots.result_charts import result_chart
+from lab.plots.result_charts import available_kinds, result_chart
 from lab.sampling.chain import Chain
+from lab.sampling.declaration import registry
+from lab.sampling.stage import Stage
 from lab.widgets import Event
 from lab.widgets.base import ScheduledWidget
 from lab.widgets.bundler import bundle
+from lab.widgets.comparison import transfers
 from lab.widgets.comparison.form import Form
-from lab.widgets.error_messages import message_for
+from lab.widgets.error_messages import ErrorMessages, collected_warnings
 from lab.widgets.workbench.widget import Workbench
 
 _SCRIPT = Path(__file__).with_name("static") / "comparison.js"
 _BASELINE = {"temperature only": "Temperature(0.8)"}
+_MOST_CHAINS_LISTED = 6
 
 
 class Comparison(ScheduledWidget):
@@ -44,6 +48,9 @@ class Comparison(ScheduledWidget):
     _form = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
     _tables = traitlets.Unicode().tag(sync=True)
+    _outdated = traitlets.Unicode().tag(sync=True)
+    """Why the results on show are not those of the form above them."""
+    _chart_menu = traitlets.Dict().tag(sync=True)
     _chart = traitlets.Dict().tag(sync=True)
     _texts = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
 
@@ -66,19 +73,28 @@ class Comparison(ScheduledWidget):
         self._folder = TemporaryDirectory(prefix="sampling-lab-")
         self._settings = {"store": Path(self._folder.name, "texts.db"), **settings}
         self.result: Result | None = None
-        """The result of the latest evaluation, whether or not it was stopped."""
+        """The result on show: that of the latest evaluation that finished any text."""
+        self._result_for: object = None
+        """What was asked for then. None once a later evaluation has begun."""
+        self._last_asked: object = None
+        self._messages = ErrorMessages()
+        self._uploaded: list[str] = []
         self._chart_kind = "intervals"
         self._text_page = 0
-        self._stop_requested = False
+        self._stop_requested = self._is_closed = False
+        self._panel = Panel(self._show_progress, lambda: self._stop_requested)
         super().__init__(bundle(_SCRIPT), _form=self._inputs.view(), _status={"running": False, "done": 0})
+        registry.watch(self._on_stage_declared)
 
     @property
     def chains(self) -> dict[str, Chain]:
         """The chains in the form, by name."""
-        return dict(self._inputs.chains)
+        return {row.name: row.chain for row in self._inputs.rows}
 
     def close(self) -> None:
-        self._stop_requested = True
+        self._stop_requested = self._is_closed = True
+        if hasattr(self, "_panel") and not self._status.get("running"):
+            self._panel.paused.drop()
         super().close()
 
     def _ipython_display_(self) -> None:
@@ -89,22 +105,34 @@ class Comparison(ScheduledWidget):
             data = widget._repr_mimebundle_()
             display(data[0] if isinstance(data, tuple) else data, raw=True)
 
+    def _on_stage_declared(self, stage: type[Stage]) -> None:
+        if not self._is_closed:
+            for row in self._inputs.rows:
+                row.redeclare(stage)
+            self._publish_form()
+
     def _on_event(self, event: Event) -> None:
-        self._errors = {}
-        try:
+        self._messages.dismiss("form", "findings")
+        is_below = event.get("action") in ("chart", "page", "open", "export")
+        with self._messages.shown_at("findings" if is_below else "form"):
             self._handle(event)
-        except LabError as error:
-            self._errors = {"form": str(error)}
+        try:
+            self._publish_form()
         finally:
-            self._form = self._inputs.view()
             self._acknowledge(event)
 
     def _handle(self, event: Event) -> None:
         match event:
             case {"action": "take"}:
                 self._inputs.add(self.workbench.chain)
-            case {"action": "run"} if not self._status["running"]:
+            case {"action": "run"} if not self._status["running"] and not self._inputs.problems:
                 self._start()
+            case {"action": "upload", "name": str(name), "index": int(index), "data": str(piece)}:
+                self._uploaded[index:] = [piece]
+                if event.get("last"):
+                    self._use_upload(name)
+            case {"action": "export", "what": str(what), "name": str(name)}:
+                self._export(what, name)
             case {"action": "stop"}:
                 self._stop_requested = True
             case {"action": "chart", "kind": str(kind)}:
@@ -118,33 +146,66 @@ class Comparison(ScheduledWidget):
             case _:
                 self._inputs.handle(event)
 
+    def _use_upload(self, name: str) -> None:
+        pieces, self._uploaded = self._uploaded, []
+        with collected_warnings() as notes:
+            self._inputs.add_prompts(name, transfers.uploaded_prompts(name, pieces))
+        self._messages["run"] = "\n".join(notes)
+
+    def _export(self, what: str, name: str) -> None:
+        buffers = []  # the page waits for an answer, so a failure is answered too, with no file
+        try:
+            if self.result is not None:
+                name, data = transfers.exported(self.result, what, name, self._chart_kind)
+                buffers.append(data)
+        finally:
+            self.send({"download": name}, buffers)
+
     def _start(self) -> None:
         """Evaluate the form as it is now. The user may go on editing it."""
-        chains = distinctly_named(self._inputs.chains)
-        prompts = self._inputs.prompts
-        panel = Panel(self._show_progress, lambda: self._stop_requested)
-        settings = {**self._settings, **self._inputs.sizes, "progress": panel}
-        self._stop_requested = False
-        self._status = {"running": True, "done": 0}
-        self._schedule(lambda: self._evaluate(chains, prompts, settings))
+        chains, prompts, asked = self._inputs.named_chains(), self._inputs.prompts, self._inputs.state()
+        settings = {**self._settings, **self._inputs.sizes, "progress": self._panel}
+        goes_on = self._status.get("stopped") and asked == self._last_asked
+        self._stop_requested, self._last_asked, self._result_for = False, asked, None
+        self._messages.dismiss("run")
+        self._status = {"running": True, "done": self._status["done"] if goes_on else 0}
+        self._schedule(lambda: self._evaluate(chains, prompts, settings, asked))
 
-    def _evaluate(self, chains: dict[str, Chain], prompts: PromptSet, settings: dict[str, Any]) -> None:
-        try:
+    def _evaluate(self, chains: dict[str, Chain], prompts: PromptSet, settings: dict[str, Any], asked: object) -> None:
+        ending: dict[str, Any] = {"stopped": False}
+        with self._messages.shown_at("run"):
             with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
                 result = evaluate(self.workbench.run.model, chains, prompts, **settings)
-            self._errors = {"form": "\n".join(str(warning.message) for warning in caught)}
+            self._messages["run"] = "\n".join(str(warning.message) for warning in caught)
+            if self._stop_requested and len(result.samples) < result.settings["planned"]:
+                ending = {"stopped": True, "note": _stop_note(result, self._status["done"])}
             if len(result.samples):
-                self.result = result
+                self.result, self._result_for = result, asked
                 self._publish_tables(result)
                 self._publish_texts()
                 self._publish_chart()
-        except Exception as error:
-            self._errors = {"form": message_for(error)}
-        finally:
-            self._status = {"running": False, "done": self._status["done"], "stopped": self._stop_requested}
+        if self._is_closed:
+            self._panel.paused.drop()
+        self._status = {"running": False, "done": self._status["done"], **ending}
+        self._publish_messages()
 
     def _show_progress(self, done: float, time_left: str) -> None:
         self._status = {"running": True, "done": done, "time_left": time_left}
+
+    def _publish_form(self) -> None:
+        self._form = self._inputs.view()
+        self._publish_messages()
+
+    def _publish_messages(self) -> None:
+        self._errors = self._messages | {"fields": "\n".join(self._inputs.problems)}
+        if self.result is None or self._result_for == self._inputs.state():
+            self._outdated = ""
+        elif self._result_for is not None:
+            self._outdated = "The settings have changed since these results were made. Press Compare."
+        elif self._status["running"]:
+            self._outdated = "These results are from before this run."
+        else:
+            self._outdated = "These results are from an earlier comparison. The last one finished no text."
 
     def _publish_tables(self, result: Result) -> None:
         html = comparison_table(result)
@@ -155,6 +216,10 @@ class Comparison(ScheduledWidget):
     def _publish_chart(self) -> None:
         self._chart = {}  # so that the old chart doesn't stay if this one can't be drawn
         if self.result is not None:
+            kinds = available_kinds(self.result)
+            if self._chart_kind not in kinds:
+                self._chart_kind = kinds[0]
+            self._chart_menu = {"kinds": kinds, "chosen": self._chart_kind}
             self._chart = result_chart(self.result, self._chart_kind)
 
     def _publish_texts(self) -> None:
@@ -167,3 +232,13 @@ class Comparison(ScheduledWidget):
         if self.result.settings["samples"] > 1:
             title += f", sample {texts['sample'].iloc[0] + 1}"
         self._texts = {"title": title, "html": side_by_side(texts, openable=True)}
+
+
+def _stop_note(result: Result, done: float) -> str:
+    """What a stopped evaluation has finished."""
+    settings, counts = result.settings, result.samples["chain"].value_counts()
+    note = f"Stopped at {done:.0%}, with {len(result.samples):,} of {counted(settings['planned'], 'text')} finished"
+    if len(counts) and len(result.descriptions) <= _MOST_CHAINS_LISTED:
+        names = dict.fromkeys([*result.descriptions, *result.humans])
+        note += f" ({', '.join(f'{name}: {counts.get(name, 0):,}' for name in names)})"
+    return f"{note}. Compare goes on from here."

@@ -2,13 +2,30 @@
 import { chartMaker } from "../../static/charts.js";
 import { button, commitOnEnter, element, errorBox, show } from "../../static/dom.js";
 import { connect, traitSource } from "../../static/kernel_link.js";
+import { exportControls, promptsChooser } from "./transfers.js";
 
 const CHARTS = {
   intervals: "Intervals",
+  sweep: "Along the sweep",
   tradeoff: "Quality against diversity",
   position: "Cross-entropy by position",
   tuning: "Best of N settings",
 };
+
+function showField(node, { text, invalid }) {
+  show(node, text);
+  node.setAttribute("aria-invalid", invalid);
+}
+
+/** A menu's options, as pairs of a value and a title, and the one that is chosen. */
+function showMenu(menu, options, chosen) {
+  if (menu.shownOptions !== JSON.stringify(options)) {
+    menu.shownOptions = JSON.stringify(options);
+    menu.replaceChildren(...options.map(([value, title]) => element("option", { value }, title)));
+    menu.shownValue = undefined;
+  }
+  show(menu, chosen);
+}
 
 function chainRow(link, index) {
   const name = element("input", {
@@ -40,9 +57,8 @@ function form(link) {
       onchange: ({ target }) => link.send({ action, value: target.value }, target),
     });
   const prompts = field("select", "prompts", {
-    title: "Only wikitext and python-docs have human continuations",
+    title: "Of the bundled sets, only wikitext and python-docs have human continuations",
   });
-  prompts.append(...link.get("form").sets.map((name) => element("option", {}, name)));
   const numbers = {
     max_tokens: field("input", "max_tokens", { type: "number", title: "The most tokens in a text" }),
     samples: field("input", "samples", { type: "number", title: "Texts for each prompt and chain" }),
@@ -52,7 +68,8 @@ function form(link) {
   const run = button("Compare", "Generate and measure the texts. Finished ones are reused.", act("run"), {
     class: "sl-primary",
   });
-  const stop = button("Stop", "Show what is finished. Compare resumes from there.", act("stop"));
+  const stop = button("Stop", "Show what is finished. Compare goes on from there.", act("stop"));
+  const note = element("div", { class: "sl-stop-note", role: "status" });
   const progress = element("progress", { max: 1 });
   const timeLeft = element("span", { class: "sl-time-left" });
 
@@ -64,9 +81,10 @@ function form(link) {
     }
     latest.chains.forEach((chain, index) => {
       show(rows[index].name, chain.name);
-      show(rows[index].text, chain.text);
+      showField(rows[index].text, chain);
     });
-    for (const [name, node] of Object.entries({ prompts, ...numbers })) show(node, latest[name]);
+    showMenu(prompts, latest.sets.map((name) => [name, name]), latest.prompts);
+    for (const [name, node] of Object.entries(numbers)) showField(node, latest[name]);
   });
   function showStatus() {
     const { running, done, stopped, time_left } = link.get("status");
@@ -76,12 +94,13 @@ function form(link) {
     progress.hidden = !running && !stopped;
     progress.value = done;
     timeLeft.textContent = time_left ?? "";
+    note.textContent = link.get("status").note ?? "";
   }
   for (const trait of ["status", "awaiting_page"]) link.watch(trait, showStatus);
 
   const labelled = (title, node) => element("label", {}, title, node);
   const settings = [
-    labelled("Prompts", prompts),
+    element("span", { class: "sl-prompt-choice" }, labelled("Prompts", prompts), ...promptsChooser(link, note)),
     labelled("Tokens", numbers.max_tokens),
     labelled("Samples", numbers.samples),
   ];
@@ -98,22 +117,19 @@ function form(link) {
       timeLeft,
       element("span", { class: "sl-buttons" }, run, stop),
     ),
-    errorBox(link, "form"),
+    note,
+    errorBox(link, "form", "fields", "run", "unexpected"),
   );
 }
 
 function findings(link) {
   const tables = element("div");
-  const kinds = Object.entries(CHARTS).map(([value, title]) => element("option", { value }, title));
-  const kind = element(
-    "select",
-    {
-      "aria-label": "Chart",
-      title: "Which chart to show",
-      onchange: () => link.send({ action: "chart", kind: kind.value }),
-    },
-    ...kinds,
-  );
+  const outdated = element("div", { class: "sl-warning", role: "status" });
+  const kind = element("select", {
+    "aria-label": "Chart",
+    title: "Which chart to show",
+    onchange: () => link.send({ action: "chart", kind: kind.value }, kind),
+  });
   const chart = chartMaker(link)("chart", traitSource(link, "chart"));
   const title = element("h3");
   const turn = (symbol, help, by) =>
@@ -127,8 +143,10 @@ function findings(link) {
   const panel = element(
     "section",
     { class: "sl-findings" },
+    outdated,
     tables,
-    element("header", {}, kind),
+    element("header", {}, kind, exportControls(link)),
+    errorBox(link, "findings"),
     chart,
     pages,
     texts,
@@ -137,6 +155,13 @@ function findings(link) {
     tables.innerHTML = html;
     panel.hidden = !html;
   });
+  link.watch("outdated", (reason) => {
+    outdated.textContent = reason;
+    panel.classList.toggle("sl-outdated", Boolean(reason));
+  });
+  link.watch("chart_menu", ({ kinds = [], chosen }) =>
+    showMenu(kind, kinds.map((value) => [value, CHARTS[value]]), chosen),
+  );
   link.watch("chart", ({ layout }) => (chart.style.height = `${layout?.height ?? 0}px`));
   link.watch("texts", (latest) => {
     title.textContent = latest.title ?? "";
