@@ -34,10 +34,11 @@ CLEAN = [{"prompt": 'Say "é", twice', "answer": "007"}, {"prompt": "NA", "answe
         ("a.parquet", None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*(repeats its header|beside the list)")
 def test_tables_as_people_save_them(tmp_path, name, content):
     data = pd.DataFrame(CLEAN).to_parquet() if content is None else content.encode()
     (tmp_path / name).write_bytes(data)
-    assert lab.load_prompts(tmp_path / name).to_dict("records") == CLEAN
+    assert lab.load_prompts(tmp_path / name)[["prompt", "answer"]].to_dict("records") == CLEAN
 
 
 @pytest.mark.parametrize("content", ["One é\nTwo", "\ufeffOne é\r\nTwo\r\n", "\n One é \r\r\tTwo\t\n \n"])
@@ -61,9 +62,11 @@ def test_text_files(tmp_path, content):
         ("a.jsonl", '"a"\n{oops}', "Line 2 .* not JSON"),
         ("a.json", '[{"q": "a", "r": "b"}]', "it has: q, r"),
         ("a.json", "[" * 100_000, "not JSON"),
-        ("a.jsonl", '{"prompt": "a", "answer": ["x", "y"]}', "Prompt 1: its answer must be one text"),
+        ("a.jsonl", '{"prompt": "a", "answer": {"x": "y"}}', "Prompt 1 .*: its answer must be a text"),
         ("a.parquet", "text", "as Parquet"),
-        ("a.xlsx", "", "Save it as one of those"),
+        ("a.xlsx", "", "as an Excel workbook"),
+        ("a.xls", "", "Save it as one of those"),
+        ("a.jsonl.gz", "text", "as a gzip file"),
     ],
     ids=lambda value: value[:20],
 )
