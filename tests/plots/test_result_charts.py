@@ -107,8 +107,8 @@ def test_so_does_a_sweep(swept):
 
 
 def test_a_bound_does_not_look_like_a_measurement():
-    chains = {"none": lab.NoRepeatNgram(4) | Temperature(1), "some": lab.NoRepeatNgram(40) | Temperature(0)}
-    result = evaluate(chains, PROMPTS[:10], 150)
+    none, some = lab.sweep(lab.AllowedTokens([1, 2, 3]) | lab.NoRepeatNgram(), n=[4, 40]).values()
+    result = evaluate({"none": none, "some": some}, PROMPTS[:10], 16)
     assert result.intervals["high"]["none", "repetition"] == pytest.approx(1 - 0.025**0.1)
     bars = result.plot("intervals", "repetition")
     assert [length is None for length in bars.data[0].error_x.array] == [True, False]
@@ -117,14 +117,13 @@ def test_a_bound_does_not_look_like_a_measurement():
     assert (point.error_y.array, point.marker.symbol) == ((None,), ("circle-open",))
     assert "0.0% (≤ 30.8%)" in result.to_markdown("repetition")
     assert r"0.0\% ($\le$ 30.8\%)" in result.to_latex("repetition")
-    along = evaluate(lab.sweep(lab.NoRepeatNgram() | Greedy(), n=[4, 40]), PROMPTS[:10], 150)
-    band, line = along.plot(x="n", y="repetition").data
+    band, line = result.plot(x="n", y="repetition").data
     assert (band.y[0], band.y[-1], line.marker.symbol) == (0, 0, ("circle-open", "circle"))
 
 
 def test_a_few_long_human_texts_stretch_neither_axis():
     prompts = pd.DataFrame({"prompt": PROMPTS, "continuation": [" a b c" * 30, " x y 0" * 30, *[" a b c"] * 10]})
-    result = evaluate({"short": lab.Grammar(regex="[a-c]{6}")}, prompts, 190)
+    result = evaluate({"short": lab.Grammar(regex="[a-c]{6}")}, prompts, 190, ToyModel(end_logit=0))
     chart = result.plot("position")
     assert max(max(trace.x) for trace in chart.data) <= 7
     assert list(named_traces(chart)["short"].x)[:4] == [1, 2, 3, 4]

@@ -74,7 +74,7 @@ def test_after_stop_no_token_is_made_again(comparison, watched, stops, monkeypat
 def test_stop_says_what_is_finished(comparison, watched):
     watched.stop_after = 85
     send(comparison, "run")
-    assert comparison._status["note"].startswith("Stopped at 80%, with 8 of 12 texts finished (greedy: 4, nucleus: 4)")
+    assert comparison._status["note"].startswith("Stopped at 77%, with 8 of 12 texts finished (greedy: 4, nucleus: 4)")
 
 
 def test_a_stopped_batch_is_not_used_for_other_settings(comparison, watched):

@@ -204,7 +204,7 @@ class Store:
 
     def studies(self) -> dict[int, dict[str, Any]]:
         """Each study's description by its number, with the latest last."""
-        rows = self._read("SELECT id, description FROM studies ORDER BY turn")
+        rows = list(self._read("SELECT id, description FROM studies ORDER BY turn"))
         with damage.reported(self._path):
             return {study: damage.checked_description(description) for study, description in rows}
 
