@@ -147,8 +147,8 @@ def _split(table: pd.DataFrame, held_out: Any, seed: int) -> tuple[pd.DataFrame,
     count = max(round(given * len(table)), 1) if 0 < given < 1 else given
     if isinstance(held_out, bool) or count not in range(1, len(table)):
         raise ParameterError(
-            f"held_out must be a share or a number of the {counted(len(table), 'prompt')} that leaves some to "
-            f"search on, or other prompts; got {held_out!r}."
+            f"held_out must be a share or a number of the {counted(len(table), 'prompt')} that leaves some "
+            f"to search on, or other prompts; got {held_out!r}."
         )
     order = sorted(range(len(table)), key=lambda at: derive_key("held out", seed, at))
     return table.iloc[sorted(order[int(count) :])], table.iloc[sorted(order[: int(count)])]
@@ -173,11 +173,17 @@ def _checked(result: Result, target: float | None, tolerance: float) -> "pd.Seri
     else:
         least, most = low - target, high - target
     check = pd.Series(
-        {"cross_entropy": value, "low": low, "high": high, "target": target, "prompts": result.settings["prompts"]}
+        {
+            "cross_entropy": value,
+            "low": low,
+            "high": high,
+            "target": target,
+            "prompts": result.settings["prompts"],
+        }
     )
     if least > tolerance or most < -tolerance:
         warnings.warn(
-            f"The value doesn't carry over: {_in_words(check)}. Calibrate on more prompts, or on more like these.",
+            f"The value doesn't carry over: {_in_words(check)}. Calibrate on more prompts like these.",
             stacklevel=3,
         )
     return check

@@ -46,7 +46,9 @@ def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
     return evaluate(**settings)
 
 
-def read_experiment(path: str | os.PathLike[str], prompt_options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def read_experiment(
+    path: str | os.PathLike[str], prompt_options: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     """A TOML file as the arguments of `evaluate`, with each model as the arguments of `load`.
 
     Relative paths in the file are resolved from its folder. `prompt_options` override its [prompts].

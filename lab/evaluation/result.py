@@ -15,7 +15,16 @@ import pandas as pd
 
 from lab import display
 from lab.errors import LabError, ModelError, ParameterError, PromptError, StoreError, did_you_mean
-from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure, available, estimates, most_samples, named, values
+from lab.evaluation.metrics.measures import (
+    AT_K,
+    HEADLINE,
+    Measure,
+    available,
+    estimates,
+    most_samples,
+    named,
+    values,
+)
 from lab.evaluation.prompts.constraints import under_grammar
 from lab.evaluation.statistics import curves
 from lab.evaluation.statistics.differences import Differences, differences
@@ -146,7 +155,8 @@ class Result:
     def summary(self) -> pd.DataFrame:
         """A row for each chain. Per-token measures are pooled over its tokens, not averaged over texts."""
         rows = {
-            name: values(texts, self.measures, self._own) | {"texts": len(texts), "failed": texts["error"].count()}
+            name: values(texts, self.measures, self._own)
+            | {"texts": len(texts), "failed": texts["error"].count()}
             for name, texts in self._by_chain.items()
         }
         columns = [*self.measures[:6], "texts", "failed", *self.measures[6:]]
@@ -161,7 +171,9 @@ class Result:
         """As `intervals`, for these measures. They may include pass@k and majority@k for any k."""
         names = self.checked_measures(measures, ())
         if set(names) <= set(self.measures):
-            return self.intervals.reindex(pd.MultiIndex.from_product([list(self._by_chain), names], names=["chain", "measure"]))
+            return self.intervals.reindex(
+                pd.MultiIndex.from_product([list(self._by_chain), names], names=["chain", "measure"])
+            )
         return self._estimated(names)
 
     def pass_at(self, k: int | Iterable[int] | None = None) -> pd.DataFrame:
@@ -179,7 +191,11 @@ class Result:
         if k is None:
             most = most_samples(self.samples)
             k = sorted({*(2**power for power in range(most.bit_length())), most})
-        sizes = {f"{kind}@{size}": size for one in (k if isinstance(k, Iterable) else [k]) if (size := whole_number("k", one, 1))}
+        sizes = {
+            f"{kind}@{size}": size
+            for one in (k if isinstance(k, Iterable) else [k])
+            if (size := whole_number("k", one, 1))
+        }
         if not sizes:
             raise ParameterError("Give k at least one value.")
         table = self._estimated(self.checked_measures(list(sizes), ())).drop(self.humans, level="chain")
@@ -249,7 +265,7 @@ class Result:
             raise ParameterError(f"{name} needs prompts with answers, and these have none.")
         if k > (most := most_samples(self.samples)):
             raise ParameterError(
-                f"{name} needs {k:,} samples for each prompt, and there are {most:,}. Evaluate with samples={k}."
+                f"{name} needs {k:,} samples for each prompt, and there are {most:,}. Give samples={k}."
             )
 
     def compare(
@@ -288,7 +304,11 @@ class Result:
         """
         if measure is not None or "accuracy" in self.measures:
             name = self.checked_measures(measure, ["accuracy"])[0]
-            scores = self.summary[name] if name in self.measures else self._estimated([name])["value"].droplevel("measure")
+            scores = (
+                self.summary[name]
+                if name in self.measures
+                else self._estimated([name])["value"].droplevel("measure")
+            )
             if highest is None:
                 highest = not self.measure(name).lower_is_better
         elif self.humans:
@@ -367,7 +387,10 @@ class Result:
         show(self.plot())
 
     def __repr__(self) -> str:
-        shown = [*self.summary.columns[:8], *(name for name in ("accuracy", "valid") if name in self.measures)]
+        shown = [
+            *self.summary.columns[:8],
+            *(name for name in ("accuracy", "valid") if name in self.measures),
+        ]
         return self.summary[list(dict.fromkeys(shown))].to_string(float_format=lambda value: f"{value:,.3f}")
 
 

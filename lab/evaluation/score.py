@@ -77,7 +77,9 @@ def _by_prompt(name: str, texts: Any, prompts: int) -> list[list[str]]:
         return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | pd.DataFrame)
 
     if not is_list(texts):
-        raise ParameterError(f"{name} must be a list with a text for each prompt; got {shorten(repr(texts))}.")
+        raise ParameterError(
+            f"{name} must be a list with a text for each prompt; got {shorten(repr(texts))}."
+        )
     listed = [list(entry) if is_list(entry) else [entry] for entry in texts]
     if len(listed) != prompts:
         raise ParameterError(
@@ -91,8 +93,8 @@ def _by_prompt(name: str, texts: Any, prompts: int) -> list[list[str]]:
             )
         if len(samples) != len(listed[0]):
             raise ParameterError(
-                f"{name} has {counted(len(listed[0]), 'sample')} for prompt 1, and {len(samples):,} for prompt "
-                f"{number}. Give each the same number."
+                f"{name} has {counted(len(listed[0]), 'sample')} for prompt 1, and {len(samples):,} for "
+                f"prompt {number}. Give each the same number."
             )
     return listed
 
@@ -115,8 +117,8 @@ def _tokenized(model: LanguageModel, name: str, texts: list[list[str]], stops: S
 
 def _too_long(name: str, number: int, model: LanguageModel) -> ParameterError:
     return ParameterError(
-        f"Prompt {number} and a text of {name} don't fit the context of {model.context:,} tokens. Shorten the "
-        "text, or load the model with a larger context=."
+        f"Prompt {number} and a text of {name} don't fit the context of {model.context:,} tokens. Shorten "
+        "the text, or load the model with a larger context=."
     )
 
 
@@ -170,7 +172,13 @@ class GivenTexts(Study):
         description = super().description(**extra_settings)
         description["settings"] |= {"seed": None, "given": True}
         description["chains"] = {
-            name: {"text": "", "label": "made elsewhere", "family": name, "constrained": False, "digest": digested}
+            name: {
+                "text": "",
+                "label": "made elsewhere",
+                "family": name,
+                "constrained": False,
+                "digest": digested,
+            }
             | {"given": True}
             for name, digested in self.digests.items()
         }

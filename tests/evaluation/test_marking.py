@@ -124,13 +124,17 @@ def test_several_answers_are_accepted(text, outcome):
 
 
 def combined(parts):
-    return st.tuples(parts, st.sampled_from("+-*/"), parts).filter(lambda one: one[1] != "/" or one[2][1]).map(
-        lambda one: {
-            "+": lambda a, x, b, y: (f"({a} + {b})", x + y),
-            "-": lambda a, x, b, y: (rf"\left({a}-{b}\right)", x - y),
-            "*": lambda a, x, b, y: (rf"({a} \times {b})", x * y),
-            "/": lambda a, x, b, y: (rf"\frac{{{a}}}{{{b}}}", x / y),
-        }[one[1]](*one[0], *one[2])
+    return (
+        st.tuples(parts, st.sampled_from("+-*/"), parts)
+        .filter(lambda one: one[1] != "/" or one[2][1])
+        .map(
+            lambda one: {
+                "+": lambda a, x, b, y: (f"({a} + {b})", x + y),
+                "-": lambda a, x, b, y: (rf"\left({a}-{b}\right)", x - y),
+                "*": lambda a, x, b, y: (rf"({a} \times {b})", x * y),
+                "/": lambda a, x, b, y: (rf"\frac{{{a}}}{{{b}}}", x / y),
+            }[one[1]](*one[0], *one[2])
+        )
     )
 
 
@@ -145,7 +149,13 @@ def test_a_formula_has_the_value_that_fractions_give(formula):
 
 @pytest.mark.parametrize(
     ("formula", "value"),
-    [("-2^2", -4), ("2^3^2", 512), ("2^-1", 0.5), (r"\sqrt[3]{27}", 3), ("sqrt(2)pi", math.sqrt(2) * math.pi)],
+    [
+        ("-2^2", -4),
+        ("2^3^2", 512),
+        ("2^-1", 0.5),
+        (r"\sqrt[3]{27}", 3),
+        ("sqrt(2)pi", math.sqrt(2) * math.pi),
+    ],
 )
 def test_the_order_of_operations(formula, value):
     assert float(evaluated(formula)) == pytest.approx(value)
@@ -153,7 +163,17 @@ def test_the_order_of_operations(formula, value):
 
 @pytest.mark.parametrize(
     "formula",
-    ["9^9^9^9^9", "1/0", r"\sqrt{-1}", "1e9999*1e9999", "(" * 190 + "1", "1+" * 10**5, "exit(1)", "()", "2 3"],
+    [
+        "9^9^9^9^9",
+        "1/0",
+        r"\sqrt{-1}",
+        "1e9999*1e9999",
+        "(" * 190 + "1",
+        "1+" * 10**5,
+        "exit(1)",
+        "()",
+        "2 3",
+    ],
     ids=lambda formula: formula[:12],
 )
 def test_what_has_no_value_is_only_text(formula):
@@ -161,18 +181,33 @@ def test_what_has_no_value_is_only_text(formula):
     assert grade(rf"\boxed{{{formula}}}", "7", True, None)[1] == "wrong"
 
 
-FRAGMENTS = [*"0123456789 .,+-*/^=(){}[]$%\n\\'xB", r"\boxed{", r"\frac", r"\sqrt", "Answer: ", "e9", " million", "²"]
+FRAGMENTS = [
+    *"0123456789 .,+-*/^=(){}[]$%\n\\'xB",
+    r"\boxed{",
+    r"\frac",
+    r"\sqrt",
+    "Answer: ",
+    "e9",
+    " million",
+    "²",
+]
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(FRAGMENTS)).map("".join), st.sampled_from(["7", "B", "a b", "x+1"]), st.booleans())
+@given(
+    st.lists(st.sampled_from(FRAGMENTS)).map("".join),
+    st.sampled_from(["7", "B", "a b", "x+1"]),
+    st.booleans(),
+)
 def test_any_text_gets_an_outcome_and_equals_itself(text, expected, ended):
     assert grade(text, expected, ended, None)[1] in ("correct", "wrong", "unparsed", "cut_off")
     if text.strip() and "boxed" not in text:
         assert grade(text, text, ended, str)[1] == "correct"
 
 
-@pytest.mark.parametrize("regex", ["a{99999999999999999999}", "(" * 5000 + ")" * 5000, b"a", re.compile(b"a"), 3], ids=range(5))
+@pytest.mark.parametrize(
+    "regex", ["a{99999999999999999999}", "(" * 5000 + ")" * 5000, b"a", re.compile(b"a"), 3], ids=range(5)
+)
 def test_a_regex_that_cannot_be_used(regex):
     with pytest.raises(lab.ParameterError, match="a function or a regex"):
         checked_extractor(regex)

@@ -56,9 +56,15 @@ def test_the_interval_of_pass_at_k_contains_the_truth():
 
 @pytest.fixture(scope="module")
 def voted():
-    texts = {"steady": [["7", "7.0", "Answer: 14/2", "8"]] * 12, "scattered": [["8", "8", "7", "no idea"]] * 12}
+    texts = {
+        "steady": [["7", "7.0", "Answer: 14/2", "8"]] * 12,
+        "scattered": [["8", "8", "7", "no idea"]] * 12,
+    }
     prompts = pd.DataFrame({"prompt": [f"{at}?" for at in range(12)], "answer": 7, "continuation": "7"})
-    metrics = {"answers": lambda rows: len({row.extracted for row in rows}), "longest": lambda rows: rows.length.max()}
+    metrics = {
+        "answers": lambda rows: len({row.extracted for row in rows}),
+        "longest": lambda rows: rows.length.max(),
+    }
     return lab.score(ScriptedModel({}), texts, prompts, group_metrics=metrics)
 
 
@@ -83,14 +89,18 @@ def test_differences_over_samples_are_paired(voted):
     assert voted.intervals.loc[("steady", "longest")].tolist() == [12, 12, 12]
 
 
-@pytest.mark.parametrize(("k", "message"), [(5, "samples=5"), (0, "at least 1"), ([], "at least one"), ("2", "k must")])
+@pytest.mark.parametrize(
+    ("k", "message"), [(5, "samples=5"), (0, "at least 1"), ([], "at least one"), ("2", "k must")]
+)
 def test_a_k_that_cannot_be_had(voted, k, message):
     with pytest.raises(lab.ParameterError, match=message):
         voted.pass_at(k)
 
 
 def test_diversity_within_a_prompt(toy):
-    result = lab.evaluate(toy, {"same": Greedy(), "varied": TopK(2)}, ["a", "b", "c"], max_tokens=6, samples=4)
+    result = lab.evaluate(
+        toy, {"same": Greedy(), "varied": TopK(2)}, ["a", "b", "c"], max_tokens=6, samples=4
+    )
     groups = result.samples.query("chain == 'varied'").groupby("prompt_index")["tokens"].agg(list)
     bleu = [
         sentence_bleu(texts[:at] + texts[at + 1 :], text, smoothing_function=SmoothingFunction().method1)
@@ -107,7 +117,13 @@ def test_diversity_within_a_prompt(toy):
 
 def test_an_unfinished_prompt_is_left_out_of_measures_over_its_samples(toy):
     result = lab.evaluate(
-        toy, Greedy(), ["a", "b"], max_tokens=1, samples=4, parallel=1, progress=lambda done: done >= 0.75,
+        toy,
+        Greedy(),
+        ["a", "b"],
+        max_tokens=1,
+        samples=4,
+        parallel=1,
+        progress=lambda done: done >= 0.75,
         group_metrics=[len],
     )
     assert result.summary[["texts", "len", "within_unique"]].to_numpy().tolist() == [[6, 4, 0.25]]
@@ -118,7 +134,15 @@ def test_texts_made_elsewhere_get_the_measures_that_they_got_here(tmp_path):
     here = lab.evaluate(model, {"ours": lab.IgnoreEos()}, prompts, max_tokens=4, samples=3)
     texts = here.samples.groupby("prompt_index")["text"].agg(list)
     scored = lab.score(model, {"theirs": texts}, prompts, store=tmp_path / "s.db")
-    shared = ["perplexity", "typicality", "repetition_1", "length", "self_bleu", "distinct_2", "within_unique"]
+    shared = [
+        "perplexity",
+        "typicality",
+        "repetition_1",
+        "length",
+        "self_bleu",
+        "distinct_2",
+        "within_unique",
+    ]
     np.testing.assert_allclose(scored.intervals_of(shared), here.intervals_of(shared), atol=1e-6)
     assert scored.summary[["kept", "ended", "tokens_per_second"]].isna().all(axis=None)
     assert (scored.humans, scored.run(model, 0).text) == ([], texts[0][0])
@@ -126,13 +150,17 @@ def test_texts_made_elsewhere_get_the_measures_that_they_got_here(tmp_path):
     assert set(lab.Result.combine({"a": here, "b": scored}).compare("length").table["difference"]) == {0}
     scored.export(tmp_path / "report.html")
     model.decodes = 0
-    assert lab.score(model, {"theirs": texts}, prompts, store=tmp_path / "s.db").samples.equals(scored.samples)
+    assert lab.score(model, {"theirs": texts}, prompts, store=tmp_path / "s.db").samples.equals(
+        scored.samples
+    )
     assert (model.decodes, lab.Result.load(tmp_path / "s.db").samples.equals(scored.samples)) == (0, True)
 
 
 def test_given_texts_are_cut_marked_and_validated():
     prompts = pd.DataFrame({"prompt": list("abc"), "answer": "7"})
-    result = lab.score(ScriptedModel({}), ["7\nQ: 8", "", "\nQ: 7"], prompts, stop="\nQ:", validate={"const": 7})
+    result = lab.score(
+        ScriptedModel({}), ["7\nQ: 8", "", "\nQ: 7"], prompts, stop="\nQ:", validate={"const": 7}
+    )
     assert result.samples[["text", "outcome", "valid", "length"]].to_numpy().tolist() == [
         ["7", "correct", 1, 1],
         ["", "unparsed", 0, 0],
@@ -178,9 +206,13 @@ def test_calibration_that_does_not_carry_over_gets_a_warning():
 
 
 def test_held_out_human_text_is_its_own_target(toy):
-    texts = lab.evaluate(toy, lab.AllowedTokens(range(1, 24)) | Chain(), list("abcxy012"), max_tokens=9).samples
+    texts = lab.evaluate(
+        toy, lab.AllowedTokens(range(1, 24)) | Chain(), list("abcxy012"), max_tokens=9
+    ).samples
     table = pd.DataFrame({"prompt": texts["prompt"], "continuation": texts["text"]})
-    found = lab.calibrate(toy, Temperature(), "t", "human", table[:4], held_out=table[4:], max_tokens=9, tolerance=0.5)
+    found = lab.calibrate(
+        toy, Temperature(), "t", "human", table[:4], held_out=table[4:], max_tokens=9, tolerance=0.5
+    )
     human = lab.evaluate(toy, Greedy(), table[4:], max_tokens=9).summary["cross_entropy"]["human"]
     assert found.held_out["target"] == pytest.approx(human)
     assert found.target != pytest.approx(human)

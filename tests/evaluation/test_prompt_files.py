@@ -49,7 +49,15 @@ def workbook(**sheets):
 @pytest.mark.parametrize(
     "title",
     [
-        *("", "Prompts,,\n", "Prompts\n", "Question\n\n", ",Prompts,\n", "Text,v2,\n", "sep=,\nInput,,\n,,\n"),
+        *(
+            "",
+            "Prompts,,\n",
+            "Prompts\n",
+            "Question\n\n",
+            ",Prompts,\n",
+            "Text,v2,\n",
+            "sep=,\nInput,,\n,,\n",
+        ),
         *("Made by,me,today\n\n", "# id, text, gold\n", '"Two lines:\nprompt"\n'),
     ],
 )
@@ -76,12 +84,14 @@ def test_a_title_above_a_single_column(load, title):
     ],
 )
 def test_a_row_of_data_is_not_the_header(load, content):
-    with pytest.raises(lab.PromptError, match="column named prompt.*task"):
+    with pytest.raises(lab.PromptError, match=r"column named prompt.*task"):
         load("a.csv", content)
     assert len(load("a.csv", content, prompt="task")) == len(pd.read_csv(io.StringIO(content)))
 
 
-WORDS = st.sampled_from(["question", "text", "Prompt", "a, b", 'say "x"', "x;y", "one\ntwo", "é", "007", "NA"])
+WORDS = st.sampled_from(
+    ["question", "text", "Prompt", "a, b", 'say "x"', "x;y", "one\ntwo", "é", "007", "NA"]
+)
 
 
 @settings(derandomize=True, deadline=None)
@@ -89,7 +99,9 @@ WORDS = st.sampled_from(["question", "text", "Prompt", "a, b", 'say "x"', "x;y",
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, has_title):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=separator).writerows([["Prompts", ""]] * has_title + [["note", "prompt"], *rows])
+        csv.writer(file, delimiter=separator).writerows(
+            [["Prompts", ""]] * has_title + [["note", "prompt"], *rows]
+        )
     assert lab.load_prompts(path)[["note", "prompt"]].to_numpy().tolist() == list(map(list, rows))
 
 
@@ -110,7 +122,12 @@ def test_every_column_is_kept(load):
     [
         ("a.jsonl.gz", gzip.compress("\n".join(map(json.dumps, TWO)).encode())),
         ("a.CSV.GZ", gzip.compress(BODY.encode())),
-        ("a.xlsx", workbook(one=[["Prompts"], [], ["ID", " Prompt", "Answer"], [1, "a", "x"], [], [2, "question", "y"]])),
+        (
+            "a.xlsx",
+            workbook(
+                one=[["Prompts"], [], ["ID", " Prompt", "Answer"], [1, "a", "x"], [], [2, "question", "y"]]
+            ),
+        ),
         ("a.xlsx", workbook(empty=[], two=[[None, *row] for row in csv.reader(BODY.splitlines())])),
     ],
     ids=["jsonl", "csv", "xlsx", "second sheet"],
@@ -141,7 +158,10 @@ def test_a_workbook_with_several_sheets(load):
     [
         ({"system": "Be brief", "messages": [HI]}, [BRIEF, HI]),
         ({"system": "Be brief", "messages": [BRIEF, HI]}, [BRIEF, HI]),
-        ({"conversations": [{"from": "system", "value": "Be brief"}, {"from": "human", "value": "Hi"}]}, [BRIEF, HI]),
+        (
+            {"conversations": [{"from": "system", "value": "Be brief"}, {"from": "human", "value": "Hi"}]},
+            [BRIEF, HI],
+        ),
         ({"messages": [{"from": "human", "value": "Hi"}]}, [HI]),
         ({"messages": ["Hi", "Hello", "Hi"]}, [HI, HELLO, HI]),
         ({"dialog": [["user", "Hi"], ["assistant", "Hello"], ["user", "Hi"]]}, [HI, HELLO, HI]),
@@ -164,7 +184,11 @@ def test_a_file_that_is_one_conversation_or_is_keyed_by_id(load):
 def test_a_conversations_last_reply_is_its_continuation(load):
     split = [{"prompt": Chat("Hi"), "continuation": "Hello"}]
     shared = {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}
-    assert load("a.json", [shared]) == load("a.jsonl", {"messages": [HI, HELLO]}, continuation="messages") == split
+    assert (
+        load("a.json", [shared])
+        == load("a.jsonl", {"messages": [HI, HELLO]}, continuation="messages")
+        == split
+    )
     with pytest.warns(UserWarning, match="ends with the assistant's message.*continuation='messages'"):
         assert load("a.jsonl", {"messages": [HI, HELLO]}) == [{"prompt": Chat([HI, HELLO])}]
 
@@ -173,7 +197,11 @@ def test_a_conversations_last_reply_is_its_continuation(load):
     ("name", "content", "answer"),
     [
         ("a.jsonl", {"prompt": "a", "answer": ["x", 7]}, ["x", "7"]),
-        ("a.jsonl", {"question": "a", "answers": {"text": ["x", "y", "x"], "answer_start": [1, 2, 3]}}, ["x", "y"]),
+        (
+            "a.jsonl",
+            {"question": "a", "answers": {"text": ["x", "y", "x"], "answer_start": [1, 2, 3]}},
+            ["x", "y"],
+        ),
         ("a.jsonl", {"question": "a", "answer": {"value": "x", "aliases": ["y"]}}, ["x", "y"]),
         ("a.csv", "prompt,answers\na,x | y", ["x", "y"]),
         ("a.csv", "prompt,answers\na,\"['x', 'y']\"", ["x", "y"]),
@@ -192,9 +220,19 @@ def test_accepted_answers(load, name, content, answer):
     [
         ("a.csv", "prompt\na\nprompt\nb", "repeats its header.*line 3", {"prompt": "a"}),
         ("a.json", {"name": "mine", "prompts": ["a"]}, "not used: name", {"prompt": "a"}),
-        ("a.jsonl", {"turns": ["a", "b"]}, "Only the first is asked", {"prompt": Chat("a"), "turns": ["a", "b"]}),
+        (
+            "a.jsonl",
+            {"turns": ["a", "b"]},
+            "Only the first is asked",
+            {"prompt": Chat("a"), "turns": ["a", "b"]},
+        ),
         ("a.csv", "prompt,answer\na,['x']", "name the column answers", {"prompt": "a", "answer": "['x']"}),
-        ("a.csv", "prompt;answer\na;1.200\nb;2,5", "1.200 is read as 1200", {"prompt": "a", "answer": "1200"}),
+        (
+            "a.csv",
+            "prompt;answer\na;1.200\nb;2,5",
+            "1.200 is read as 1200",
+            {"prompt": "a", "answer": "1200"},
+        ),
         ("a.csv", "prompt;answer\na;-1,250\nb;2,5", "is read as -1.250", {"prompt": "a", "answer": "-1.250"}),
         ("a.csv", "prompt;answer\na;1.200", "point as the decimal mark", {"prompt": "a", "answer": "1.200"}),
         ("a.csv", "prompt,answer\na,(5)\nb,7", "is read as -5", {"prompt": "a", "answer": "-5"}),
@@ -212,7 +250,11 @@ MANY_KEYS = [{"prompt": "a", f"key {number}": 1} for number in range(20_000)]
     ("name", "content", "message"),
     [
         ("a.json", MANY_KEYS, "20,001 different columns or keys"),
-        ("a.json", {"prompt": {}} | {f"c{n}": {f"r{n}": 1} for n in range(20_000)}, "different columns or keys"),
+        (
+            "a.json",
+            {"prompt": {}} | {f"c{n}": {f"r{n}": 1} for n in range(20_000)},
+            "different columns or keys",
+        ),
         ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "key 'prompt' twice"),
         ("a.jsonl", {"prompt": "a", "Prompt": "b"}, "two columns named prompt"),
         ("a.json", {"prompt": ["a", "b"], "answer": ["x"]}, "differ in length: prompt has 2, answer has 1"),

@@ -26,7 +26,9 @@ no_warnings = pytest.mark.filterwarnings("error::UserWarning")
 
 def running_on(template=TEMPLATE):
     more = f"\n\n{template.format(country='Chad')} Oslo"
-    return ScriptedModel({template.format(country=country): f" {city}{more}" for country, city in CAPITALS.items()})
+    return ScriptedModel(
+        {template.format(country=country): f" {city}{more}" for country, city in CAPITALS.items()}
+    )
 
 
 @no_warnings
@@ -52,7 +54,9 @@ def test_a_text_is_marked_on_what_comes_before_its_stop_string(stop):
 )
 def test_texts_that_run_on_get_a_warning(template, shots, cure):
     prompts = lab.load_prompts(TABLE, template=template, shots=shots, limit=4)
-    with pytest.warns(UserWarning, match=f"4 texts of 4 ran on .* No stop string was given. Give stop='{cure}'"):
+    with pytest.warns(
+        UserWarning, match=f"4 texts of 4 ran on .* No stop string was given. Give stop='{cure}'"
+    ):
         lab.evaluate(running_on(template), Greedy(), prompts)
     with pytest.warns(UserWarning, match="did not end them"):
         lab.evaluate(running_on(template), Greedy(), prompts, stop="\\n")
@@ -89,12 +93,19 @@ def test_a_sample_that_went_past_its_stop_string_is_cut(toy):
 
 
 def test_stop_strings_are_part_of_a_stored_texts_key(tmp_path):
-    model, prompts = running_on(), lab.load_prompts(TABLE, template=TEMPLATE, limit=1).assign(continuation=" a\nb")
+    model, prompts = (
+        running_on(),
+        lab.load_prompts(TABLE, template=TEMPLATE, limit=1).assign(continuation=" a\nb"),
+    )
 
     def texts(stop):
         model.decodes = 0
         with warnings.catch_warnings(action="ignore"):
-            return lab.evaluate(model, Greedy(), prompts, stop=stop, store=tmp_path / "s.db").samples["text"].tolist()
+            return (
+                lab.evaluate(model, Greedy(), prompts, stop=stop, store=tmp_path / "s.db")
+                .samples["text"]
+                .tolist()
+            )
 
     assert texts(None) == [" Paris\n\nQ: Chad\nA: Oslo", " a\nb"]
     assert texts(["\n", "Q:"]) == [" Paris", " a"]
@@ -105,7 +116,11 @@ def test_stop_strings_are_part_of_a_stored_texts_key(tmp_path):
 def test_shots_are_rows_that_are_not_scored():
     prompts = lab.load_prompts(TABLE, template=TEMPLATE, shots=2, limit=2)
     assert prompts.to_dict("records") == [
-        {"prompt": f"Q: Italy\nA: Rome\n\nQ: Cuba\nA: Havana\n\nQ: {country}\nA:", "answer": city, "country": country}
+        {
+            "prompt": f"Q: Italy\nA: Rome\n\nQ: Cuba\nA: Havana\n\nQ: {country}\nA:",
+            "answer": city,
+            "country": country,
+        }
         for country, city in [("France", "Paris"), ("Spain", "Madrid")]
     ]
     elsewhere = lab.load_prompts(TABLE[:2], template=TEMPLATE, shots=2, shots_from=TABLE[2:])
@@ -171,7 +186,15 @@ def test_mistakes_in_a_task(options, message):
 def test_every_column_reaches_the_samples_and_a_metric(toy, tmp_path):
     rows = [
         {"id": "007", "question": "a", "gold": ["x", "y"], "Top Level": 2, "length": 99, "tags": {"k": [1]}},
-        {"id": 8, "question": "b", "gold": "z", "Top Level": 3, "length": 98, "system": "c", "completion": "x"},
+        {
+            "id": 8,
+            "question": "b",
+            "gold": "z",
+            "Top Level": 3,
+            "length": 98,
+            "system": "c",
+            "completion": "x",
+        },
     ]
     (tmp_path / "p.json").write_text(json.dumps(rows))
     seen = []
@@ -182,9 +205,15 @@ def test_every_column_reaches_the_samples_and_a_metric(toy, tmp_path):
 
     prompts = lab.load_prompts(tmp_path / "p.json", answer="gold")
     result = lab.evaluate(toy, Greedy(), prompts, max_tokens=1, metrics=[level], store=tmp_path / "s.db")
-    assert seen[:2] == [("007", "a", ["x", "y"], 99, {"k": [1]}, None, None), (8, "b", "z", 98, None, "c", "x")]
+    assert seen[:2] == [
+        ("007", "a", ["x", "y"], 99, {"k": [1]}, None, None),
+        (8, "b", "z", 98, None, "c", "x"),
+    ]
     columns = ["id", "question", "top level", "given_length", "length", "level"]
-    assert result.samples[columns].to_numpy().tolist()[:2] == [["007", "a", 2, 99, 1, 4], [8, "b", 3, 98, 1, 9]]
+    assert result.samples[columns].to_numpy().tolist()[:2] == [
+        ["007", "a", 2, 99, 1, 4],
+        [8, "b", 3, 98, 1, 9],
+    ]
     assert lab.Result.load(tmp_path / "s.db").samples.equals(result.samples)
     for suffix, read in [("parquet", pd.read_parquet), ("csv", pd.read_csv)]:
         result.export(tmp_path / f"texts.{suffix}", samples=True)
@@ -203,7 +232,9 @@ def test_a_changed_column_makes_no_new_text_and_no_stale_figure(toy, tmp_path):
 @pytest.mark.parametrize("name", ["valid", "reached_stop", "within_unique", "pass@2"])
 def test_a_users_metric_keeps_a_name_that_a_measure_has_since_taken(toy, name):
     prompts = [{"prompt": prompt, "answer": "x", "schema": CAT} for prompt in "ab"]
-    result = lab.evaluate(toy, Greedy(), prompts, max_tokens=1, samples=2, stop="y", metrics={name: lambda row: 3})
+    result = lab.evaluate(
+        toy, Greedy(), prompts, max_tokens=1, samples=2, stop="y", metrics={name: lambda row: 3}
+    )
     assert result.summary[name].item() == 3
     assert result.to_markdown(name).splitlines()[2] == "| Greedy() | 3 (3–3) |"
 
@@ -243,7 +274,9 @@ def test_a_schema_may_come_with_each_prompt(column, validate, valid):
 
 def test_a_column_named_schema_may_hold_something_else(toy):
     for cell, validate in [("CREATE TABLE cats", None), (CAT, False)]:
-        result = lab.evaluate(toy, Greedy(), [{"prompt": "a", "schema": cell}], max_tokens=1, validate=validate)
+        result = lab.evaluate(
+            toy, Greedy(), [{"prompt": "a", "schema": cell}], max_tokens=1, validate=validate
+        )
         assert "valid" not in result.measures
 
 
@@ -319,7 +352,11 @@ def test_a_task_in_an_experiment_file_and_in_the_command(words, texts, tmp_path,
 
 def test_the_bundled_task_brings_its_template_shots_and_stop():
     prompts = lab.load_prompts("quiz")
-    assert (len(prompts), prompts["question"].nunique(), prompts["prompt"].iloc[0].count("Q: ")) == (200, 200, 5)
+    assert (len(prompts), prompts["question"].nunique(), prompts["prompt"].iloc[0].count("Q: ")) == (
+        200,
+        200,
+        5,
+    )
     model = ScriptedModel({"France?\nA:": " Paris\n\nQ: And Spain?"})
     assert lab.evaluate(model, Greedy(), prompts[:1]).samples["text"].tolist() == [" Paris"]
     assert lab.load_prompts("quiz", prompt="question").attrs.get("stop") is None

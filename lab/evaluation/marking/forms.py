@@ -80,7 +80,8 @@ class Form(NamedTuple):
 @lru_cache(maxsize=4096)
 def form_of(answer: str) -> Form:
     bare = unwrapped(plain(answer))
-    text = re.sub(r" (?!\w)|(?<!\w) ", "", bare.casefold())  # a space counts only between words
+    # A space counts only between words.
+    text = re.sub(r"(\\[a-z]+) | (?!\w)|(?<!\w) ", r"\1", bare.casefold())
     if text in IN_WORDS:
         return Form(text, Decimal(IN_WORDS[text]))
     bare = CURRENCY.sub("", bare).strip()

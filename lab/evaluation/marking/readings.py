@@ -20,6 +20,7 @@ _DENIAL = re.compile(
     r"|\w ?[+*/^] ?$|\b[a-z] ?- ?$"
 )
 _ALTERATION = re.compile(r"(?i)\b(?:or|squared|cubed|factorial|and a half)\b|^ ?(?:[-+*/^] ?[a-z]|[xyz])\b")
+_SIGN = re.compile(r"[<>≤≥≠±]|\\[a-z]")
 _CIRCUMSTANCE = re.compile(r"(?i)(?<=[a-z]) (?:in|for|per|after|at|on|over|from|with) (?=\D*\d)")
 _CHOICE = re.compile(
     r"(?i:(?:option|choice|letter) )?[\"'$(\[]*(?P<label>(?i:yes|no|true|false|[a-z]))(?!\w|'\w)[\"'$]*"
@@ -35,7 +36,7 @@ def without_reason(sentence: str) -> str:
 
 
 def right_side(sentence: str) -> str:
-    """What a chain of equals signs comes to. Several equations, as in x = 1 or x = 2, come to nothing less."""
+    """What a chain of equals signs comes to. Several equations, as in x = 1 or x = 2, stay whole."""
     sides = re.split(r"(?<![<>!=])=(?!=)", sentence)
     if len(sides) == 1 or any(re.search(r", |;|\b(?:or|and)\b", side) for side in sides[1:-1]):
         return sentence
@@ -78,7 +79,7 @@ def the_number(sentence: str) -> str | None:
     if not (numbers := numbers_in(sentence)):
         return None
     before, _, after = _for_numbers(sentence).partition(numbers[0])
-    is_altered = _DENIAL.search(before) or _ALTERATION.search(after) or re.search("[<>≤≥≠±]", sentence)
+    is_altered = _DENIAL.search(before) or _ALTERATION.search(after) or _SIGN.search(before + after)
     return sentence if len(numbers) > 1 or is_altered else numbers[0]
 
 

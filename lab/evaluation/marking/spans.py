@@ -41,7 +41,9 @@ def stated(text: str, ended: bool) -> str | None:
     complete = len(text)
     if not ended:
         complete = max((end.start() for end in _SENTENCE_END.finditer(text) if end[0]), default=0)
-    starts = [one.end() for one in _STATEMENT.finditer(text)] + [one.start(1) for one in _HASHES.finditer(text)]
+    starts = [one.end() for one in _STATEMENT.finditer(text)] + [
+        one.start(1) for one in _HASHES.finditer(text)
+    ]
     start = max((start for start in starts if start < complete), default=None)
     return None if start is None else text[start:].partition("\n")[0]
 

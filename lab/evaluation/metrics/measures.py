@@ -108,7 +108,9 @@ MEASURES = {
 """No user's metric may have one of these names. One with the name of a measure below takes its place."""
 _WITHIN_A_PROMPT = (
     Measure("within_self_bleu", "Self-BLEU within a prompt", over_samples=per_prompt.within_self_bleu),
-    Measure("within_distinct_2", "Distinct 2-grams within a prompt", _SHARE, over_samples=per_prompt.distinct_2),
+    Measure(
+        "within_distinct_2", "Distinct 2-grams within a prompt", _SHARE, over_samples=per_prompt.distinct_2
+    ),
     Measure("within_unique", "Unique texts within a prompt", _SHARE, over_samples=per_prompt.unique_texts),
 )
 OCCASIONAL = {

@@ -1,11 +1,11 @@
 """Noticing texts that answer, and then go on to make up the prompt's next example."""
 
-import os
 import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 import pandas as pd
 
@@ -32,6 +32,12 @@ def warn_of_run_on(samples: pd.DataFrame, stop: Sequence[str]) -> None:
         )
 
 
+def _shared_words(first: str, second: str) -> str:
+    """Those with which two lines both start."""
+    pairs = zip(first.split(" "), second.split(" "), strict=False)
+    return " ".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
 @lru_cache(maxsize=16)
 def _signs(prompt: str) -> list[tuple[re.Pattern[str], str]]:
     """What another example would show in a text, each with the stop string that would prevent it."""
@@ -45,7 +51,7 @@ def _signs(prompt: str) -> list[tuple[re.Pattern[str], str]]:
     if _LABEL.fullmatch(last) and "answer" not in last.lower():
         signs.append((rf"\n{re.escape(last)}", "\n"))
     # Examples with no labels start alike, as in "The capital of", or end alike, as in "->".
-    starts = (os.path.commonprefix([line, last]).rpartition(" ")[0] for line in earlier)
+    starts = (_shared_words(line, last) for line in earlier)
     if " " in (start := max(starts, key=len, default="")).strip():
         signs.append((rf"\s{re.escape(start)}", "\n"))
     if (cue := re.search(r"(?:[-=]>|[=→:|])$", last)) and not labels.get(last) and cue[0] in "".join(earlier):

@@ -40,7 +40,12 @@ class Scoring:
     """All that a study works out from its texts without a model. It is worked out again by every call."""
 
     def __init__(
-        self, prompts: pd.DataFrame, metrics: Metrics, group_metrics: Metrics, extract: Extractor, validate: Any
+        self,
+        prompts: pd.DataFrame,
+        metrics: Metrics,
+        group_metrics: Metrics,
+        extract: Extractor,
+        validate: Any,
     ) -> None:
         is_validating = validate is not None and validate is not False
         taken = {*_RESERVED_NAMES, *(_OF_VALIDITY if is_validating else ())}
@@ -75,7 +80,7 @@ class Scoring:
             prompt["columns"] = {name: as_json(cells[index]) for name, cells in self._columns.items()}
 
     def score(self, store: Store, study_id: int, study: Study) -> None:
-        """If a function fails on a text, that value is left empty and there is a warning. The text is kept."""
+        """If a function fails on a text, that value is left empty, with a warning. The text is kept."""
         if not self._names and not any(self.schemas) and all(item.answer is None for item in study.items):
             return
         figures: dict[int, Figures] = {}
@@ -93,13 +98,17 @@ class Scoring:
                 fields = columns | {name: value for name, value in text.items() if name not in self._names}
                 fields |= found | {"prompt": item.text, "answer": item.answer}
                 fields["surprise"] = np.frombuffer(text["surprise"], "<f4")
-                found |= {name: self._value(name, metric, Row(**fields)) for name, metric in self._metrics.items()}
+                found |= {
+                    name: self._value(name, metric, Row(**fields)) for name, metric in self._metrics.items()
+                }
                 if not is_human:
                     by_chain[text["chain"]].append(fields | found)
             for chain, rows in by_chain.items():
                 if len(rows) == study.samples_of(chain):  # or the value would be of a smaller group
                     for name, metric in self._group_metrics.items():
-                        figures[rows[0]["row"]][name] = self._value(name, metric, Group([Row(**row) for row in rows]))
+                        figures[rows[0]["row"]][name] = self._value(
+                            name, metric, Group([Row(**row) for row in rows])
+                        )
         store.set_figures(study_id, figures)
         for message in self._failures.values():
             warnings.warn(f"{message} Those texts are left out of that measure.", stacklevel=4)
@@ -127,7 +136,9 @@ class Scoring:
                 raise TypeError(f"it must return a finite number or None, not {shorten(repr(value))}")
         except Exception as error:
             hint = " A metric is given a row, not a string: use row.text." if "'Row'" in str(error) else ""
-            self._failures.setdefault(name, f"The metric {name} failed: {error} ({type(error).__name__}).{hint}")
+            self._failures.setdefault(
+                name, f"The metric {name} failed: {error} ({type(error).__name__}).{hint}"
+            )
             return None
         return None if value is None else float(value)
 

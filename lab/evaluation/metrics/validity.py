@@ -57,7 +57,9 @@ class Schema:
         try:
             found = best_match(self._validator.iter_errors(value))
         except Exception as error:  # a pattern that takes too long, or references that go round in a circle
-            raise LabError(f"validate failed on {shorten(text)!r}: {error} ({type(error).__name__}).") from error
+            raise LabError(
+                f"validate failed on {shorten(text)!r}: {error} ({type(error).__name__})."
+            ) from error
         return None if found is None else f"At {found.json_path}: {shorten(found.message, 200)}"
 
 
@@ -74,7 +76,9 @@ def _check_references(document: Any) -> None:
             try:
                 resolver.lookup(target)
             except Unresolvable:
-                raise ValueError(f"its $ref {target} leads to nothing in it, and nothing is fetched") from None
+                raise ValueError(
+                    f"its $ref {target} leads to nothing in it, and nothing is fetched"
+                ) from None
         waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
 
 
@@ -91,7 +95,9 @@ def _compiled(pattern: str) -> Any:
     import regex
 
     if unrolled_size(parse_regex(pattern).items) > _MOST_UNROLLED:  # the library would write them all out
-        raise ValueError(f"with its repeats written out, {shorten(pattern)} has over {_MOST_UNROLLED:,} parts")
+        raise ValueError(
+            f"with its repeats written out, {shorten(pattern)} has over {_MOST_UNROLLED:,} parts"
+        )
     return regex.compile(pattern, regex.VERSION0)
 
 
@@ -104,7 +110,9 @@ def schemas_of(prompts: pd.DataFrame, validate: Any) -> list[Schema | None]:
     if isinstance(validate, str) and plain_name(validate) in columns:
         column = plain_name(validate)
     elif validate is True and _COLUMN not in columns:
-        raise ParameterError("The prompts have no column named schema. Give validate= a schema, or a column's name.")
+        raise ParameterError(
+            "The prompts have no column named schema. Give validate= a schema, or a column's name."
+        )
     elif validate is not None and validate is not True:
         if isinstance(validate, str) and re.fullmatch(r"[\w ]+", validate) and not os.path.exists(validate):  # noqa: PTH110
             raise ParameterError(
@@ -117,7 +125,9 @@ def schemas_of(prompts: pd.DataFrame, validate: Any) -> list[Schema | None]:
     if not is_asked_for and not any(map(_is_schema, cells)):  # it may hold a database's tables, say
         return [common] * len(prompts)
     known: dict[str, Schema] = {}
-    return [_own_schema(cell, number, known) if text_in(cell) else common for number, cell in enumerate(cells, 1)]
+    return [
+        _own_schema(cell, number, known) if text_in(cell) else common for number, cell in enumerate(cells, 1)
+    ]
 
 
 def _is_schema(cell: Any) -> bool:

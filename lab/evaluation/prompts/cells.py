@@ -52,7 +52,9 @@ def as_json(cell: Any) -> Any:
     if isinstance(cell, Mapping):
         return {str(key): as_json(value) for key, value in cell.items()}
     if isinstance(cell, LISTS):
-        return [as_json(item) for item in (sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell)]
+        return [
+            as_json(item) for item in (sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell)
+        ]
     return cell if isinstance(cell, str | int | float) else str(cell)
 
 

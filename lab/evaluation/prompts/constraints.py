@@ -20,15 +20,17 @@ class Constraints:
         for name in self.names:
             if not isinstance(name, str) or name not in chains:
                 raise ParameterError(
-                    f"constrain names no chain: {shorten(repr(name))}.{did_you_mean(str(name), chains)} There "
-                    f"are: {shorten(', '.join(chains), 300)}."
+                    f"constrain names no chain: {shorten(repr(name))}.{did_you_mean(str(name), chains)} "
+                    f"There are: {shorten(', '.join(chains), 300)}."
                 )
         self._chains: dict[tuple[str, int], Chain] = {}  # by the `id` of a schema, which prompts share
         grammars: dict[int, Grammar] = {}
         for number, schema in enumerate(schemas if self.names else (), 1):
             if id(schema) not in grammars:
                 grammar = grammars[id(schema)] = _grammar(schema, number)
-                self._chains |= {(name, id(schema)): under_grammar(chains[name], grammar) for name in self.names}
+                self._chains |= {
+                    (name, id(schema)): under_grammar(chains[name], grammar) for name in self.names
+                }
 
     def chain(self, name: str, prompt: int) -> Chain | None:
         """None for a chain that runs as it was given."""

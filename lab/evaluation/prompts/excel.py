@@ -84,10 +84,14 @@ def _rows(values: Any, formulas: Any, where: str | None) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs record a wrong size, which would hide cells
     for number, (row, sources) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
         if (count := count + len(row)) > MAX_CELLS or number > _MAX_ROWS:
-            raise PromptError(f"The sheet {values.title} has over {MAX_CELLS:,} cells, or {_MAX_ROWS:,} rows.")
+            raise PromptError(
+                f"The sheet {values.title} has over {MAX_CELLS:,} cells, or {_MAX_ROWS:,} rows."
+            )
         for cell, source in zip(row, sources, strict=True) if where else ():
             if cell.data_type == "e":
-                raise PromptError(f"Cell {cell.coordinate} of {where} holds the error {cell.value}. Correct it.")
+                raise PromptError(
+                    f"Cell {cell.coordinate} of {where} holds the error {cell.value}. Correct it."
+                )
             if source.data_type == "f" and cell.value is None and cell.data_type != "str":
                 raise PromptError(
                     f"Cell {source.coordinate} of {where} is a formula with no saved value. Open the file in "

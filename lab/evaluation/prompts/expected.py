@@ -15,7 +15,9 @@ _ACCOUNTANTS_NEGATIVE = re.compile(r"\(([$€£]?[\d.,]+)\)|([\d.,]+)-")
 
 def expected_answers(cells: Sequence[Any], heading: str, places: Sequence[str]) -> list[Expected]:
     """A list is several accepted answers. Under the heading `answers`, so is a text that spells a list."""
-    answers = [_accepted(cell, heading == "answers", place) for cell, place in zip(cells, places, strict=True)]
+    answers = [
+        _accepted(cell, heading == "answers", place) for cell, place in zip(cells, places, strict=True)
+    ]
     for answer, place in zip(answers, places, strict=True):
         if isinstance(answer, str) and answer.startswith(("['", '["')) and list_in(answer):
             warnings.warn(
@@ -46,7 +48,9 @@ def _accepted(cell: Any, is_plural: bool, place: str) -> Expected:
     return list(dict.fromkeys(filter(None, map(text_in, items)))) or None
 
 
-def with_clear_numbers(answers: Sequence[Expected], places: Sequence[str], has_semicolons: bool) -> list[Expected]:
+def with_clear_numbers(
+    answers: Sequence[Expected], places: Sequence[str], has_semicolons: bool
+) -> list[Expected]:
     """The answers of a file, in which the other rows settle how one that has two readings is read.
 
     With a decimal comma elsewhere, 1.200 is 1200. Among plain numbers, (5) is minus 5. Spreadsheets put
@@ -57,10 +61,15 @@ def with_clear_numbers(answers: Sequence[Expected], places: Sequence[str], has_s
     commas = [one for one in numerals if has_decimal_comma(one)]
     points = [one for one in numerals if "." in one and one not in commas and not AMBIGUOUS.fullmatch(one)]
     has_plain_numbers = any(re.fullmatch(rf"[$€£]?{NUMERAL}", text) for text in texts)
-    if has_semicolons and not commas and not points and (unclear := list(filter(AMBIGUOUS.fullmatch, numerals))):
+    if (
+        has_semicolons
+        and not commas
+        and not points
+        and (unclear := list(filter(AMBIGUOUS.fullmatch, numerals)))
+    ):
         warnings.warn(
-            f"The answer {unclear[0]} is read as {numeral_value(unclear[0])}, with a point as the decimal mark. "
-            "If the mark is a comma, write the numbers with a decimal point and no thousands separator.",
+            f"The answer {unclear[0]} is read as {numeral_value(unclear[0])}, with a point as the decimal "
+            "mark. If the mark is a comma, write the numbers with a point and no thousands separator.",
             stacklevel=3,
         )
     found, changes = [], []
@@ -73,7 +82,9 @@ def with_clear_numbers(answers: Sequence[Expected], places: Sequence[str], has_s
                 read = f"-{negative[1] or negative[2]}"
         found.append(read)
         if read != answer:
-            changes.append(f"{place}: the answer {answer} is read as {read}, to agree with the file's others.")
+            changes.append(
+                f"{place}: the answer {answer} is read as {read}, to agree with the file's others."
+            )
     if changes:
         warnings.warn(f"{changes[0]} {len(changes):,} in all are read in such a way.", stacklevel=3)
     return found

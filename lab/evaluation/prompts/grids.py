@@ -33,6 +33,8 @@ def find_header(rows: Sequence[Row], headings: Collection[str]) -> int | None:
 def _is_title(grid: Sequence[list[str]], first: int, second: int) -> bool:
     """Whether the first of two rows with a heading is a title, as Prompts is above id, prompt, answer."""
     above, header = grid[first], grid[second]
+    if above[0].startswith("# ") and not header[0].startswith("#") and len(KNOWN.intersection(header)) > 1:
+        return True
     if any(width(names) >= width(header) for names in grid[first + 1 : second]):
         return False
     if width(header) == 1:
@@ -88,7 +90,8 @@ def table_below(
             kept[place] = filled
     if repeats:
         warnings.warn(
-            f"{where} repeats its header, which is left out: {shorten(', '.join(repeats), 100)}.", stacklevel=2
+            f"{where} repeats its header, which is left out: {shorten(', '.join(repeats), 100)}.",
+            stacklevel=2,
         )
     used = sorted({at for cells in (given, *kept.values()) for at, cell in enumerate(cells) if cell})
     check_size(len(kept), len(used), where)

@@ -50,7 +50,7 @@ def _items(text: str, path: Path, in_lines: bool, headings: Collection[str]) -> 
         yield from _lines(text, path)
         return
     if isinstance(document, dict):
-        items = _rows_of_object(document, set(headings), path)
+        items = _rows_of_object(document, set(headings), path, in_lines)
     elif isinstance(document, str) or _is_conversation(document, headings):
         items = [document]
     else:
@@ -80,20 +80,22 @@ def _lines(text: str, path: Path) -> Iterator[tuple[str, Any]]:
             ) from None
 
 
-def _rows_of_object(document: dict[str, Any], headings: set[str], path: Path) -> list[Any] | None:
+def _rows_of_object(
+    document: dict[str, Any], headings: set[str], path: Path, in_lines: bool
+) -> list[Any] | None:
     """The rows of a file that is one JSON object."""
     prompts = {plain_name(key): value for key, value in document.items() if plain_name(key) in headings}
     if document and all(isinstance(value, dict) for value in document.values()):
         return _transposed(document) if prompts else [{"id": key} | row for key, row in document.items()]
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
-    if prompts and all(_is_one_prompt(name, value, headings) for name, value in prompts.items()):
+    single = [_is_one_prompt(name, value, headings) for name, value in prompts.items()]
+    if any(single) and (in_lines or all(single)):
         return [document]
-    with_prompts = [key for key in lists if plain_name(key) in prompts]
     if len(lists) == 1:  # {"prompts": [...]}
         items = next(iter(lists.values()))
     elif len(set(map(len, lists.values()))) == 1:  # a list for each column
         items = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
-    elif with_prompts:
+    elif prompts:
         sizes = ", ".join(f"{key} has {len(value):,}" for key, value in lists.items())
         raise PromptError(f"The lists in {path} differ in length: {shorten(sizes, 200)}.")
     else:
@@ -102,7 +104,7 @@ def _rows_of_object(document: dict[str, Any], headings: set[str], path: Path) ->
     shared = {key: value for key, value in beside.items() if plain_name(key) == "system"}
     if unused := [key for key in beside if key not in shared]:
         warnings.warn(
-            f"In {path}, what stands beside the list of prompts is not used: {shorten(', '.join(unused), 200)}.",
+            f"In {path}, what is beside the list of prompts is not used: {shorten(', '.join(unused), 200)}.",
             stacklevel=2,
         )
     return [shared | _record(item) for item in items]
@@ -112,7 +114,7 @@ def _is_one_prompt(name: str, value: Any, headings: Collection[str]) -> bool:
     """As opposed to a column of them."""
     if not isinstance(value, list) or _is_conversation(value, headings):
         return True
-    return name in CONVERSATIONS and all(isinstance(turn, str) for turn in value)
+    return name in CONVERSATIONS and not any(_is_conversation(turn, headings) for turn in value)
 
 
 def _transposed(columns: dict[str, dict[str, Any]]) -> list[Any]:

@@ -74,7 +74,9 @@ def load_prompts(
         raise PromptError(f"chat must be true or false; got {shorten(repr(chat))}.")
     if template is not None and prompt is not None:
         raise PromptError(f"Give template or prompt, not both. In a template, that column is {{{prompt}}}.")
-    task = _TASKS.get(source.lower()) if isinstance(source, str) and (template, prompt) == (None, None) else None
+    task = (
+        _TASKS.get(source.lower()) if isinstance(source, str) and (template, prompt) == (None, None) else None
+    )
     if task:
         template, shots = task.template, task.shots if shots is None else shots
     shots = whole_number("shots", 0 if shots is None else shots, 0)
@@ -112,7 +114,9 @@ def _rows(source: PromptSet, layout: Layout, sheet: str | None) -> Rows:
 
 def _read(source: str | os.PathLike[str], headings: tuple[str, ...], sheet: str | None) -> pd.DataFrame:
     if os.path.isdir(source) and str(source).lower() not in _bundled():  # noqa: PTH112 - Path raises on a long text
-        raise PromptError(f"{source} is a folder. To cut its texts into prompts, use lab.cut_prompts, or --cut.")
+        raise PromptError(
+            f"{source} is a folder. To cut its texts into prompts, use lab.cut_prompts, or --cut."
+        )
     path = files.find(source, _bundled() | dict.fromkeys(SOURCES, Path()), PromptError)
     table = read_table(path, headings, sheet)
     table.attrs["files"] = (str(path.absolute()),)
@@ -134,7 +138,9 @@ def _as_table(source: PromptSet) -> pd.DataFrame:
     return pd.DataFrame({"prompt": pd.Series(listed, dtype=object)})
 
 
-def _with_shots(table: pd.DataFrame, pool: Rows, count: int, seed: int | None, limit: int | None) -> pd.DataFrame:
+def _with_shots(
+    table: pd.DataFrame, pool: Rows, count: int, seed: int | None, limit: int | None
+) -> pd.DataFrame:
     """Every prompt gets the same shots, whatever the limit, so a study can be extended."""
     shots = _chosen_shots(pool, count, seed)
     asked = {repr(prompt) for prompt, _ in shots}
@@ -142,11 +148,13 @@ def _with_shots(table: pd.DataFrame, pool: Rows, count: int, seed: int | None, l
     if not len(scored):
         raise PromptError(f"With {counted(count, 'shot')}, no row is left to score. Take fewer.")
     if (copies := len(table) - len(scored) - (count if table is pool.table else 0)) > 0:
-        warnings.warn(f"Left out, as the shots give their answers away: {counted(copies, 'row')}.", stacklevel=3)
+        warnings.warn(
+            f"Left out, as the shots give their answers away: {counted(copies, 'row')}.", stacklevel=3
+        )
     scored = scored.iloc[:limit].copy()
     if len(scored) * len(repr(shots)) > _MAX_SHOT_CHARACTERS:
         raise PromptError(
-            f"With their shots the prompts have over {_MAX_SHOT_CHARACTERS:,} characters. Take fewer of either."
+            f"With their shots the prompts have over {_MAX_SHOT_CHARACTERS:,} characters. Take fewer."
         )
     # The column that the prompts came from has what they were without the shots.
     for name, role in table.attrs[ROLES].items():
@@ -169,5 +177,6 @@ def _chosen_shots(pool: Rows, count: int, seed: int | None) -> list[tuple[Prompt
             if len(shots) == count:
                 return list(shots.values())[::-1]
     raise PromptError(
-        f"{counted(count, 'shot')} need as many rows with an answer or a continuation; there are {len(shots):,}."
+        f"Shots are rows with an answer or a continuation. {count:,} are asked for, and there are "
+        f"{len(shots):,}."
     )

@@ -105,7 +105,9 @@ class Rows:
 
     def _prompts(self) -> list[Any]:
         prompts = []
-        for given, system, place in zip(self._given_prompts(), self._cells("system"), self._places, strict=True):
+        for given, system, place in zip(
+            self._given_prompts(), self._cells("system"), self._places, strict=True
+        ):
             try:
                 prompts.append(self._prompt(given, text_in(system), place))
             except LabError as error:
@@ -131,7 +133,9 @@ class Rows:
         asked, self._reply_template = template.split(replies)
         columns = {name: self._column(name) for name in asked.columns}
         if any(isinstance(cell, Chat) for cells in columns.values() for cell in cells):
-            raise PromptError("A template takes texts, and these prompts are chats. Give chat= with it instead.")
+            raise PromptError(
+                "A template takes texts, and these prompts are chats. Give chat= with it instead."
+            )
         rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
         prompts = list(map(asked.filled, rows, self._places))
         asked.warn_of_gaps(rows, self._places)

@@ -59,7 +59,9 @@ class Template:
         before, column, item = self._parts[at]
         asked = self._of([*self._parts[:at], _Part(before.rstrip(" "), None, None)])
         if not asked.columns:
-            raise PromptError(f"The template must name another column before {{{column}}}, where prompts end.")
+            raise PromptError(
+                f"The template must name another column before {{{column}}}, where prompts end."
+            )
         return asked, self._of([_Part("", column, item), *self._parts[at + 1 :]])
 
     @classmethod
@@ -69,7 +71,9 @@ class Template:
         return made
 
     def filled(self, row: Mapping[str, Any], place: str) -> str:
-        cells = [_shown(row[column], column, item, place) if column else "" for _, column, item in self._parts]
+        cells = [
+            _shown(row[column], column, item, place) if column else "" for _, column, item in self._parts
+        ]
         if not any(cells):
             raise PromptError(f"{place}: it has no {' or '.join(self.columns)} for the template.")
         return "".join(part.before + cell for part, cell in zip(self._parts, cells, strict=True))
@@ -78,7 +82,8 @@ class Template:
         for column in dict.fromkeys(self.columns):
             if gaps := [place for row, place in zip(rows, places, strict=True) if not text_in(row[column])]:
                 warnings.warn(
-                    f"{gaps[0]} has no {column}, so the template is left blank there. Rows like it: {len(gaps):,}.",
+                    f"{gaps[0]} has no {column}, so the template is left blank there. Rows like it: "
+                    f"{len(gaps):,}.",
                     stacklevel=3,
                 )
 

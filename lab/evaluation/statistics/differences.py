@@ -82,7 +82,9 @@ def _title(name: str, own: Collection[str]) -> str:
     return title[0].lower() + title[1:]
 
 
-def differences(samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: Sequence[str], own: Collection[str] = ()) -> Differences:
+def differences(
+    samples: pd.DataFrame, pairs: Sequence[tuple[str, str]], names: Sequence[str], own: Collection[str] = ()
+) -> Differences:
     """Test each pair of chains on each named measure, over the prompts that both have."""
     by_chain = dict(list(samples.groupby("chain", sort=False)))
     prompts = {name: frozenset(texts["prompt_index"]) for name, texts in by_chain.items()}
