@@ -147,7 +147,9 @@ def _refuse_precious(target: Path) -> None:
         start = file.read(max(map(len, _PRECIOUS)))
         for signature, kind in _PRECIOUS.items():
             if start.startswith(signature):
-                raise LabError(f"{target} is {kind}, and writing there would replace it. Choose another name.")
+                raise LabError(
+                    f"{target} is {kind}, and writing there would replace it. Choose another name."
+                )
 
 
 def write_whole(path: FileName, data: bytes) -> None:

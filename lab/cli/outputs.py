@@ -43,7 +43,9 @@ class Outputs:
             self._tables.append((flags["export_texts"], True))
         choice = {name: flags[name] for name in ("kind", "x", "y") if flags[name] is not None}
         if flags["chart"]:
-            charts = [replace(charts[0], file=flags["chart"]) if len(charts) == 1 else ChartRequest(flags["chart"])]
+            charts = [
+                replace(charts[0], file=flags["chart"]) if len(charts) == 1 else ChartRequest(flags["chart"])
+            ]
         if choice and len(charts) != 1:
             raise click.UsageError(f"--{next(iter(choice))} needs --chart FILE.")
         self._charts = [replace(chart, **choice) for chart in charts]

@@ -131,11 +131,15 @@ def carry_out(
         if ready := study.ready_records():
             database.add(ready)
         tasks = remaining_tasks(study, database, study_id)
-        paused = progress.paused if isinstance(progress, Panel) and client is None and devices is None else None
+        paused = (
+            progress.paused if isinstance(progress, Panel) and client is None and devices is None else None
+        )
         with closing(Meter(f"Sampling {counted(len(tasks), 'text')}", bool(tasks) and progress)) as meter:
             if not (paused and (sampling := paused.take(tasks))):
                 tracker = SamplingProgress(tasks, model.context, progress, meter)
-                sampling = Sampling(tracker, _generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers))
+                sampling = Sampling(
+                    tracker, _generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)
+                )
             _store_as_finished(sampling, tasks, database, paused)
         scoring.score(database, study_id, study)
         if judge is not None and not sampling.tracker.stopped:
@@ -146,7 +150,9 @@ def carry_out(
     return result
 
 
-def _store_as_finished(sampling: Sampling, tasks: list[Task], database: Store, paused: PausedSampling | None) -> None:
+def _store_as_finished(
+    sampling: Sampling, tasks: list[Task], database: Store, paused: PausedSampling | None
+) -> None:
     """Until the work is done or stopped. Stopped work goes to `paused`, if there is one."""
     left = {task.key: task for task in tasks}
     with ExitStack() as cleanup:

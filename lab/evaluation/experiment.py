@@ -31,7 +31,18 @@ _EVALUATE_KEYS = (
     *("stop", "validate", "constrain"),
 )
 _FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", "chart", *_EVALUATE_KEYS)
-_PATH_KEYS = ("model", "judge", "source", "store", "prompts", "file", "cut", "shots_from", "validate", "chart")
+_PATH_KEYS = (
+    "model",
+    "judge",
+    "source",
+    "store",
+    "prompts",
+    "file",
+    "cut",
+    "shots_from",
+    "validate",
+    "chart",
+)
 _BACKSLASHES = (
     "Inside double quotes, a backslash starts an escape such as \\n. Write a Windows path with forward "
     "slashes, or put it in single quotes, as you would a regex."
@@ -51,7 +62,9 @@ def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
     return result
 
 
-def read_experiment(path: str | os.PathLike[str], prompt_options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def read_experiment(
+    path: str | os.PathLike[str], prompt_options: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     """A TOML file as the arguments of `evaluate`, with each model as the arguments of `load`.
 
     Relative paths in the file are resolved from its folder. `prompt_options` override its [prompts].

@@ -57,7 +57,9 @@ def find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
         for index, stage in enumerate(chain)
         for declared in stage.parameters
     ]
-    found = [(index, declared) for index, stage, declared in every if refers_to(name, index, stage, declared.name)]
+    found = [
+        (index, declared) for index, stage, declared in every if refers_to(name, index, stage, declared.name)
+    ]
     if len(found) == 1:
         return found[0]
     if found:

@@ -65,7 +65,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def bound_text(measure: Measure, value: float, low: float, high: float) -> str:
-    """Such as "≤ 30.8%" for a share of exactly 0 or 1, whose interval says only how few prompts there were."""
+    """Such as "≤ 30.8%" for a share of exactly 0 or 1, whose interval only reflects the number of prompts."""
     if not measure.format.endswith("%") or value not in (0, 1) or math.isnan(low):
         return ""
     return f"≤ {measure.show(high)}" if value == 0 else f"≥ {measure.show(low)}"

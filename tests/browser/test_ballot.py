@@ -69,7 +69,12 @@ def test_two_students_share_a_computer(page, result, tmp_path):
     assert BEST in {left for _, left, _ in first + second} & {right for _, _, right in first + second}
     table = result.ratings(tmp_path)
     assert table.index.tolist() == ["good", "fair", "poor"]
-    assert (table["wins"].sum(), table["losses"]["good"], table["ties"].sum(), table["raters"].min()) == (60, 0, 0, 2)
+    assert (table["wins"].sum(), table["losses"]["good"], table["ties"].sum(), table["raters"].min()) == (
+        60,
+        0,
+        0,
+        2,
+    )
     assert len(requests) == 2
 
 

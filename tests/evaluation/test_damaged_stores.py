@@ -13,7 +13,9 @@ PROMPTS = [{"prompt": "a", "continuation": "b c", "answer": "1"}, {"prompt": "b"
 
 def evaluate(store):
     chains = lab.sweep(lab.TopK(), k=[2, 5])
-    return lab.evaluate(ToyModel(), chains, PROMPTS, max_tokens=3, judge=ToyModel(), store=store, progress=False)
+    return lab.evaluate(
+        ToyModel(), chains, PROMPTS, max_tokens=3, judge=ToyModel(), store=store, progress=False
+    )
 
 
 @pytest.fixture(scope="module")

@@ -59,7 +59,9 @@ def test_an_experiment_file_draws_its_chart(toy, folder, monkeypatch):
     command("report study.db --chart again.svg --x t --y typicality")
     assert Path("again.svg").read_bytes() == Path("figure.svg").read_bytes()
 
-    Path("e.toml").write_text(EXPERIMENT + '[[chart]]\nfile = "a.svg"\ny = "accuracy"\n[[chart]]\nfile = "b.pdf"')
+    Path("e.toml").write_text(
+        EXPERIMENT + '[[chart]]\nfile = "a.svg"\ny = "accuracy"\n[[chart]]\nfile = "b.pdf"'
+    )
     monkeypatch.chdir(folder.parent)
     with pytest.warns(UserWarning, match=r"a\.svg was not written.*no measure accuracy"):
         assert len(lab.run_experiment(folder / "e.toml", model=toy, progress=False).samples) == 8
@@ -162,7 +164,9 @@ def test_a_folder_that_cannot_be_entered(toy, folder):
 
 @given(st.lists(st.text(';,\t\r\n "=+-@a', max_size=6), min_size=2, max_size=4))
 def test_a_cell_stays_text_wherever_a_spreadsheet_splits_the_file(cells):
-    written = pd.DataFrame([cells, cells[::-1]]).map(_escape_formulas).to_csv(index=False, lineterminator="\r\n")
+    written = (
+        pd.DataFrame([cells, cells[::-1]]).map(_escape_formulas).to_csv(index=False, lineterminator="\r\n")
+    )
     for separator in ",;\t":
         rows = csv.reader(io.StringIO(written, newline=""), delimiter=separator)
         assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@"))]

@@ -64,7 +64,9 @@ def test_a_stage_of_your_own_need_not_be_declared_to_load_its_columns(tmp_path):
 
 
 def test_a_prompts_column_keeps_its_name():
-    result = evaluate(lab.sweep(Temperature(), t=[1, 2]), pd.DataFrame({"prompt": ["a", "b"], "t": ["x", "y"]}))
+    result = evaluate(
+        lab.sweep(Temperature(), t=[1, 2]), pd.DataFrame({"prompt": ["a", "b"], "t": ["x", "y"]})
+    )
     assert (set(result.samples["t"]), set(result.samples["Temperature.t"])) == ({"x", "y"}, {1, 2})
     assert list(result.plot(x="t").data[-1].x) == [1, 2]
 
@@ -93,7 +95,9 @@ def test_a_curve_holds_everything_else_fixed():
 
 
 def test_chains_that_differ_in_a_grammar_or_a_model_are_on_different_curves():
-    chains = {f"{name} {t}": lab.Grammar(file=name) | Temperature(t) for name in ("json", "list") for t in (1, 2)}
+    chains = {
+        f"{name} {t}": lab.Grammar(file=name) | Temperature(t) for name in ("json", "list") for t in (1, 2)
+    }
     assert [list(curve.points) for curve in evaluate(chains).curves("t")] == [
         ["json 1", "json 2"],
         ["list 1", "list 2"],

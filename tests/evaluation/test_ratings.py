@@ -46,7 +46,11 @@ def test_the_page_is_the_same_whichever_chain_wrote_which_text(result, tmp_path)
     result.ballot(tmp_path / "one.html")
     shuffled.ballot(tmp_path / "other.html")
     assert (tmp_path / "one.html").read_bytes() == (tmp_path / "other.html").read_bytes()
-    assert {text["text"] for text in contents(tmp_path / "one.html")["prompts"][0]["texts"]} == {"aaa", "bb", "</script>"}
+    assert {text["text"] for text in contents(tmp_path / "one.html")["prompts"][0]["texts"]} == {
+        "aaa",
+        "bb",
+        "</script>",
+    }
 
 
 @pytest.mark.parametrize(
@@ -86,9 +90,16 @@ def test_a_class_is_read_from_its_folder(result, ballot, tmp_path):
 def test_a_rater_counts_once(result, ballot, tmp_path):
     pairs = every_pair(ballot)
     early = save_votes(tmp_path / "a.json", ballot, pairs[:3], lambda *_: "tie")
-    late = save_votes(tmp_path / "a (1).json", ballot, pairs, prefers_a, rater="a", saved="2026-01-01T11:00:00Z")
-    late.write_bytes(b"\xef\xbb\xbf" + json.dumps(json.loads(late.read_text()), indent=2).replace("\n", "\r\n").encode())
-    with pytest.warns(UserWarning, match="only one rater"), pytest.warns(UserWarning, match=r"Left out: a\.json"):
+    late = save_votes(
+        tmp_path / "a (1).json", ballot, pairs, prefers_a, rater="a", saved="2026-01-01T11:00:00Z"
+    )
+    late.write_bytes(
+        b"\xef\xbb\xbf" + json.dumps(json.loads(late.read_text()), indent=2).replace("\n", "\r\n").encode()
+    )
+    with (
+        pytest.warns(UserWarning, match="only one rater"),
+        pytest.warns(UserWarning, match=r"Left out: a\.json"),
+    ):
         table = result.ratings([late, early])
     assert (table["ties"].sum(), table["wins"].sum()) == (0, len(pairs))
 
@@ -123,7 +134,9 @@ def test_a_vote_cannot_be_repeated_nor_a_file_cut_short(result, ballot, tmp_path
 def rate_all(result, folder, **options):
     result.ballot(folder / "rate.html", **options)
     ballot = contents(folder / "rate.html")
-    return result.ratings([save_votes(folder / f"{n}.json", ballot, every_pair(ballot), prefers_a) for n in range(30)])
+    return result.ratings(
+        [save_votes(folder / f"{n}.json", ballot, every_pair(ballot), prefers_a) for n in range(30)]
+    )
 
 
 def test_chains_that_wrote_the_same_text_tie(tmp_path):
@@ -159,10 +172,14 @@ def simulated(random, raters, prompts, votes, spread):
     rater, prompt = np.repeat(np.arange(raters), votes), random.integers(prompts, size=raters * votes)
     first = random.integers(4, size=len(rater))
     second = (first + random.integers(1, 4, size=len(rater))) % 4
-    worth = TRUTH + random.normal(0, spread, (raters, 4))[rater] + random.normal(0, spread, (prompts, 4))[prompt]
+    worth = (
+        TRUTH + random.normal(0, spread, (raters, 4))[rater] + random.normal(0, spread, (prompts, 4))[prompt]
+    )
     lead = np.take_along_axis(worth, np.column_stack([first, second]), 1) @ [1, -1]
     score = (random.random(len(rater)) < expit(lead)).astype(float)
-    return Matches(first, second, score, np.ones(len(rater)), rater, np.unique(prompt, return_inverse=True)[1])
+    return Matches(
+        first, second, score, np.ones(len(rater)), rater, np.unique(prompt, return_inverse=True)[1]
+    )
 
 
 def likeliest(wins):

@@ -23,7 +23,9 @@ TEMPERATURES = [0.5, 1, 3]
 
 
 def evaluate(chains, prompts=PROMPTS, max_tokens=8, model=None, **settings):
-    return lab.evaluate(model or ToyModel(), chains, prompts, max_tokens=max_tokens, progress=False, **settings)
+    return lab.evaluate(
+        model or ToyModel(), chains, prompts, max_tokens=max_tokens, progress=False, **settings
+    )
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +96,11 @@ def test_a_chain_keeps_its_colour_and_name():
     assert colours_by_name(result, "tradeoff") == colours_by_name(result, "position") == colours
     for kind in ("tuning", "sweep"):
         families = colours_by_name(result, kind)
-        assert families == {"zed": colours["zed"], "Temperature": colours["cool"], "nucleus": colours["nucleus"]}
+        assert families == {
+            "zed": colours["zed"],
+            "Temperature": colours["cool"],
+            "nucleus": colours["nucleus"],
+        }
     longer = evaluate(chains | {"added": Greedy()})
     assert colours_by_name(longer, "position").items() >= colours.items()
 
@@ -102,7 +108,9 @@ def test_a_chain_keeps_its_colour_and_name():
 def test_so_does_a_sweep(swept):
     by_chain, by_sweep = colours_by_name(swept, "intervals"), colours_by_name(swept, "sweep")
     assert colours_by_name(swept, "position") == by_chain
-    assert colours_by_name(swept, "tradeoff") == colours_by_name(swept, "tuning") | {"human": "#777"} == by_sweep
+    assert (
+        colours_by_name(swept, "tradeoff") == colours_by_name(swept, "tuning") | {"human": "#777"} == by_sweep
+    )
     assert {by_chain[name] for name in lab.sweep(Temperature(), t=TEMPERATURES)} == {by_sweep["Temperature"]}
 
 
@@ -122,7 +130,9 @@ def test_a_bound_does_not_look_like_a_measurement():
 
 
 def test_a_few_long_human_texts_stretch_neither_axis():
-    prompts = pd.DataFrame({"prompt": PROMPTS, "continuation": [" a b c" * 30, " x y 0" * 30, *[" a b c"] * 10]})
+    prompts = pd.DataFrame(
+        {"prompt": PROMPTS, "continuation": [" a b c" * 30, " x y 0" * 30, *[" a b c"] * 10]}
+    )
     result = evaluate({"short": lab.Grammar(regex="[a-c]{6}")}, prompts, 190, ToyModel(end_logit=0))
     chart = result.plot("position")
     assert max(max(trace.x) for trace in chart.data) <= 7
@@ -149,7 +159,9 @@ def test_an_image_puts_each_point_where_the_numbers_say(swept, tmp_path):
     lab.save_chart(chart, tmp_path / "chart.svg")
     paths = ElementTree.parse(tmp_path / "chart.svg").iterfind(".//{*}g[@id]/{*}path[@clip-path]")
     line = named_traces(chart)["Temperature"]
-    (drawn,) = (path for path in paths if re.search(f"fill: none; stroke: {line.line.color}", path.get("style")))
+    (drawn,) = (
+        path for path in paths if re.search(f"fill: none; stroke: {line.line.color}", path.get("style"))
+    )
     across, down = np.array(re.findall(r"[ML] (\S+) (\S+)", drawn.get("d")), float).T
     assert (np.corrcoef(across, line.x)[0, 1], np.corrcoef(down, line.y)[0, 1]) == pytest.approx((1, -1))
 
@@ -161,7 +173,9 @@ def test_each_format(swept, tmp_path):
     pdf = (tmp_path / "a.pdf").read_bytes()
     assert (pdf[:5], b"/Type3" in pdf, b"/FontFile2" in pdf) == (b"%PDF-", False, True)
     assert pdf == (tmp_path / "b.PDF").read_bytes()
-    assert Image.open(io.BytesIO((tmp_path / "a.png").read_bytes())).size == pytest.approx((1200, 900), rel=0.2)
+    assert Image.open(io.BytesIO((tmp_path / "a.png").read_bytes())).size == pytest.approx(
+        (1200, 900), rel=0.2
+    )
     assert "Plotly.newPlot" in (tmp_path / "a.html").read_text("utf-8")
     for given, name, message in [
         (chart, "a.jpg", r"must end in \.pdf"),

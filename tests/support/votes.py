@@ -22,5 +22,7 @@ def save_votes(path, ballot, pairs, choose, **changes):
     ]
     texts = {prompt["index"]: [text["id"] for text in prompt["texts"]] for prompt, _, _ in pairs}
     head = {"format": "sampling-lab votes", "version": 1, "ballot": ballot["id"], "rater": path.stem}
-    path.write_text(json.dumps(head | {"saved": "2026-01-01T10:00:00Z", "votes": votes, "texts": texts} | changes))
+    path.write_text(
+        json.dumps(head | {"saved": "2026-01-01T10:00:00Z", "votes": votes, "texts": texts} | changes)
+    )
     return path

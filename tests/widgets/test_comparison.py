@@ -43,7 +43,9 @@ def watched():
 @pytest.fixture
 def comparison(watched, no_thread):
     chains = {"greedy": "Greedy", "nucleus": "TopP(0.9)"}
-    watched.comparison = lab.Comparison(lab.Workbench(watched, "a"), chains, PROMPTS, max_tokens=10, parallel=8)
+    watched.comparison = lab.Comparison(
+        lab.Workbench(watched, "a"), chains, PROMPTS, max_tokens=10, parallel=8
+    )
     watched.decodes = 0
     yield watched.comparison
     watched.comparison.close()
@@ -65,7 +67,9 @@ def test_after_stop_no_token_is_made_again(comparison, watched, stops, monkeypat
     comparison.observe(lambda change: shown.append(change.new["done"]), "_status")
     for watched.stop_after in [*stops, None]:
         send(comparison, "run")
-    whole = lab.evaluate(plain := ToyModel(), comparison.chains, PROMPTS, max_tokens=10, parallel=8, progress=False)
+    whole = lab.evaluate(
+        plain := ToyModel(), comparison.chains, PROMPTS, max_tokens=10, parallel=8, progress=False
+    )
     assert comparison.result.samples["tokens"].equals(whole.samples["tokens"])
     assert (watched.decodes, shown) == (plain.decodes, sorted(shown))
     assert (comparison._status["stopped"], comparison._outdated, watched.open_batches) == (False, "", 0)
@@ -74,7 +78,9 @@ def test_after_stop_no_token_is_made_again(comparison, watched, stops, monkeypat
 def test_stop_says_what_is_finished(comparison, watched):
     watched.stop_after = 85
     send(comparison, "run")
-    assert comparison._status["note"].startswith("Stopped at 77%, with 8 of 12 texts finished (greedy: 4, nucleus: 4)")
+    assert comparison._status["note"].startswith(
+        "Stopped at 77%, with 8 of 12 texts finished (greedy: 4, nucleus: 4)"
+    )
 
 
 def test_a_stopped_batch_is_not_used_for_other_settings(comparison, watched):
@@ -83,13 +89,20 @@ def test_a_stopped_batch_is_not_used_for_other_settings(comparison, watched):
     edit(comparison, "TopK(3)")
     send(comparison, "run")
     whole = lab.evaluate(ToyModel(), comparison.chains, PROMPTS, max_tokens=10, progress=False)
-    assert (comparison.result.samples["tokens"].equals(whole.samples["tokens"]), watched.open_batches) == (True, 0)
+    assert (comparison.result.samples["tokens"].equals(whole.samples["tokens"]), watched.open_batches) == (
+        True,
+        0,
+    )
 
 
 @pytest.mark.parametrize(
     ("event", "cure", "message"),
     [
-        ({"action": "edit", "index": 1, "name": "n", "text": "TopP(1.5)"}, {"text": "TopP(0.5)"}, "Chain 2: TopP"),
+        (
+            {"action": "edit", "index": 1, "name": "n", "text": "TopP(1.5)"},
+            {"text": "TopP(0.5)"},
+            "Chain 2: TopP",
+        ),
         ({"action": "max_tokens", "value": "0"}, {"value": "2"}, "Tokens must be"),
         ({"action": "samples", "value": "1.5"}, {"value": "2"}, "Samples must be"),
     ],
@@ -114,7 +127,10 @@ def test_a_wrong_chain_stays_in_its_row_and_goes_with_it(comparison):
 
 def test_a_stage_that_is_declared_again_runs_its_new_code(comparison):
     def declare(token):
-        exec(f"@lab.stage\ndef only(candidates): return candidates.ids == {token}", {"lab": lab, "__name__": "cell"})
+        exec(
+            f"@lab.stage\ndef only(candidates): return candidates.ids == {token}",
+            {"lab": lab, "__name__": "cell"},
+        )
 
     edit(comparison, "only")
     assert "There is no stage" in errors(comparison)
@@ -149,7 +165,11 @@ def test_a_runs_warning_outlasts_a_look_at_its_texts(comparison):
 
 def test_export_gives_the_results_on_show(comparison, monkeypatch):
     sent = []
-    monkeypatch.setattr(comparison, "send", lambda message, buffers=(): sent.extend((message["download"], one) for one in buffers))
+    monkeypatch.setattr(
+        comparison,
+        "send",
+        lambda message, buffers=(): sent.extend((message["download"], one) for one in buffers),
+    )
     edit(comparison, "TopK(2)", name="mine")
     send(comparison, "run")
     send(comparison, "chart", kind="position")
@@ -157,7 +177,10 @@ def test_export_gives_the_results_on_show(comparison, monkeypatch):
         send(comparison, "export", what=what, name=name)
     assert [name for name, _ in sent] == ["mine.csv", "a.svg"]
     assert pd.read_csv(io.BytesIO(sent[0][1]))["chain"].tolist() == ["greedy", "mine"]
-    assert (b"Cross-entropy by position" in sent[1][1], "must end in .csv" in errors(comparison)) == (True, True)
+    assert (b"Cross-entropy by position" in sent[1][1], "must end in .csv" in errors(comparison)) == (
+        True,
+        True,
+    )
 
 
 def test_a_file_of_prompts_can_be_chosen(comparison):
@@ -170,4 +193,7 @@ def test_a_file_of_prompts_can_be_chosen(comparison):
     assert errors(comparison).startswith("bad.csv is not UTF-8")
     upload("mine.csv", b"id;prompt\n1;\xc3", b"\xa9\n2;b\n")
     send(comparison, "run")
-    assert (comparison._form["prompts"], list(comparison.result.samples["prompt"].unique())) == ("mine.csv", ["é", "b"])
+    assert (comparison._form["prompts"], list(comparison.result.samples["prompt"].unique())) == (
+        "mine.csv",
+        ["é", "b"],
+    )

@@ -75,7 +75,7 @@ class Parameters:
 
     @classmethod
     def combined(cls, parts: Mapping[str, "Parameters"]) -> "Parameters":
-        """With a prefix before each part's names. Chains of two parts never count as having the same stages."""
+        """With a prefix before each part's names. Chains of two parts are never of one family."""
         values: dict[str, Values] = {}
         first = 0
         for prefix, part in parts.items():
@@ -109,7 +109,7 @@ class Parameters:
         return {keys: Counter({key: n for key, n in each.items() if n > 1}) for keys, each in counts.items()}
 
     def varying(self, chain: str) -> Counter[Key]:
-        """Those that differ between this chain and others of the same stages, with their numbers of values."""
+        """Those that vary among the chains with the same stages as this one, and how many values each has."""
         return self._varying[tuple(self.values[chain])]
 
     @cached_property
@@ -153,10 +153,14 @@ class Parameters:
         found = [self.called(chain, name) for chain in self.values]
         if keys := next((keys for keys in found if len(keys) > 1), None):
             options = " or ".join(f"'{key.index_in_chain}.{key.name}' ({key.owner})" for key in keys)
-            raise ParameterError(f"Several stages have {name}. Name one, by its class or its index: {options}.")
+            raise ParameterError(
+                f"Several stages have {name}. Name one, by its class or its index: {options}."
+            )
         if not any(found):
             columns = list(self.table())
-            varied = f"Those that vary are: {', '.join(columns)}." if columns else "None varies: use lab.sweep."
+            varied = (
+                f"Those that vary are: {', '.join(columns)}." if columns else "None varies: use lab.sweep."
+            )
             raise ParameterError(
                 f"No chain has a parameter {name}.{did_you_mean(str(name), [*columns, *others])} {varied}"
             )

@@ -57,11 +57,18 @@ class ChartRequest:
 def input_files(settings: Mapping[str, Any]) -> list[files.FileName]:
     """The files that an evaluation with these arguments reads or adds to."""
     prompts = settings.get("prompts")
-    named = [settings.get("store"), settings.get("validate"), prompts, *getattr(prompts, "attrs", {}).get("files", ())]
+    named = [
+        settings.get("store"),
+        settings.get("validate"),
+        prompts,
+        *getattr(prompts, "attrs", {}).get("files", ()),
+    ]
     return [one for one in named if isinstance(one, str | os.PathLike)]
 
 
-def check_charts(charts: Sequence[ChartRequest], settings: Mapping[str, Any], *inputs: files.FileName) -> None:
+def check_charts(
+    charts: Sequence[ChartRequest], settings: Mapping[str, Any], *inputs: files.FileName
+) -> None:
     """Refuse a chart that can't be written, or that no evaluation with these arguments could show."""
     check_distinct(chart.file for chart in charts)
     for chart in charts:

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 _MATCH_COLUMNS = ["first", "second", "score", "weight", "rater", "prompt", "was_shown"]
 
 
-def ratings(result: "Result", votes: files.FileName | Iterable[files.FileName], baseline: str | None) -> pd.DataFrame:
+def ratings(
+    result: "Result", votes: files.FileName | Iterable[files.FileName], baseline: str | None
+) -> pd.DataFrame:
     entries, raters = entries_by_prompt(result), read_votes(votes)
     for rater in raters:
         _check_texts(rater, entries)
@@ -39,7 +41,8 @@ def ratings(result: "Result", votes: files.FileName | Iterable[files.FileName], 
     chains = [chain for chain in result.samples["chain"].unique() if chain in met]
     if baseline is not None and baseline not in chains:
         raise ParameterError(
-            f"No chain {baseline!r} was rated.{did_you_mean(str(baseline), chains)} Those rated: {', '.join(chains)}."
+            f"No chain {baseline!r} was rated.{did_you_mean(str(baseline), chains)} Those rated: "
+            f"{', '.join(chains)}."
         )
     numbers = {chain: number for number, chain in enumerate(chains)}
     matches = Matches(
@@ -52,10 +55,13 @@ def ratings(result: "Result", votes: files.FileName | Iterable[files.FileName], 
     _check_connected(matches, chains)
     for unit in ("rater", "prompt"):
         if table[unit].nunique() == 1:
-            warnings.warn(f"There is only one {unit}, so the intervals say nothing of other {unit}s.", stacklevel=3)
+            warnings.warn(
+                f"There is only one {unit}, so the intervals say nothing of other {unit}s.", stacklevel=3
+            )
     values, margins = strengths(matches, len(chains), None if baseline is None else numbers[baseline])
     found = pd.DataFrame(
-        {"strength": values, "low": values - margins, "high": values + margins}, pd.Index(chains, name="chain")
+        {"strength": values, "low": values - margins, "high": values + margins},
+        pd.Index(chains, name="chain"),
     )
     return found.join(_counts(table)).sort_values("strength", ascending=False, kind="stable")
 
@@ -72,11 +78,15 @@ def _check_texts(rater: RaterFile, entries: Mapping[int, Entries]) -> None:
 def _chains_on_ballot(raters: Sequence[RaterFile], entries: Mapping[int, Entries]) -> set[str]:
     """A chain that was left off may have written some of the same texts, but not all of them."""
     offered = {prompt: ids for rater in raters for prompt, ids in rater.offered.items()}
-    texts = [(chain, text in ids) for prompt, ids in offered.items() for chain, text in entries[prompt].ids.items()]
+    texts = [
+        (chain, text in ids) for prompt, ids in offered.items() for chain, text in entries[prompt].ids.items()
+    ]
     return {chain for chain, _ in texts} - {chain for chain, is_offered in texts if not is_offered}
 
 
-def _matches(rater: RaterFile, entries: Mapping[int, Entries], on_ballot: set[str]) -> Iterator[tuple[object, ...]]:
+def _matches(
+    rater: RaterFile, entries: Mapping[int, Entries], on_ballot: set[str]
+) -> Iterator[tuple[object, ...]]:
     """A vote counts for every chain that wrote one of its two texts.
 
     Two chains that wrote the same text are never shown together, and leaving that out would exaggerate
@@ -98,7 +108,9 @@ def _matches(rater: RaterFile, entries: Mapping[int, Entries], on_ballot: set[st
 def _check_connected(matches: Matches, chains: Sequence[str]) -> None:
     from scipy.sparse.csgraph import connected_components
 
-    groups = connected_components(matches.wins(len(chains), np.zeros_like(matches.first))[0], directed=False)[1]
+    groups = connected_components(matches.wins(len(chains), np.zeros_like(matches.first))[0], directed=False)[
+        1
+    ]
     if groups.max():
         raise StoreError(
             f"No votes link {chains[0]} with {chains[groups.argmax()]}, even through other chains, so their "

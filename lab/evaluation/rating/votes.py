@@ -77,7 +77,9 @@ def _read(path: Path) -> RaterFile:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise StoreError(f"{path} is not a file of votes. A ballot's button Save my votes writes one.")
     if (version := document.get("version")) != VERSION:
-        raise StoreError(f"{path} holds votes of version {shorten(repr(version))}. Upgrade Sampling Lab to read it.")
+        raise StoreError(
+            f"{path} holds votes of version {shorten(repr(version))}. Upgrade Sampling Lab to read it."
+        )
     try:
         return _parsed(path, document)
     except LabError as error:
@@ -86,7 +88,13 @@ def _read(path: Path) -> RaterFile:
 
 def _parsed(path: Path, document: Mapping[str, Any]) -> RaterFile:
     match document:
-        case {"ballot": str(ballot), "rater": str(rater), "saved": str(saved), "votes": list(rows), "texts": dict(texts)}:
+        case {
+            "ballot": str(ballot),
+            "rater": str(rater),
+            "saved": str(saved),
+            "votes": list(rows),
+            "texts": dict(texts),
+        }:
             offered = dict(map(_offered, texts.items()))
             votes = [_vote(number, row, offered) for number, row in enumerate(rows, 1)]
         case _:
@@ -98,7 +106,12 @@ def _parsed(path: Path, document: Mapping[str, Any]) -> RaterFile:
 
 def _offered(item: tuple[str, Any]) -> tuple[int, frozenset[str]]:
     prompt, ids = item
-    if prompt.isdecimal() and len(prompt) < 10 and isinstance(ids, list) and all(isinstance(one, str) for one in ids):
+    if (
+        prompt.isdecimal()
+        and len(prompt) < 10
+        and isinstance(ids, list)
+        and all(isinstance(one, str) for one in ids)
+    ):
         return int(prompt), frozenset(ids)
     raise LabError(f"the texts of prompt {shorten(prompt)} can't be read")
 

@@ -21,7 +21,9 @@ _SETTINGS: Fields = {
 _CHAIN: Fields = {**dict.fromkeys(["text", "label", "family", "digest"], str), "constrained": bool}
 _PROMPT: Fields = {"text": str, "tokens": list, "answer": object}
 _FIGURES: Fields = {
-    **dict.fromkeys(["perplexity", "cross_entropy", "typicality", "signed_typicality", "kept", "loops"], _NUMBER),
+    **dict.fromkeys(
+        ["perplexity", "cross_entropy", "typicality", "signed_typicality", "kept", "loops"], _NUMBER
+    ),
     **dict.fromkeys(["repetition", *(f"repetition_{n}" for n in (1, 2, 3, 6)), "seconds_per_token"], _NUMBER),
     **{"length": int, "stop_reason": _TEXT, "error": _TEXT, "device": str, "parallel": int},
 }
@@ -64,7 +66,9 @@ def checked_description(stored: str) -> dict[str, Any]:
     parameters = [row for rows in description.get("parameters", {}).values() for row in rows]
     kinds = {tuple(map(type, row[:-1])) for row in parameters}
     _require(kinds <= {(int, str, int, str)}, "the chains' parameters")
-    _require(description.get("parameters", {}).keys() <= description["chains"].keys(), "the chains' parameters")
+    _require(
+        description.get("parameters", {}).keys() <= description["chains"].keys(), "the chains' parameters"
+    )
     return description
 
 
@@ -78,18 +82,25 @@ def check_rows(
         is_placed = prompt in range(settings["prompts"]) and sample in range(settings["samples"])
         _require(is_named and is_placed and isinstance(seed, int | NoneType), "a study's list of texts")
         measured = {} if figures is None else json.loads(figures)
-        _require(all(isinstance(measured.get(name), _NUMBER) for name in settings["metrics"]), "a text's metrics")
+        _require(
+            all(isinstance(measured.get(name), _NUMBER) for name in settings["metrics"]), "a text's metrics"
+        )
     for _, text, stored_tokens, surprise, stored_figures in texts:
         tokens, figures = json.loads(stored_tokens), json.loads(stored_figures)
         _require(isinstance(text, str) and _fits(figures, _FIGURES), "a text's figures")
         _require(isinstance(tokens, list) and set(map(type, tokens)) <= {int}, "a text's tokens")
-        _require(isinstance(surprise, bytes) and len(surprise) / 4 == len(tokens) == figures["length"], "a text's tokens")
+        _require(
+            isinstance(surprise, bytes) and len(surprise) / 4 == len(tokens) == figures["length"],
+            "a text's tokens",
+        )
     for *_, figures in scores:
         _require(any(_fits(json.loads(figures), fields) for fields in _SCORES), "a text's scores")
 
 
 def _fits(value: Any, fields: Fields) -> bool:
-    return isinstance(value, dict) and all(name in value and isinstance(value[name], kind) for name, kind in fields.items())
+    return isinstance(value, dict) and all(
+        name in value and isinstance(value[name], kind) for name, kind in fields.items()
+    )
 
 
 def _require(is_whole: bool, part: str) -> None:

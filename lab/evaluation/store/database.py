@@ -134,7 +134,9 @@ class Store:
         planned = "FROM plan WHERE study = ?"
         columns = "chain, prompt, sample, seed, key, figures"
         with damage.reported(self._path):
-            ((digest, description),) = self._read("SELECT digest, description FROM studies WHERE id = ?", study)
+            ((digest, description),) = self._read(
+                "SELECT digest, description FROM studies WHERE id = ?", study
+            )
             described = damage.checked_description(description)
             plan = list(self._read(f"SELECT {columns} {planned} ORDER BY row", study))
             texts = list(self._read(f"SELECT * FROM texts WHERE key IN (SELECT key {planned})", study))

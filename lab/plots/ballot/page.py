@@ -46,7 +46,7 @@ def _chosen(result: "Result", chains: Sequence[str] | None) -> set[str]:
             )
     if not 2 <= len(set(chosen)) <= MAX_CHAINS:
         raise ParameterError(
-            f"A ballot compares from 2 to {MAX_CHAINS} chains, not {len(set(chosen)):,}. Name them with chains=."
+            f"A ballot compares from 2 to {MAX_CHAINS} chains, not {len(set(chosen)):,}. Give chains=."
         )
     return set(chosen)
 

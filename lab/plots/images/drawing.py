@@ -42,7 +42,9 @@ def image(chart: Chart, kind: str) -> bytes:
         matplotlib.rcParams.update(_STYLE)
         file = io.BytesIO()
         figure = _Drawing(chart).figure
-        figure.savefig(file, format=kind, dpi=_PNG_DOTS_PER_INCH, bbox_inches="tight", metadata=_UNDATED[kind])
+        figure.savefig(
+            file, format=kind, dpi=_PNG_DOTS_PER_INCH, bbox_inches="tight", metadata=_UNDATED[kind]
+        )
     return file.getvalue()
 
 
@@ -128,7 +130,9 @@ class _Drawing:
         look = {"transform": self._transform(shape), "zorder": 0 if shape.get("layer") == "below" else 2}
         drawn: Artist
         if shape["type"] == "line":
-            drawn = Line2D([left, right], [bottom, top], **look, **vocabulary.line_style(shape.get("line", {}), INK))
+            drawn = Line2D(
+                [left, right], [bottom, top], **look, **vocabulary.line_style(shape.get("line", {}), INK)
+            )
         else:
             fill = {"facecolor": colour(shape.get("fillcolor", "none")), "alpha": shape.get("opacity")}
             drawn = Rectangle((left, bottom), right - left, top - bottom, linewidth=0, **look, **fill)
@@ -152,7 +156,9 @@ class _Drawing:
             axis.set_major_locator(ticker.FixedLocator(settings["tickvals"]))
         elif not is_log:
             bins = "auto" if name == "y" else max(int(axes.bbox.width / 80), 2)
-            axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer="d" in number_format))
+            axis.set_major_locator(
+                ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer="d" in number_format)
+            )
         if "ticktext" in settings:
             axis.set_major_formatter(ticker.FixedFormatter([text(one) for one in settings["ticktext"]]))
         elif settings.get("exponentformat") == "power":
@@ -194,7 +200,9 @@ class _Drawing:
         else:
             words["xytext"] = tuple(note.get(f"{name}shift", 0) * POINTS_PER_PIXEL for name in "xy")
             words["textcoords"] = "offset points"
-        drawn = axes.annotate(text(note["text"]), (note["x"], note["y"]), xycoords=transform, annotation_clip=False, **words)
+        drawn = axes.annotate(
+            text(note["text"]), (note["x"], note["y"]), xycoords=transform, annotation_clip=False, **words
+        )
         drawn.set_zorder(4)
 
     def _draw_title_and_legend(self) -> None:
@@ -205,7 +213,12 @@ class _Drawing:
             return
         legend, count = self._layout.get("legend", {}), len(self._entries)
         if legend.get("orientation") == "h":
-            place: Settings = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": count, "borderaxespad": 0}
+            place: Settings = {
+                "loc": "lower left",
+                "bbox_to_anchor": (0, 1),
+                "ncols": count,
+                "borderaxespad": 0,
+            }
         else:
             place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "ncols": -(-count // _LEGEND_ROWS)}
         handles, labels = zip(*self._entries, strict=True)

@@ -19,7 +19,9 @@ def save_chart(chart: Any, path: str | os.PathLike[str]) -> None:
     The chart's `layout.width` and `layout.height` set an image's size, at 100 pixels to the inch.
     """
     if not isinstance(chart, Figure):
-        raise ParameterError(f"Give a chart, such as result.plot(), and then a path; got {shorten(repr(chart))}.")
+        raise ParameterError(
+            f"Give a chart, such as result.plot(), and then a path; got {shorten(repr(chart))}."
+        )
     target = files.checked_output(path, SUFFIXES)
     files.write_whole(target, chart_file(chart, target.suffix))
 

@@ -20,7 +20,9 @@ def scatter(axes: Axes, trace: Trace, usual_colour: str) -> Artist:
     x, y = _coordinates(trace)
     mode, opacity = trace.get("mode", "lines+markers"), trace.get("opacity")
     marker = trace.get("marker", {})
-    ink = marker.get("color", marker.get("line", {}).get("color", trace.get("line", {}).get("color", usual_colour)))
+    ink = marker.get(
+        "color", marker.get("line", {}).get("color", trace.get("line", {}).get("color", usual_colour))
+    )
     line = vocabulary.line_style(trace.get("line", {}), ink if isinstance(ink, str) else usual_colour)
     entry = Line2D([], [], **line | ({} if "lines" in mode else {"linestyle": "none"}))
     if trace.get("fill") == "toself":
@@ -37,7 +39,9 @@ def scatter(axes: Axes, trace: Trace, usual_colour: str) -> Artist:
             style = vocabulary.marker_style(symbol, marker.get("size", 6), colour(shade))
             chosen = [one == (symbol, shade) for one in styles]
             clipped = trace.get("cliponaxis", True)
-            axes.plot(x[chosen], y[chosen], linestyle="none", alpha=opacity, clip_on=clipped, zorder=3, **style)
+            axes.plot(
+                x[chosen], y[chosen], linestyle="none", alpha=opacity, clip_on=clipped, zorder=3, **style
+            )
             entry.set(**style)
     if "text" in mode:
         for words, across, up in zip(_each(trace.get("text", ""), len(x)), x, y, strict=False):

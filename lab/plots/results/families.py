@@ -16,9 +16,14 @@ if TYPE_CHECKING:
 
 def tradeoff(result: "Result", names: Names = None) -> Chart:
     """Quality against diversity, with a curve for each sweep. `names` gives those two measures in order."""
-    usual = next(name for name in ("accuracy", "judge_perplexity", "cross_entropy") if name in result.measures)
+    usual = next(
+        name for name in ("accuracy", "judge_perplexity", "cross_entropy") if name in result.measures
+    )
     chosen = result.checked_measures(names, [usual])
-    quality, diversity = result.measure(chosen[0]), result.measure(chosen[1] if len(chosen) > 1 else "self_bleu")
+    quality, diversity = (
+        result.measure(chosen[0]),
+        result.measure(chosen[1] if len(chosen) > 1 else "self_bleu"),
+    )
     xs, ys, styles = marks.points(result, diversity), marks.points(result, quality), Styles(result)
 
     def in_order(chains: Iterable[str]) -> list[str]:
@@ -78,5 +83,7 @@ def tuning(result: "Result", names: Names = None) -> Chart:
     xaxis = {"title": {"text": "settings tried"}, "tickformat": ",d", "dtick": step}
     return {
         "data": data,
-        "layout": marks.frame("The best to expect from N settings", xaxis=xaxis, yaxis=marks.titled_axis(measure)),
+        "layout": marks.frame(
+            "The best to expect from N settings", xaxis=xaxis, yaxis=marks.titled_axis(measure)
+        ),
     }

@@ -36,7 +36,9 @@ def by_position(result: "Result", _: Names = None) -> Chart:
     note = _ENDS_NOTE if len(shown) < len(table) else ""
     return {
         "data": data,
-        "layout": marks.frame("Cross-entropy by position", note, xaxis={"title": {"text": "position"}}, yaxis=yaxis),
+        "layout": marks.frame(
+            "Cross-entropy by position", note, xaxis={"title": {"text": "position"}}, yaxis=yaxis
+        ),
     }
 
 

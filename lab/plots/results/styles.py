@@ -46,7 +46,9 @@ class Styles:
         names = {chain: plain(name) for chain, name in short_names(rows).items()}
         chains = [chain for chain in rows if chain not in result.humans]
         too_many = len(chains) > len(COLOURS)
-        sweeps = [curve for curve in result.curves() if curve.is_sweep or (too_many and len(curve.points) > 1)]
+        sweeps = [
+            curve for curve in result.curves() if curve.is_sweep or (too_many and len(curve.points) > 1)
+        ]
         if len(sweeps) < 2 and not too_many:
             sweeps = []
         sweep_of = {chain: curve for curve in sweeps for chain in curve.points}
@@ -64,7 +66,9 @@ class Styles:
             style = _style(name, number)
             self.series.append(Series(style, members))
             for place, member in enumerate(members):
-                self.of[member] = Style(names[member], style.colour, style.symbol, DASHES[place % len(DASHES)])
+                self.of[member] = Style(
+                    names[member], style.colour, style.symbol, DASHES[place % len(DASHES)]
+                )
         for place, human in enumerate(result.humans):
             self.of[human] = Style(names[human], NEUTRAL, "star", DASHES[place % len(DASHES)])
             self.series.append(Series(self.of[human], [human]))

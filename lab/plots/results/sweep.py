@@ -30,7 +30,9 @@ def sweep(result: "Result", names: Names = None, x: str | None = None) -> Chart:
     curves = [*result.curves(x), *(Curve(human, {human: None}, None) for human in result.humans)]
     styles = Styles(result).of_lines((curve.name, list(curve.points)) for curve in curves)
     places, xaxis = _scale([value for curve in curves if curve.along for value in curve.points.values()], x)
-    found = {chain: point for chain, point in marks.points(result, measure).items() if not math.isnan(point.value)}
+    found = {
+        chain: point for chain, point in marks.points(result, measure).items() if not math.isnan(point.value)
+    }
     bands, lines = [], []
     for curve, style in zip(curves, styles, strict=True):
         chains = [chain for chain in curve.points if chain in found]
@@ -100,7 +102,9 @@ def _scale(values: Sequence[Value], x: str) -> tuple[Mapping[Value, float], dict
         axis["type"] = "log"
     spots = sorted(map(math.log, numbers) if is_log else numbers)
     gaps = [after - before for before, after in pairwise(spots)]
-    if all(gap * _MOST_TICKS * 1.5 >= spots[-1] - spots[0] for gap in gaps):  # a tick at each, if there is room
+    if all(
+        gap * _MOST_TICKS * 1.5 >= spots[-1] - spots[0] for gap in gaps
+    ):  # a tick at each, if there is room
         axis |= {"tickvals": sorted(numbers), "ticktext": [f"{one:.12g}" for one in sorted(numbers)]}
     return {value: value for value in numbers}, axis
 

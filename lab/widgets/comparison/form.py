@@ -18,7 +18,7 @@ _SIZE_TITLES = {"max_tokens": "Tokens", "samples": "Samples"}
 
 
 class Refused(NamedTuple):
-    """What was typed in a field and can't be used. It stays there, and nothing runs, until it is put right."""
+    """What was typed in a field and can't be used. Nothing runs until it is put right."""
 
     text: str
     reason: str
@@ -111,7 +111,9 @@ class Form:
     def _set_size(self, size: str, text: str) -> None:
         self._refused_sizes.pop(size, None)
         try:
-            self.sizes[size] = whole_number(_SIZE_TITLES[size], parse_value(text or "0", "Type a whole number."), 1)
+            self.sizes[size] = whole_number(
+                _SIZE_TITLES[size], parse_value(text or "0", "Type a whole number."), 1
+            )
         except LabError as error:
             self._refused_sizes[size] = Refused(text, str(error))
 
@@ -120,7 +122,9 @@ class Form:
             return {"text": refused.text if refused else text, "invalid": refused is not None}
 
         return {
-            "chains": [{"name": row.name} | field(chain_text.as_text(row.chain), row.refused) for row in self.rows],
+            "chains": [
+                {"name": row.name} | field(chain_text.as_text(row.chain), row.refused) for row in self.rows
+            ],
             "sets": list(self._prompt_sets),
             "prompts": self._chosen_set,
             **{size: field(str(value), self._refused_sizes.get(size)) for size, value in self.sizes.items()},

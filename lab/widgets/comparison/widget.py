@@ -171,7 +171,9 @@ class Comparison(ScheduledWidget):
         self._status = {"running": True, "done": self._status["done"] if goes_on else 0}
         self._schedule(lambda: self._evaluate(chains, prompts, settings, asked))
 
-    def _evaluate(self, chains: dict[str, Chain], prompts: PromptSet, settings: dict[str, Any], asked: object) -> None:
+    def _evaluate(
+        self, chains: dict[str, Chain], prompts: PromptSet, settings: dict[str, Any], asked: object
+    ) -> None:
         ending: dict[str, Any] = {"stopped": False}
         with self._messages.shown_at("run"):
             with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
@@ -236,8 +238,8 @@ class Comparison(ScheduledWidget):
 
 def _stop_note(result: Result, done: float) -> str:
     """What a stopped evaluation has finished."""
-    settings, counts = result.settings, result.samples["chain"].value_counts()
-    note = f"Stopped at {done:.0%}, with {len(result.samples):,} of {counted(settings['planned'], 'text')} finished"
+    planned, counts = counted(result.settings["planned"], "text"), result.samples["chain"].value_counts()
+    note = f"Stopped at {done:.0%}, with {len(result.samples):,} of {planned} finished"
     if len(counts) and len(result.descriptions) <= _MOST_CHAINS_LISTED:
         names = dict.fromkeys([*result.descriptions, *result.humans])
         note += f" ({', '.join(f'{name}: {counts.get(name, 0):,}' for name in names)})"
