@@ -4,7 +4,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,20 @@ import pandas as pd
 
 from lab import display
 from lab.errors import LabError, ModelError, ParameterError, PromptError, StoreError, did_you_mean
-from lab.evaluation.metrics.measures import HEADLINE, available, estimates, named, values
+from lab.evaluation.figures.curves import Curve, group_into_curves
+from lab.evaluation.figures.parameters import Parameters
+from lab.evaluation.metrics.measures import (
+    AT_K,
+    HEADLINE,
+    Measure,
+    available,
+    estimates,
+    most_samples,
+    named,
+    values,
+)
+from lab.evaluation.prompts.constraints import under_grammar
+from lab.evaluation.rating.ratings import ratings
 from lab.evaluation.statistics import curves
 from lab.evaluation.statistics.differences import Differences, differences
 from lab.evaluation.store.database import Store, StoredStudy
@@ -23,6 +36,7 @@ from lab.evaluation.store.digests import digest
 from lab.evaluation.store.samples_table import read_samples
 from lab.evaluation.study import HUMAN
 from lab.generation.run import Run
+from lab.grammar.stage import Grammar
 from lab.model.prompts import Prompt, encode
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.chain import Chain
@@ -93,6 +107,8 @@ class Result:
         prompt_tokens = [prompt["tokens"] for prompt in description["prompts"]]
         result = cls(samples, chains, settings, description["chains"], surprises, prompt_tokens)
         object.__setattr__(result, "_stored", stored)
+        for name, column in result.parameters.items():
+            samples[name] = samples["chain"].map(column)
         return result
 
     def save(self, path: File) -> int:
@@ -130,25 +146,107 @@ class Result:
     @cached_property
     def measures(self) -> list[str]:
         """The names of the measures that this result has."""
-        return available(self.samples, self.settings.get("metrics", ()))
+        return available(self.samples, self._own, bool(self.settings.get("stop")))
+
+    @property
+    def _own(self) -> Sequence[str]:
+        return list(self.settings.get("metrics", ()))
+
+    def measure(self, name: str) -> Measure:
+        """A measure's title and format."""
+        return named(name, self._own)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each chain. Per-token measures are pooled over its tokens, not averaged over texts."""
         rows = {
-            name: values(texts, self.measures) | {"texts": len(texts), "failed": texts["error"].count()}
+            name: values(texts, self.measures, self._own)
+            | {"texts": len(texts), "failed": texts["error"].count()}
             for name, texts in self._by_chain.items()
         }
         columns = [*self.measures[:6], "texts", "failed", *self.measures[6:]]
-        return pd.DataFrame(list(rows.values()), index=pd.Index(rows, name="chain"), columns=columns)
+        table = pd.DataFrame(list(rows.values()), index=pd.Index(rows, name="chain"), columns=columns)
+        return table.assign(**{str(name): one.reindex(table.index) for name, one in self.parameters.items()})
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """A row for each chain, and a column for each parameter that varies between chains of one family."""
+        if self.parts:
+            tables = (part.parameters.add_prefix(f"{name}: ", axis=0) for name, part in self.parts.items())
+            return pd.concat(tables).drop(columns=self.measures, errors="ignore")
+        others = self.samples.columns if self._stored else ()
+        return self._parameters.table(taken={"chain", "texts", "failed", "model", *self.measures, *others})
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        if self.parts:
+            return Parameters.combined({f"{name}: ": part._parameters for name, part in self.parts.items()})
+        if "parameters" in self._description:
+            return Parameters.from_json(self._description["parameters"])
+        # The earliest stores have only each chain's text.
+        return Parameters.of(_unchanged_chains(self.descriptions) if self._stored else self.chains)
+
+    @cached_property
+    def _description(self) -> Mapping[str, Any]:
+        """What is stored of the study, without its prompts."""
+        return json.loads(self._stored.description) | {"prompts": None} if self._stored else {}
+
+    @property
+    def input_files(self) -> list[str]:
+        """The files that its prompts were read from. No export replaces one."""
+        theirs = (file for part in self.parts.values() for file in part.input_files)
+        return [*self._description.get("input_files", ()), *theirs]
+
+    def curves(self, x: str | None = None) -> list[Curve]:
+        """The chains in groups, in each of which only the parameter `x` changes."""
+        if x is not None:
+            self._parameters.check_axis(x, self.measures)
+        return group_into_curves(self._parameters, self.descriptions, x)
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
         """By chain and measure: `value`, and the `low` and `high` ends of its 95% interval."""
+        return self._estimated(self.measures)
+
+    def intervals_of(self, measures: str | Sequence[str]) -> pd.DataFrame:
+        """As `intervals`, for these measures. They may include pass@k and majority@k for any k."""
+        names = self.checked_measures(measures, ())
+        if set(names) <= set(self.measures):
+            return self.intervals.reindex(
+                pd.MultiIndex.from_product([list(self._by_chain), names], names=["chain", "measure"])
+            )
+        return self._estimated(names)
+
+    def pass_at(self, k: int | Iterable[int] | None = None) -> pd.DataFrame:
+        """By chain and k, the chance that k samples include a correct one: `value`, `low` and `high`.
+
+        By default k is 1, 2, 4 and so on, and the number of samples.
+        """
+        return self._at("pass", k)
+
+    def majority(self, k: int | Iterable[int] | None = None) -> pd.DataFrame:
+        """By chain and k, the accuracy of the commonest answer among k samples. See `pass_at`."""
+        return self._at("majority", k)
+
+    def _at(self, kind: str, k: int | Iterable[int] | None) -> pd.DataFrame:
+        if k is None:
+            most = most_samples(self.samples)
+            k = sorted({*(2**power for power in range(most.bit_length())), most})
+        sizes = {
+            f"{kind}@{size}": size
+            for one in (k if isinstance(k, Iterable) else [k])
+            if (size := whole_number("k", one, 1))
+        }
+        if not sizes:
+            raise ParameterError("Give k at least one value.")
+        table = self._estimated(self.checked_measures(list(sizes), ())).drop(self.humans, level="chain")
+        return table.rename(index=sizes, level="measure").rename_axis(["chain", "k"])
+
+    def _estimated(self, names: Sequence[str]) -> pd.DataFrame:
         rows = [
             (chain, name, estimate.value, *estimate.interval())
             for chain, texts in self._by_chain.items()
-            for name, estimate in estimates(texts, self.measures).items()
+            for name, estimate in estimates(texts, names, self._own).items()
         ]
         return pd.DataFrame(rows, columns=["chain", "measure", "value", "low", "high"]).set_index(
             ["chain", "measure"]
@@ -192,12 +290,24 @@ class Result:
             names = [name for name in usual if name in self.measures]
         listed = list(dict.fromkeys([names] if isinstance(names, str) else names))
         for name in listed:
-            if name not in self.measures:
+            if name in self.measures:
+                continue
+            if at_k := AT_K.fullmatch(str(name)):
+                self._check_k(name, int(at_k[2]))
+            else:
                 raise ParameterError(
                     f"This result has no measure {name}.{did_you_mean(str(name), self.measures)} It has "
                     f"{', '.join(self.measures)}."
                 )
         return listed
+
+    def _check_k(self, name: str, k: int) -> None:
+        if "outcome" not in self.samples:
+            raise ParameterError(f"{name} needs prompts with answers, and these have none.")
+        if k > (most := most_samples(self.samples)):
+            raise ParameterError(
+                f"{name} needs {k:,} samples for each prompt, and there are {most:,}. Give samples={k}."
+            )
 
     def compare(
         self, measures: str | Sequence[str] | None = None, *, baseline: str | None = None
@@ -206,7 +316,7 @@ class Result:
 
         The tests are paired by prompt, with Bonferroni's correction for their number.
         """
-        names = self.checked_measures(measures, (*HEADLINE, "accuracy", *self.settings.get("metrics", ())))
+        names = self.checked_measures(measures, (*HEADLINE, "accuracy", "valid", *self._own))
         rows = list(self._by_chain)
         if baseline is not None and baseline not in rows:
             raise ParameterError(f"There is no chain {baseline!r}. There are: {', '.join(rows)}.")
@@ -214,7 +324,7 @@ class Result:
             pairs = list(combinations(rows, 2))
         else:
             pairs = [(row, baseline) for row in rows if row != baseline]
-        found = differences(self.samples, pairs, names)
+        found = differences(self.samples, pairs, names, self._own)
         if found.table.empty:
             raise ParameterError(
                 "There is nothing to compare: that needs two chains with texts for the same prompts."
@@ -227,7 +337,7 @@ class Result:
             width = max(math.ceil(self.settings["max_tokens"] / 20), 1)
         return curves.by_position(self.samples, self.surprises, whole_number("width", width, 1))
 
-    def best_of_n(self, measure: str | None = None, *, highest: bool | None = None) -> pd.DataFrame:
+    def tuning_curve(self, measure: str | None = None, *, highest: bool | None = None) -> pd.DataFrame:
         """For each family of chains, the expected best score among n of its settings, chosen at random.
 
         By default the score is accuracy, or else nearness to the human cross-entropy.
@@ -235,15 +345,21 @@ class Result:
         """
         if measure is not None or "accuracy" in self.measures:
             name = self.checked_measures(measure, ["accuracy"])[0]
-            scores = self.summary[name]
+            scores = (
+                self.summary[name]
+                if name in self.measures
+                else self._estimated([name])["value"].droplevel("measure")
+            )
             if highest is None:
-                highest = not named(name).lower_is_better
+                highest = not self.measure(name).lower_is_better
         elif self.humans:
             scores, highest = self._bits_from_human(), False
         else:
-            raise ParameterError("With no answers and no human text, name a measure: best_of_n('loops').")
+            raise ParameterError("With no answers and no human text, name a measure: tuning_curve('loops').")
         families = {name: one["family"] for name, one in self.descriptions.items() if name in scores}
         return curves.best_of_n(scores, families, highest)
+
+    best_of_n = tuning_curve  # its earlier name
 
     def _bits_from_human(self) -> "pd.Series[float]":
         """Each chain's distance from the cross-entropy of the human text under the same model."""
@@ -272,17 +388,32 @@ class Result:
         with suppress(PromptError):  # as text it may have more tokens, and not fit
             if encode(model, text["prompt"]).tolist() == tokens:
                 prompt = text["prompt"]
-        if text["chain"] in self.humans:
+        if pd.isna(text["seed"]):  # it was given, not drawn
             return Run(model, prompt, Chain()).force(text["tokens"])
         if text["chain"] not in self.chains:
             raise ParameterError(
                 f"Declare the stages of {text['chain']} as they were, then load the result again."
             )
-        return Run(model, prompt, self.chains[text["chain"]], seed=int(text["seed"])).retrace(text["tokens"])
+        chain = self.chains[text["chain"]]
+        if self._stored and self.descriptions.get(text["chain"], {}).get("takes_schemas"):
+            schema = json.loads(self._stored.description)["prompts"][text["prompt_index"]]["schema"]
+            chain = under_grammar(chain, Grammar(schema=schema))
+        run = Run(model, prompt, chain, seed=int(text["seed"]), stop=self.settings.get("stop"))
+        return run.retrace(text["tokens"])
 
-    def plot(self, kind: str = "intervals", measures: str | Sequence[str] | None = None) -> Any:
-        """A Plotly chart: "intervals", "tradeoff" (quality against diversity), "position" or "tuning"."""
-        return display.result_chart(self, kind, measures)
+    def plot(
+        self,
+        kind: str = "intervals",
+        measures: str | Sequence[str] | None = None,
+        *,
+        x: str | None = None,
+        y: str | None = None,
+    ) -> Any:
+        """A Plotly chart: "intervals", "sweep", "tradeoff", "position" or "tuning".
+
+        x, y: draw the measure `y` against a parameter or another measure, with a line for each family.
+        """
+        return display.result_chart(self, kind, measures, x, y)
 
     def to_markdown(self, measures: str | Sequence[str] | None = None) -> str:
         """The summary as a Markdown table, with intervals and a caption."""
@@ -292,12 +423,45 @@ class Result:
         """The summary as a LaTeX tabular, with intervals. It needs the booktabs package."""
         return display.result_latex(self, measures)
 
-    def export(self, path: File, *, samples: bool = False) -> None:
-        """Write a file in the format that its suffix names: .csv, .parquet, .md, .tex or .html.
+    def export(
+        self,
+        path: File,
+        *,
+        samples: bool = False,
+        kind: str | None = None,
+        x: str | None = None,
+        y: str | None = None,
+    ) -> None:
+        """Write a table (.csv, .parquet, .md, .tex), a report (.html) or a chart (.pdf, .svg, .png).
 
         samples: write every text in place of the summary. Only for .csv and .parquet.
+        kind, x, y: which chart, as for `plot`. With any of them, an .html file gets only that chart.
         """
-        display.export_result(self, path, samples)
+        chart = self.plot(kind or "intervals", x=x, y=y) if kind or x or y else None
+        display.export_result(self, path, samples, chart)
+
+    def ballot(
+        self,
+        path: File,
+        chains: Sequence[str] | None = None,
+        *,
+        pairs: int = 20,
+        question: str = "Which text is better?",
+    ) -> None:
+        """Write one page, which needs no server, on which people choose between unnamed pairs of texts.
+
+        chains: the rows to rate, by name. By default all, with the human text.
+        pairs: how many each rater gets. They are drawn at random, and differ from one rater to the next.
+        """
+        display.write_ballot(self, path, chains, pairs, question)
+
+    def ratings(self, votes: File | Iterable[File], *, baseline: str | None = None) -> pd.DataFrame:
+        """Each chain's Bradley–Terry `strength`, in log-odds, with the `low` and `high` ends of its interval.
+
+        votes: the files that raters saved from this result's ballot, or a folder of them.
+        baseline: the chain whose strength is 0. By default the mean strength is.
+        """
+        return ratings(self, votes, baseline)
 
     def _repr_html_(self) -> str:
         return display.result_html(self)
@@ -309,7 +473,11 @@ class Result:
         show(self.plot())
 
     def __repr__(self) -> str:
-        return self.summary.iloc[:, :8].to_string(float_format=lambda value: f"{value:,.3f}")
+        shown = [
+            *self.summary.columns[:8],
+            *(name for name in ("accuracy", "valid") if name in self.measures),
+        ]
+        return self.summary[list(dict.fromkeys(shown))].to_string(float_format=lambda value: f"{value:,.3f}")
 
 
 def _unchanged_chains(descriptions: Mapping[str, Mapping[str, Any]]) -> dict[str, Chain]:

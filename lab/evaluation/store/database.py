@@ -6,6 +6,7 @@ in common, and a text is never reused for different settings. docs/experiments.m
 
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from itertools import product
 from typing import Any
 
 from lab import files
-from lab.errors import StoreError, counted
+from lab.errors import StoreError, counted, shorten
+from lab.evaluation.store import damage
 from lab.evaluation.work import Record
 
 VERSION = 1
@@ -72,9 +74,10 @@ class Store:
         if not isinstance(path, str | os.PathLike | None):
             raise StoreError(f"store must be the path of a file; got {path!r}.")
         file = None if path is None else files.expanded(path).absolute()
-        if file and create and not file.parent.is_dir():
+        is_there = file is not None and files.is_file(file, StoreError)
+        if file and create and not files.is_folder(file.parent, StoreError):
             raise StoreError(f"There is no folder {file.parent} for the store.")
-        if file and not create and not file.is_file():
+        if file and not create and not is_there:
             raise StoreError(f"There is no store {path}.")
         with self._as_store_errors():
             self._database = sqlite3.connect(file or ":memory:", timeout=60, isolation_level=None)
@@ -119,7 +122,8 @@ class Store:
             "WHERE digest = ?",
             [description, digest],
         )
-        (study,) = database.execute("SELECT id FROM studies WHERE digest = ?", [digest]).fetchone()
+        with damage.reported(self._path):
+            (study,) = database.execute("SELECT id FROM studies WHERE digest = ?", [digest]).fetchone()
         if new:
             rows = ((study, row, *planned) for row, planned in enumerate(plan))
             database.executemany("INSERT INTO plan VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", rows)
@@ -127,12 +131,17 @@ class Store:
 
     def copy_out(self, study: int) -> StoredStudy:
         """Every row is found by its primary key, so the store's other studies cost nothing."""
-        ((digest, description),) = self._read("SELECT digest, description FROM studies WHERE id = ?", study)
         planned = "FROM plan WHERE study = ?"
         columns = "chain, prompt, sample, seed, key, figures"
-        plan = list(self._read(f"SELECT {columns} {planned} ORDER BY row", study))
-        texts = list(self._read(f"SELECT * FROM texts WHERE key IN (SELECT key {planned})", study))
-        scores = self.scores(_possible_scores(json.loads(description), plan))
+        with damage.reported(self._path):
+            ((digest, description),) = self._read(
+                "SELECT digest, description FROM studies WHERE id = ?", study
+            )
+            described = damage.checked_description(description)
+            plan = list(self._read(f"SELECT {columns} {planned} ORDER BY row", study))
+            texts = list(self._read(f"SELECT * FROM texts WHERE key IN (SELECT key {planned})", study))
+            scores = self.scores(_possible_scores(described, plan))
+            damage.check_rows(described, plan, texts, scores)
         return StoredStudy(digest, description, plan, texts, scores)
 
     def copy_in(self, copied: StoredStudy) -> int:
@@ -149,7 +158,7 @@ class Store:
             database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?)", copied.texts)
             database.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?)", copied.scores)
             database.executemany(
-                "UPDATE plan SET figures = coalesce(figures, ?) WHERE study = ? AND row = ?",
+                "UPDATE plan SET figures = coalesce(?, figures) WHERE study = ? AND row = ?",
                 ((planned[5], study, row) for row, planned in enumerate(copied.plan)),
             )
         return study
@@ -197,8 +206,9 @@ class Store:
 
     def studies(self) -> dict[int, dict[str, Any]]:
         """Each study's description by its number, with the latest last."""
-        rows = self._read("SELECT id, description FROM studies ORDER BY turn")
-        return {study: json.loads(description) for study, description in rows}
+        rows = list(self._read("SELECT id, description FROM studies ORDER BY turn"))
+        with damage.reported(self._path):
+            return {study: damage.checked_description(description) for study, description in rows}
 
     def _read(self, query: str, *values: Any) -> Iterator[Any]:
         with self._as_store_errors():
@@ -214,7 +224,11 @@ class Store:
     def _as_store_errors(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeDecodeError:  # SQLite's message quotes a table's garbled definition
+            raise damage.error(self._path, "a table's definition can't be read") from None
         except sqlite3.Error as error:
+            if re.search("malformed|no such (table|column)|Could not decode", str(error)):
+                raise damage.error(self._path, shorten(str(error), 100)) from None
             message = f"Can't use the store {self._path}: {error}."
             if "full" in str(error) or "I/O" in str(error):
                 message += (
