@@ -122,7 +122,9 @@ def present(
 
 @main.command()
 @click.argument("prompt")
-@click.option("--chain", default=str(DEFAULT_CHAIN), help="The chain, such as 'TopK(40) | Temperature(0.8)'.")
+@click.option(
+    "--chain", default=str(DEFAULT_CHAIN), help="A chain, such as 'TopK(40) | MinP(0.1)', or 'Beam(4)'."
+)
 @click.option("--chat", is_flag=True, help="Send the prompt through the model's chat template.")
 @click.option("--system", help="A system message. Implies --chat.")
 @click.option("--max-tokens", default=64, type=click.IntRange(0), help="The most tokens to draw.")
@@ -158,7 +160,9 @@ def generate(
                 text=run.text,
                 tokens=run.tokens,
                 stop_reason=run.stop_reason,
+                logprob=run.logprob,
                 steps=records(run.to_frame()),
+                **({"hypotheses": records(run.search.to_frame())} if run.search else {}),
             )
         elif run.steps:
             echo_safely(run.text)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lab.errors import ParameterError, counted
 from lab.evaluation.evaluate import evaluate
+from lab.evaluation.figures.parameters import owners_in
 from lab.evaluation.prompts.headings import HEADINGS, plain_name
 from lab.evaluation.prompts.prompt_sets import PromptSet, load_prompts
 from lab.evaluation.result import Result
@@ -19,7 +20,7 @@ from lab.model.protocol import LanguageModel
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.validation import whole_number
-from lab.sampling.rng import derive_key
+from lab.sampling.rng import checked_seed, derive_key
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +71,7 @@ def calibrate(
     settings: as for `evaluate`. All trials use the same seed, so the curve is nearly smooth.
     """
     base = as_chain(chain)
-    seed = whole_number("seed", settings.get("seed", 0))
+    seed = settings["seed"] = checked_seed(settings.get("seed", 0))
     table, unseen = _split(load_prompts(prompts), held_out, seed)
     index, declared = find_parameter(base, parameter)
     low, high = _search_range(base, index, declared, between)
@@ -100,7 +101,8 @@ def calibrate(
     low_error, high_error = error_at(low), error_at(high)
     # At 0 a stage may be off, and just above it at its strongest, as TopNSigma is.
     out_of_reach = low_error * high_error > 0 and min(abs(low_error), abs(high_error)) > tolerance
-    starts_off = between is None and with_value(base, index, declared, low)[index].is_neutral
+    lowest = owners_in(with_value(base, index, declared, low))[index]
+    starts_off = between is None and getattr(lowest, "is_neutral", False)
     if out_of_reach and starts_off and declared.slider and max_trials > 2:
         low += declared.slider[2]  # one step of the slider
         low_error = error_at(low)
@@ -211,5 +213,5 @@ def _search_range(chain: Chain, index: int, declared: Parameter, between: Any) -
         return start, stop
     if not isinstance(between, tuple | list) or len(between) != 2:
         raise ParameterError(f"Give the values of {declared.name} to search: between=(low, high).")
-    low, high = sorted(declared.check(end, type(chain[index]).__name__) for end in between)
+    low, high = sorted(declared.check(end, type(owners_in(chain)[index]).__name__) for end in between)
     return low, high

@@ -173,7 +173,9 @@ def _pickled(tasks: Sequence[Task]) -> bytes:
         ) from None
 
 
-def _run_chunk(spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts: dict[str, int]) -> list[Record]:
+def _run_chunk(
+    spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts: dict[str, int]
+) -> list[Record]:
     """Generate a chunk's texts. This runs on a worker. `hosts` counts the workers on each host."""
     tasks = cloudpickle.loads(pickled)
     host = distributed.comm.get_address_host(distributed.get_worker().address)
@@ -181,7 +183,7 @@ def _run_chunk(spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts
         neighbours = hosts.get(host, 1)
         model = spec if isinstance(spec, Toy) else _worker_model(spec, neighbours)
         slots = batching.slots or model.usual_slots(batching.length, processes=neighbours)
-        batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, Reporter())
+        batches = run_tasks(model, tasks, slots, batching.length, Reporter())
         return [record for records in batches for record in records]
 
 

@@ -27,6 +27,7 @@ from lab.generation.stops import stop_strings
 from lab.model.dates import DateLike
 from lab.model.protocol import LanguageModel, identity_of
 from lab.sampling.declaration.validation import whole_number
+from lab.sampling.rng import checked_seed
 from lab.sampling.vocabulary import checked_vocabulary
 
 
@@ -37,7 +38,7 @@ def evaluate(
     *,
     max_tokens: int = 100,
     samples: int = 1,
-    seed: int = 0,
+    seed: int | None = 0,
     parallel: int | None = None,
     progress: bool | Progress = True,
     store: str | os.PathLike[str] | None = None,
@@ -55,8 +56,9 @@ def evaluate(
 ) -> Result:
     """Generate `samples` texts for each prompt with each chain, and measure them under the raw model.
 
-    chains: a dict by name, or a list, in which each chain is named after its stages.
+    chains: a dict by name, or a list, in which each chain is named after its stages. A decoder is a chain.
     prompts: a bundled name, a file, a list or a DataFrame; see `load_prompts`.
+    seed: None picks a fresh one, which `result.settings` records.
     parallel: how many texts are generated in one batch. By default up to 64, or 128 on a GPU.
     progress: True for a bar with the time left, or a function of the fraction done, which stops the
         evaluation by returning True.
@@ -80,7 +82,7 @@ def evaluate(
     prompt_table = load_prompts(prompts)
     scoring = Scoring(prompt_table, metrics, group_metrics, extract, validate)
     stops = stop_strings(prompt_table.attrs.get(STOP) if stop is None else stop)
-    chains, seed = named_chains(chains), whole_number("seed", seed)
+    chains, seed = named_chains(chains), checked_seed(seed)
     if judge is not None:
         checked_vocabulary(judge)
     call = {
@@ -183,7 +185,7 @@ def _generate(
         return
     if client is None and devices is None:
         slots = slots or study.model.usual_slots(study.length)
-        yield from run_tasks(study.model, tasks, min(slots, len(tasks)), study.length, tracker)
+        yield from run_tasks(study.model, tasks, slots, study.length, tracker)
         return
     from lab.evaluation import cluster
 

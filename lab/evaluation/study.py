@@ -18,6 +18,7 @@ from lab.evaluation.store.database import PlanRow
 from lab.evaluation.store.digests import digest
 from lab.evaluation.work import Record
 from lab.generation.batch.jobs import Job
+from lab.generation.decoders.decoder import Decoder
 from lab.grammar.constraint import Constraint
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt, encode
@@ -263,10 +264,11 @@ def distinctly_named(pairs: Iterable[tuple[str, Chain]]) -> dict[str, Chain]:
 
 def _chain_description(chain: Chain) -> dict[str, Any]:
     active = [stage for stage in chain if stage.enabled]
+    deciding = [chain, *active] if isinstance(chain, Decoder) else active
     return {
         "text": str(chain),
         "label": chain.label,
-        "family": " | ".join(type(stage).__name__ for stage in active) or "no stages",
+        "family": " | ".join(type(part).__name__ for part in deciding) or "no stages",
         "constrained": any(isinstance(stage, Constraint) for stage in active),
     }
 

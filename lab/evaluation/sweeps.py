@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lab.errors import ParameterError, did_you_mean, shorten
-from lab.evaluation.figures.parameters import refers_to
+from lab.evaluation.figures.parameters import WHOLE_CHAIN, owners_in, refers_to
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration.parameters import Parameter
 
@@ -54,8 +54,8 @@ def find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
     wanted = str(name).rpartition(".")[2]
     every = [
         (index, type(stage).__name__, declared)
-        for index, stage in enumerate(chain)
-        for declared in stage.parameters
+        for index, stage in owners_in(chain).items()
+        for declared in getattr(stage, "parameters", ())
     ]
     found = [
         (index, declared) for index, stage, declared in every if refers_to(name, index, stage, declared.name)
@@ -63,7 +63,12 @@ def find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
     if len(found) == 1:
         return found[0]
     if found:
-        options = " or ".join(f"'{index}.{wanted}' ({chain[index].label})" for index, _ in found)
+        options = " or ".join(
+            f"'{type(chain).__name__}.{wanted}'"
+            if index == WHOLE_CHAIN
+            else f"'{index}.{wanted}' ({chain[index].label})"
+            for index, _ in found
+        )
         raise ParameterError(f"Several stages have {wanted}. Name one, by its class or its index: {options}.")
     names = [f"{stage}.{declared.name}" for _, stage, declared in every if declared.name != "enabled"]
     raise ParameterError(
@@ -73,6 +78,8 @@ def find_parameter(chain: Chain, name: str) -> tuple[int, Parameter]:
 
 
 def with_value(chain: Chain, index: int, declared: Parameter, value: Any) -> Chain:
+    if index == WHOLE_CHAIN:
+        return dataclasses.replace(chain, **{declared.name: value})
     stages = list(chain)
     stages[index] = dataclasses.replace(stages[index], **{declared.name: value})
     return chain.with_stages(stages)

@@ -1,15 +1,19 @@
 """Running an evaluation's tasks on one model. The records are plain data, so a worker can send them back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from lab.evaluation.metrics.per_text import measure
 from lab.generation.batch.jobs import Job, Sample
 from lab.generation.batch.many_texts import generate_many
+from lab.generation.decoders.decoder import Decoder
+from lab.generation.search.many_searches import search_many
+from lab.generation.search.record import Search
 from lab.model.protocol import LanguageModel
+from lab.model.second_opinions.stage import extra_passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +53,20 @@ class Observer(Protocol):
 
 
 def run_tasks(
+    model: LanguageModel, tasks: Sequence[Task], slots: int, length: int, observer: Observer
+) -> Iterator[list[Record]]:
+    """Decode up to `slots` texts at once. After each decode, yield the records of the finished ones."""
+    searches = [task for task in tasks if isinstance(task.job.chain, Decoder)]
+    if draws := [task for task in tasks if not isinstance(task.job.chain, Decoder)]:
+        yield from _draw(model, draws, min(slots, len(draws)), length, observer)
+    if searches:
+        hypotheses = sum(cast(Decoder, task.job.chain).slots for task in searches)
+        yield from _search(model, searches, min(slots, hypotheses), length, observer)
+
+
+def _draw(
     model: LanguageModel, tasks: Iterable[Task], slots: int, length: int, observer: Observer
 ) -> Iterator[list[Record]]:
-    """Run the tasks in batches of `slots`. After each decode, yield the records of the finished texts."""
     under_way: dict[int, Task] = {}
 
     def jobs() -> Iterator[Job]:
@@ -70,7 +85,35 @@ def run_tasks(
             yield [_record(task.key, sample, model.device, sequences.slots) for task, sample in finished]
 
 
-def _record(key: str, sample: Sample, device: str, slots: int) -> Record:
+def _search(
+    model: LanguageModel, tasks: Sequence[Task], slots: int, length: int, observer: Observer
+) -> Iterator[list[Record]]:
+    observer.observe({}, ())
+    credited: dict[int, int] = {}
+    for advanced in search_many(model, (task.job for task in tasks), slots, length):
+        progress = 0
+        for sample, reached, _ in advanced:
+            credit = sample.job.max_tokens if sample.stop_reason else min(reached, sample.job.max_tokens - 1)
+            progress += credit - credited.get(sample.number, 0)
+            credited[sample.number] = credit
+        by_key = {tasks[one.sample.number].key: one for one in advanced}
+        finished = {key: one for key, one in by_key.items() if one.sample.stop_reason}
+        observer.add(progress)
+        observer.observe({key: one.length for key, one in by_key.items()}, list(finished))
+        yield [_record(key, one.sample, model.device, slots, one.search) for key, one in finished.items()]
+
+
+def _cost(sample: Sample, search: Search | None) -> dict[str, int]:
+    """The rows of logits that a text took, from the model itself and from any second one."""
+    own, drafts = (search.tokens_decoded, search.draft_tokens_decoded) if search else (len(sample.text), 0)
+    same_model, other_model = extra_passes(sample.job.chain)
+    second = drafts + other_model * (own + drafts)
+    return {"tokens_decoded": own + same_model * (own + drafts)} | (
+        {"second_model_tokens": second} if second else {}
+    )
+
+
+def _record(key: str, sample: Sample, device: str, slots: int, search: Search | None = None) -> Record:
     text, tokens, stop_reason, error = sample.finished()
     counted = slice(len(tokens))
     figures = {
@@ -78,6 +121,7 @@ def _record(key: str, sample: Sample, device: str, slots: int) -> Record:
         "stop_reason": stop_reason,
         "error": error,
         "seconds_per_token": sample.seconds / len(sample.text) if tokens else None,
+        **_cost(sample, search),
         "device": device,
         "parallel": slots,
     }

@@ -9,7 +9,7 @@ logits, in whatever way suits the cache. Neither knows the other.
 | `lookahead.decoder._Lookahead`: one text, a token ahead of its steps | The model's |
 | `lookahead.bursts._Bursts`: the same, several tokens ahead | The model's |
 | `batch.many_texts.Batch`: many texts, each in a slot | `Slots.forward`: one pass for all |
-| `search.searcher.Searcher`: the hypotheses of a decoder such as `Beam` | `PrefixCache.logits`: one pass for all |
+| `search.searcher.Searcher`: the hypotheses of a decoder such as `Beam` | `PrefixCache.logits` |
 | `distortion._Search`: the prefixes of a grammar, best first | The model's, one text at a time |
 """
 

@@ -184,7 +184,9 @@ class Run:
     def stream_search(self, max_tokens: int = 64) -> Iterator[Search]:
         """Like `extend` with a decoder, yielding after each forward pass. The text is the leading one."""
         if not isinstance(self.chain, Decoder):
-            raise ParameterError(f"Only a decoder such as lab.Beam searches; this run has {self.chain.label}.")
+            raise ParameterError(
+                f"Only a decoder such as lab.Beam searches; this run has {self.chain.label}."
+            )
         max_tokens = whole_number("max_tokens", max_tokens, 1)
         if not self.finished:
             with self._keeping_the_text():

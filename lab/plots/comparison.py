@@ -45,6 +45,8 @@ class Cell(NamedTuple):
 
 def shown_measures(result: "Result", names: Names) -> list[Measure]:
     """The named measures, or by default those of the usual columns that the result has."""
+    costs = result.samples.get("tokens_decoded")
+    costs_more = costs is not None and (costs > result.samples["length"]).any()
     usual = (
         *HEADLINE,
         "self_bleu",
@@ -54,6 +56,8 @@ def shown_measures(result: "Result", names: Names) -> list[Measure]:
         *result.settings.get("metrics", ()),
         "kept",
         "length",
+        *(["tokens_decoded"] if costs_more else []),
+        "second_model_tokens",
     )
     return [result.measure(name) for name in result.checked_measures(names, usual)]
 

@@ -24,7 +24,11 @@ def test_the_text_form_reads_back(decoder):
 
 def test_the_text_form_is_as_lenient_as_a_stages():
     assert str(Beam(2, chain=TopK(5))) == "Beam(2, chain=TopK(5))"
-    for text in ("lab.best_of(2, chain=top_k(5))", "BestOf(n=2) | TopK(5)", "BestOf(2, chain=None) | TopK(5)"):
+    for text in (
+        "lab.best_of(2, chain=top_k(5))",
+        "BestOf(n=2) | TopK(5)",
+        "BestOf(2, chain=None) | TopK(5)",
+    ):
         assert Chain.parse(text) == BestOf(2, chain=TopK(5)) == BestOf(2) | TopK(5)
     assert Chain.parse("beam") == Beam()
 
@@ -83,7 +87,9 @@ def test_a_user_writes_a_decoder_in_a_few_lines():
                 yield [text]
                 options = [text.then(token) for token, _ in text.likeliest(self.width)]
                 yield [one for one in options if not one.finished]
-                text = max(options, key=lambda one: one.logprob + (0 if one.finished else one.likeliest(1)[0][1]))
+                text = max(
+                    options, key=lambda one: one.logprob + (0 if one.finished else one.likeliest(1)[0][1])
+                )
             return text
 
     run = lab.generate(lab.Toy(LECTURE), "The", "TwoAhead(3)")

@@ -109,7 +109,7 @@ def test_an_interrupt_keeps_the_work(decoder):
 
 def test_when_all_meet_a_dead_end_the_error_says_why_and_keeps_the_work(decoder):
     dead_end = decoder(Grammar('root ::= " nice has"'), lab.Toy(DRAFT))
-    with pytest.raises(lab.StageError, match="Every hypothesis .* dead end. No token is left") as caught:
+    with pytest.raises(lab.StageError, match=r"Every hypothesis .* dead end. No token is left") as caught:
         lab.generate(lab.Toy(LECTURE), "The", dead_end)
     assert (caught.value.run.text, caught.value.run.stop_reason) == (" nice", "error")
 
@@ -162,7 +162,9 @@ def test_a_search_is_saved_copied_and_pickled(decoder, tmp_path):
         assert (twin.text, twin.chain, twin.logprob) == (run.text, run.chain, run.logprob)
         assert (twin.search.entries, twin.search.rounds) == (run.search.entries, run.search.rounds)
         assert twin.search.to_frame().equals(run.search.to_frame())
-        numbers = [one.hypothesis for one in run.search.finals] if twin is alone else range(len(run.search.entries))
+        numbers = (
+            [one.hypothesis for one in run.search.finals] if twin is alone else range(len(run.search.entries))
+        )
         assert [twin.hypothesis(one).text for one in numbers] == list(map(run.search.text, numbers))
 
 
@@ -174,7 +176,10 @@ def test_a_run_with_no_search_is_still_saved_as_version_1(toy, tmp_path):
 def test_the_sample_of_version_2_opens():
     assert json.loads(SAMPLE.read_text())["version"] == 2
     run = lab.Run.load(SAMPLE, lab.Toy(LECTURE))
-    assert (run.chain, run.text) == (Speculative(DRAFT), lab.Run.load(SAMPLE).search.to_frame()["text"].iloc[0])
+    assert (run.chain, run.text) == (
+        Speculative(DRAFT),
+        lab.Run.load(SAMPLE).search.to_frame()["text"].iloc[0],
+    )
     assert [draft.fate for draft in run.search.rounds[0].drafts] == ["rejected", "dropped"]
 
 

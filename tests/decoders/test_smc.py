@@ -56,7 +56,9 @@ def test_it_resamples_when_the_effective_size_is_under_half(toy):
     assert 0 < sum(bool(one.ancestors) for one in search.rounds) < 11
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=30).filter(lambda all: sum(all) > 1e-6), st.floats(0, 1))
+@given(
+    st.lists(st.floats(0, 1), min_size=1, max_size=30).filter(lambda all: sum(all) > 1e-6), st.floats(0, 1)
+)
 def test_resampling_gives_each_particle_its_due(sizes, uniform):
     shares = np.array(sizes) / sum(sizes)
     copies = np.bincount(systematic_resampling(shares, min(uniform, 1 - 2**-53)), minlength=len(shares))

@@ -4,6 +4,7 @@ The models run on the GPU if there is one. The reference is llama-cpp-python's o
 """
 
 import random
+from contextlib import closing
 
 import llama_cpp
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import log_softmax
 
 import lab
 from lab.model.llamacpp import checkpoints
+from lab.model.prefix_cache import PrefixCache
 from tests.support.architectures import ARCHITECTURES, TOKENS, WINDOW, write_architecture
 
 pytestmark = pytest.mark.llama
@@ -137,6 +139,24 @@ def test_a_slot_lends_its_prompt_only_while_it_holds_all_that_is_needed(tiny, fr
         if not sequences.copy(1, 2, len(prompt)):
             sequences.feed({2: prompt})
         assert np.abs(sequences.feed({2: [7]})[2] - fresh([*prompt, 7])[-1]).max() < TOLERANCE
+
+
+@pytest.mark.parametrize("decoder", [lab.Beam(3), lab.Smc(4, power=9)], ids=str)
+def test_every_hypothesis_of_a_search_gets_a_fresh_models_logits(tiny, fresh, decoder):
+    run = lab.generate(tiny, list(range(10, 10 + WINDOW)), decoder, max_tokens=WINDOW + 8)
+    for branch in run.branches:
+        rows = fresh([*run.prompt_tokens, *branch.tokens])[len(run.prompt_tokens) - 1 :]
+        for step, row in zip(branch.steps, rows, strict=False):
+            assert np.abs(step.logits - row).max() < TOLERANCE
+
+
+def test_a_prefix_cache_goes_back_as_a_rejected_draft_makes_it(tiny, fresh):
+    text = np.arange(10, 10 + 2 * WINDOW)
+    with closing(PrefixCache(tiny, 1, len(text) + 9, shared=4)) as cache:
+        for token in (5, 6, 7):
+            ahead = [np.append(text, [8] * count).astype(int) for count in range(4)]
+            assert np.abs(cache.logits(ahead) - fresh(ahead[-1].tolist())[-4:]).max() < TOLERANCE
+            text = np.append(text, [8, token])
 
 
 def decoded_by_rewinding(run, length):

@@ -16,7 +16,7 @@ from lab.sampling.chain import Chain
 from lab.sampling.declaration.literals import written
 
 _LONGEST_VALUE = 60
-_WHOLE_CHAIN = -1
+WHOLE_CHAIN = -1
 
 Value = bool | int | float | str | None | tuple[str]
 """A function, or a long value such as a grammar, is a tuple that holds its digest."""
@@ -43,6 +43,11 @@ class Key(NamedTuple):
 Values = dict[Key, Value]
 
 
+def owners_in(chain: Chain) -> dict[int, Any]:
+    """Whatever may have parameters, by index: the stages, and a decoder or `Resample` around them."""
+    return ({} if type(chain) is Chain else {WHOLE_CHAIN: chain}) | dict[int, Any](enumerate(chain))
+
+
 def refers_to(name: str, index: int, owner: str, parameter: str) -> bool:
     """Whether a name such as "p", "TopP.p" or "0.p" means this parameter of the stage at this index."""
     prefix, _, wanted = str(name).rpartition(".")
@@ -58,14 +63,12 @@ class Parameters:
 
     @classmethod
     def of(cls, chains: Mapping[str, Chain]) -> "Parameters":
-        numbers: dict[type, int] = {}
+        numbers: dict[tuple[type, type], int] = {}
 
         def values(chain: Chain) -> Iterator[tuple[Key, Value]]:
-            owners: list[tuple[int, Any]] = list(enumerate(chain))
-            if type(chain) is not Chain:  # Resample, or a decoder
-                owners.insert(0, (_WHOLE_CHAIN, chain))
-            for index, owner in owners:
-                kind = index, type(owner).__name__, numbers.setdefault(type(owner), len(numbers))
+            for index, owner in owners_in(chain).items():
+                inner = type(getattr(owner, "chain", None))  # a decoder may hold a `Resample`
+                kind = index, type(owner).__name__, numbers.setdefault((type(owner), inner), len(numbers))
                 held = {one.name: getattr(owner, one.name) for one in getattr(owner, "parameters", ())}
                 for name, value in (held | {"enabled": held.get("enabled", True)}).items():
                     if not isinstance(value, Chain):  # its stages are listed already

@@ -79,6 +79,8 @@ _TEXT_LEVEL = (
     Measure("filled_context", "Filled the context", _SHARE, "stop_reason", equals="context"),
     Measure("completed", "Grammar completed", _SHARE),
     Measure("tokens_per_second", "Tokens a second", ",.0f", "seconds_per_token", "length", scale="inverse"),
+    Measure("tokens_decoded", "Tokens decoded", ",.1f"),
+    Measure("second_model_tokens", "By a second model", ",.1f"),
     Measure("coverage", "Coverage", _SHARE, weight="human_length"),
     Measure("kept_on_human", "Kept on human text", ",.1f", weight="human_length"),
     Measure(

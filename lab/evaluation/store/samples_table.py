@@ -49,6 +49,7 @@ def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[p
         if (answer := prompts[row["prompt_index"]]["answer"]) is not None:
             row["answer"] = answer
         rows.append(row)
+    _fill_in_costs(rows)
     # A chain's coverage of a prompt's human text goes in the row of its first sample for that prompt.
     for row in rows:
         if row["sample"] == 0 and row["prompt_index"] in humans and row["chain"] in chains:
@@ -71,6 +72,18 @@ def read_samples(stored: StoredStudy, description: Mapping[str, Any]) -> tuple[p
         cells = pd.Series([prompt["columns"][name] for prompt in prompts])
         columns[name] = cells.iloc[[row["prompt_index"] for row in rows]].reset_index(drop=True)
     return pd.DataFrame(columns), surprises
+
+
+def _fill_in_costs(rows: Sequence[dict[str, Any]]) -> None:
+    """The first release stored none, and decoded each token once. A given text has no cost."""
+    has_second_model = any("second_model_tokens" in row for row in rows)
+    for row in rows:
+        if row["seed"] is None:
+            row.pop("tokens_decoded", None)
+            continue
+        row.setdefault("tokens_decoded", row["length"])
+        if has_second_model:
+            row.setdefault("second_model_tokens", 0)
 
 
 def _self_bleu(rows: Sequence[Mapping[str, Any]]) -> Floats:

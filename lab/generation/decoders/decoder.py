@@ -48,15 +48,16 @@ class Decoder(Declared, Chain):
             super().__init_subclass__()
         except (TypeError, ValueError, NameError) as error:
             raise ParameterError(f"{cls.__name__} can't be declared: {error}. {HOW_TO_DECLARE}") from None
-        if not inspect.isgeneratorfunction(cls.search):
-            raise ParameterError(
-                f"{cls.__name__} needs a method search(self, start, context) that yields the hypotheses "
-                "whose next token it wants, and returns its texts."
-            )
         register_decoder(cls)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # Not as the class is declared: a cluster's worker makes it empty first, and then fills it in.
+        if not inspect.isgeneratorfunction(self.search):
+            raise ParameterError(
+                f"{type(self).__name__} needs a method search(self, start, context) that yields the "
+                "hypotheses whose next token it wants, and returns its texts."
+            )
         chain = Chain() if self.chain is None else as_chain(self.chain)
         if isinstance(chain, Decoder):
             raise ChainError(f"{type(self).__name__} takes a chain of stages, not another decoder.")

@@ -31,7 +31,9 @@ class Bookmark:
     def of(cls, run: Run) -> "Bookmark":
         written = run.prompt if isinstance(run.prompt, str | Chat) else None
         place = run.head, run.tree.tips
-        return cls(run, *place, run.chain, run.seed, run.stop, written, run.search, run.prompt, run.stop_reason)
+        return cls(
+            run, *place, run.chain, run.seed, run.stop, written, run.search, run.prompt, run.stop_reason
+        )
 
     def restore(self) -> Run:
         """Put the run back as it was, and return it."""

@@ -26,10 +26,12 @@ class Searched(NamedTuple):
     search: Search
 
 
-def search_many(model: LanguageModel, jobs: Iterable[Job], slots: int, length: int) -> Iterator[list[Searched]]:
+def search_many(
+    model: LanguageModel, jobs: Iterable[Job], slots: int, length: int
+) -> Iterator[list[Searched]]:
     """After each forward pass, the searches that took part. Each job's chain is a decoder."""
-    with closing(PrefixCache(model, slots, length)) as cache:
-        searches = _Searches(model, jobs, min(slots, cache.room), cache.room)
+    with closing(PrefixCache(model, slots, length)) as cache, closing(SecondPasses(slots)) as second_passes:
+        searches = _Searches(model, jobs, min(slots, cache.room), cache.room, second_passes)
         with closing(searches.second_passes):
             yield from decode(searches, lambda texts: cache.logits([text.tokens for text in texts]))
 
@@ -72,8 +74,10 @@ class _Active:
 class _Searches:
     """The driver. It starts another search whenever there are slots to spare."""
 
-    def __init__(self, model: LanguageModel, jobs: Iterable[Job], slots: int, room: int) -> None:
-        self._model, self._slots, self._room = model, slots, room
+    def __init__(
+        self, model: LanguageModel, jobs: Iterable[Job], slots: int, room: int, second_passes: SecondPasses
+    ) -> None:
+        self._model, self._slots, self._room, self._second_passes = model, slots, room, second_passes
         self._queue = (Sample(model, number, job) for number, job in enumerate(jobs))
         self._upcoming = next(self._queue, None)
         self._active: list[_Active] = []
@@ -103,12 +107,14 @@ class _Searches:
             return self._advance_each(logits)
 
     def _advance_each(self, logits: Sequence[RawLogits]) -> list[Searched]:
-        seconds_each, rows = (time.perf_counter() - self._started) / max(len(logits), 1), iter(logits)
         taking_part = self._active
-        for one in taking_part:
-            if not one.sample.stop_reason:
-                one.sample.seconds += seconds_each * len(one.waiting)
-                with one.working():
-                    one.searcher.advance([next(rows) for _ in one.waiting])
+        jobs = ((text, one.sample.job) for one in taking_part for text in one.waiting)
+        with self._second_passes.made_for(Asker(text, job.chain, job.max_tokens) for text, job in jobs):
+            seconds_each, rows = (time.perf_counter() - self._started) / max(len(logits), 1), iter(logits)
+            for one in taking_part:
+                if not one.sample.stop_reason:
+                    one.sample.seconds += seconds_each * len(one.waiting)
+                    with one.working():
+                        one.searcher.advance([next(rows) for _ in one.waiting])
         self._active = [one for one in taking_part if not one.sample.stop_reason]
         return [Searched(one.sample, one.length, one.searcher.record) for one in taking_part]

@@ -119,7 +119,9 @@ class Search:
 
     def text(self, hypothesis: int) -> str:
         tokens, entry = self.tokens(hypothesis), self.entries[hypothesis]
-        data = b"".join(self.pieces[token] for token in (tokens[:-1] if entry.stop_reason == "end" else tokens))
+        data = b"".join(
+            self.pieces[token] for token in (tokens[:-1] if entry.stop_reason == "end" else tokens)
+        )
         return data[: max(len(data) - entry.cut, 0)].decode(errors="replace")
 
     @property

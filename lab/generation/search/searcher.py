@@ -150,7 +150,9 @@ class Searcher:
         tips = [one.hypothesis for one in self._asked if one.hypothesis.place.number == self._greedy_number]
         for token, _ in tips[0].likeliest(1) if tips else ():
             entries = ((one.place.number, self.record.entries[one.place.number]) for one in self._created)
-            made = [number for number, one in entries if (one.parent, one.token) == (self._greedy_number, token)]
+            made = [
+                number for number, one in entries if (one.parent, one.token) == (self._greedy_number, token)
+            ]
             self._greedy_number = made[0] if made else tips[0].then(token).place.number
 
     def _finish(self, returned: Any) -> None:
