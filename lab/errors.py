@@ -24,7 +24,7 @@ class StageError(LabError):
     """A stage failed at one step, or left no token to draw."""
 
 
-class NoTokenLeft(StageError):  # noqa: N818 - it reads as what happened
+class NoTokenLeft(StageError):
     """A dead end: the chain allows no next token. A search drops that hypothesis, and goes on."""
 
 

@@ -22,6 +22,7 @@ from lab.evaluation.metrics.measures import (
     HEADLINE,
     Measure,
     available,
+    costs_to_show,
     estimates,
     most_samples,
     named,
@@ -476,6 +477,7 @@ class Result:
         shown = [
             *self.summary.columns[:8],
             *(name for name in ("accuracy", "valid") if name in self.measures),
+            *costs_to_show(self.samples),
         ]
         return self.summary[list(dict.fromkeys(shown))].to_string(float_format=lambda value: f"{value:,.3f}")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lab.errors import counted, shorten
-from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure
+from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure, costs_to_show
 from lab.plots.markup import template
 
 if TYPE_CHECKING:
@@ -45,8 +45,6 @@ class Cell(NamedTuple):
 
 def shown_measures(result: "Result", names: Names) -> list[Measure]:
     """The named measures, or by default those of the usual columns that the result has."""
-    costs = result.samples.get("tokens_decoded")
-    costs_more = costs is not None and (costs > result.samples["length"]).any()
     usual = (
         *HEADLINE,
         "self_bleu",
@@ -56,8 +54,7 @@ def shown_measures(result: "Result", names: Names) -> list[Measure]:
         *result.settings.get("metrics", ()),
         "kept",
         "length",
-        *(["tokens_decoded"] if costs_more else []),
-        "second_model_tokens",
+        *costs_to_show(result.samples),
     )
     return [result.measure(name) for name in result.checked_measures(names, usual)]
 

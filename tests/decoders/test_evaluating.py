@@ -37,8 +37,8 @@ def test_searches_share_their_forward_passes(toy):
     result = evaluate(toy, Beam(4))
     assert toy.batches == [4] + [16] * 5
     assert result.samples["tokens_decoded"].tolist() == [21] * 4
-    assert "Tokens decoded" in repr(result)
-    assert "Tokens decoded" not in repr(evaluate(toy, TopK(4)))
+    assert "tokens_decoded" in repr(result)
+    assert "tokens_decoded" not in repr(evaluate(toy, TopK(4)))
 
 
 def test_a_store_resumes_a_stopped_search(toy, tmp_path):

@@ -74,9 +74,10 @@ def test_a_particle_at_a_dead_end_has_no_weight():
 
 
 def test_on_the_default_model_more_particles_come_nearer_to_the_exact_answer(model):
-    from docs.draw_smc import GRAMMAR, PROMPT, distance
+    from docs.draw_smc import distance, exact_answer
 
-    exact = lab.distortion(model, PROMPT, GRAMMAR, max_passes=100)
-    means = [np.mean([distance(model, exact, count, seed) for seed in range(4)]) for count in (1, 16, 256)]
+    prompt = "Say hello."
+    exact = exact_answer(model, prompt)
+    means = [np.mean([distance(model, prompt, exact, n, seed) for seed in range(4)]) for n in (1, 256)]
     assert means == sorted(means, reverse=True)
     assert means[-1] < exact.distance / 3

@@ -157,6 +157,14 @@ def available(samples: pd.DataFrame, user_metrics: Collection[str], has_stops: b
     return [name for name in present if name not in own] + own
 
 
+def costs_to_show(samples: pd.DataFrame) -> list[str]:
+    """The measures of cost, if any text took more than one pass for each of its tokens."""
+    if "second_model_tokens" in samples:
+        return ["tokens_decoded", "second_model_tokens"]
+    costs_more = "tokens_decoded" in samples and (samples["tokens_decoded"] > samples["length"]).any()
+    return ["tokens_decoded"] if costs_more else []
+
+
 def values(texts: pd.DataFrame, names: Collection[str], own: Collection[str] = ()) -> dict[str, float]:
     """Each measure's value over one chain's texts, without the cost of bootstrapping."""
     found = {}

@@ -14,9 +14,11 @@ class Beam(Decoder):
 
     citation = "Lowerre 1976; Wu et al. 2016"
 
-    width: int = parameter(4, low=1, high=MAX_WIDTH, slider=(1, 16, 1), help="How many prefixes to keep.")
+    width: int = parameter(
+        default=4, low=1, high=MAX_WIDTH, slider=(1, 16, 1), help="How many prefixes to keep."
+    )
     length_penalty: float = parameter(
-        1.0,
+        default=1.0,
         low=-10,
         high=10,
         slider=(0, 2, 0.1),

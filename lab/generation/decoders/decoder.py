@@ -37,7 +37,9 @@ class Decoder(Declared, Chain):
     view: ClassVar[View] = "tree"
     """How its search is drawn."""
 
-    chain: Any = parameter(Chain(), help="The stages that every hypothesis goes through.", kw_only=True)
+    chain: Any = parameter(
+        default=Chain(), help="The stages that every hypothesis goes through.", kw_only=True
+    )
 
     def __init_subclass__(cls) -> None:
         if taken := [name for name in inspect.get_annotations(cls) if name in _RESERVED_NAMES]:

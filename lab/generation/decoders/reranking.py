@@ -29,9 +29,9 @@ class BestOf(Decoder):
     citation = "Stiennon et al. 2020"
     view = "candidates"
 
-    n: int = parameter(8, low=1, high=MAX_WIDTH, slider=(1, 32, 1), help="How many texts to draw.")
+    n: int = parameter(default=8, low=1, high=MAX_WIDTH, slider=(1, 32, 1), help="How many texts to draw.")
     score: Any = parameter(
-        "logprob", help="'logprob' or 'mean_logprob', under the raw model; or a function of the text."
+        default="logprob", help="'logprob' or 'mean_logprob', under the raw model; or a function of the text."
     )
 
     def __post_init__(self) -> None:
@@ -60,9 +60,9 @@ class Mbr(Decoder):
     citation = "Eikema and Aziz 2020"
     view = "candidates"
 
-    n: int = parameter(8, low=2, high=MAX_WIDTH, slider=(2, 32, 1), help="How many texts to draw.")
+    n: int = parameter(default=8, low=2, high=MAX_WIDTH, slider=(2, 32, 1), help="How many texts to draw.")
     utility: Any = parameter(
-        "chrf", help="'chrf', from 0 to 100; or a function of a candidate text and a reference text."
+        default="chrf", help="'chrf', from 0 to 100; or a function of a candidate text and a reference text."
     )
 
     def __post_init__(self) -> None:

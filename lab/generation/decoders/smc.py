@@ -21,9 +21,15 @@ class Smc(Decoder):
     citation = "Loula et al. 2025; Karan and Du 2025"
     view = "particles"
 
-    particles: int = parameter(16, low=1, high=MAX_WIDTH, slider=(1, 64, 1), help="How many texts to follow.")
+    particles: int = parameter(
+        default=16, low=1, high=MAX_WIDTH, slider=(1, 64, 1), help="How many texts to follow."
+    )
     power: float = parameter(
-        1.0, low=0, high=100, slider=(0.5, 8, 0.5), help="Above 1, whole texts that are likely gain weight."
+        default=1.0,
+        low=0,
+        high=100,
+        slider=(0.5, 8, 0.5),
+        help="Above 1, whole texts that are likely gain weight.",
     )
 
     def search(self, start: Hypothesis, context: SearchContext) -> Rounds:

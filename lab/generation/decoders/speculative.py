@@ -30,7 +30,9 @@ class Speculative(Decoder):
     view = "drafts"
 
     draft: Any = parameter(help="A smaller model with the same vocabulary, or its name for lab.load.")
-    lookahead: int = parameter(4, low=1, high=64, slider=(1, 12, 1), help="How many tokens it proposes.")
+    lookahead: int = parameter(
+        default=4, low=1, high=64, slider=(1, 12, 1), help="How many tokens it proposes."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
