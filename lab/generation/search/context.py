@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lab.errors import ModelError, NoTokenLeft
 from lab.generation.search.hypothesis import Hypothesis
-from lab.generation.search.record import Draft, Particle
+from lab.generation.search.record import Draft, Particle, Round
 from lab.generation.text import Text
 from lab.model.protocol import LanguageModel, kept
 from lab.sampling.candidates import Candidates
@@ -36,15 +36,15 @@ class SearchContext:
         """False in `evaluate`, where nobody will look at the rounds."""
         self.random = np.random.default_rng(derive_key(searcher.seed, len(searcher.record.before), "search"))
         """The search's own random numbers, the same for the same seed."""
-        self.notes: dict[str, Any] = {}
-        """The fields of this round's record."""
+        self.round = Round((), (), {})
+        """What the decoder has noted of this round."""
 
     def report(self, **figures: float) -> None:
         """Keep numbers with this round."""
         for name, value in figures.items():
             if math.isnan(value):
                 raise ValueError(f"report takes numbers; {name} is NaN")
-            self.notes.setdefault("figures", {})[name] = float(value)
+            self.round.figures[name] = float(value)
 
     def show_particles(
         self, particles: Sequence[Hypothesis], weights: Sequence[float], ancestors: Sequence[int] = ()
@@ -52,17 +52,17 @@ class SearchContext:
         """Keep this round's weighted hypotheses, and which of them each resampled one copies."""
         if self.is_recorded:
             numbers = (one.place.number for one in particles)
-            self.notes["particles"] = tuple(map(Particle, numbers, map(float, weights)))
-            self.notes["ancestors"] = tuple(map(int, ancestors))
+            weighted = tuple(map(Particle, numbers, map(float, weights)))
+            self.round = self.round._replace(particles=weighted, ancestors=tuple(map(int, ancestors)))
 
     def show_draft(self, draft: Draft) -> None:
-        self.notes["drafts"] = (*self.notes.get("drafts", ()), draft)
+        self.round = self.round._replace(drafts=(*self.round.drafts, draft))
         self._searcher.name_tokens([draft.token, *(share.token for share in draft.shares)])
 
     def propose(self, other: LanguageModel, after: Hypothesis, count: int) -> list[Proposal]:
         """Up to `count` tokens that the chain draws from another model, which has the same token ids."""
         searcher, own = self._searcher, after.place.text
-        text = Text(self.model, own.prompt, own.generated, own.state)
+        text = Text(self.model, own.prompt, own.generated.tolist(), own.state)
         proposals: list[Proposal] = []
         with suppress(NoTokenLeft):  # the model itself may yet have a token there
             while len(proposals) < count and not searcher.why_over(text)[0]:

@@ -106,7 +106,7 @@ class Hypothesis:
     def candidates(self) -> Candidates | None:
         """What the chain leaves for its next token. None at a dead end."""
         distribution = self._searcher.distribution(self)
-        return distribution and distribution.final
+        return distribution.final if distribution else None
 
     def likeliest(self, count: int) -> list[tuple[int, float]]:
         """The leading next tokens, each with its log-probability under the chain. A dead end has none."""

@@ -29,7 +29,8 @@ class Rows:
     def distribution(self, hypothesis: Hypothesis) -> Distribution:
         if hypothesis not in self._distributions:
             text, raw = hypothesis.place.text, self._raw_for(hypothesis)
-            recordings = self._recordings.setdefault(hypothesis, Recordings(self._store and self._store.put))
+            keep = self._store.put if self._store else None
+            recordings = self._recordings.setdefault(hypothesis, Recordings(keep))
             situation = text.situation(hypothesis.seed)
             held = len(self._distributions) * situation.vocabulary_size * _BYTES_FOR_EACH_TOKEN
             if held > _BYTES_FOR_DISTRIBUTIONS:

@@ -54,7 +54,7 @@ class Searcher:
         self.figures: dict[int, TokenFigures] = {}
         """Of each hypothesis's last token."""
         # Its prefixes are its own: logits from a batch differ a little from those of a run's single text.
-        place = Place(0, goal.text, Prefix(), keeping and keeping.head, is_buffer_taken=True)
+        place = Place(0, goal.text, Prefix(), keeping.head if keeping else None, is_buffer_taken=True)
         self.leader = Hypothesis(self, place, goal.seed)
         """The first that the decoder last yielded, and in the end the chosen one."""
         self._context = SearchContext(self, room, is_recorded=keeping is not None)
@@ -131,7 +131,7 @@ class Searcher:
             self._asked, self.leader = lookaheads, lookaheads[0].hypothesis
 
     def _end_round(self) -> None:
-        entries, notes = self.record.entries, self._context.notes
+        entries = self.record.entries
         for one in self._created:
             if one.score is not None:
                 entries[one.place.number] = entries[one.place.number]._replace(score=self._score(one))
@@ -140,8 +140,8 @@ class Searcher:
         if self._wanted:
             decoded = tuple(dict.fromkeys(one.hypothesis.place.number for one in self._asked))
             created = tuple(one.place.number for one in self._created)
-            self.record.rounds.append(Round(decoded, created, **{"figures": {}} | notes))
-        self._created, self._context.notes = [], {}
+            self.record.rounds.append(self._context.round._replace(decoded=decoded, created=created))
+        self._created, self._context.round = [], Round((), (), {})
 
     def _follow_the_greedy_path(self) -> None:
         """A tree shows where the greedy path was pruned, even if the decoder never made that hypothesis."""
