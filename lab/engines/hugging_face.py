@@ -99,7 +99,7 @@ class Transformers(Engine):
             return None
         settings.notes += _how_beams_differ(settings, chain)
         try:
-            return Beam(settings["num_beams"], length_penalty=settings["length_penalty"], chain=chain)
+            return Beam(width=settings["num_beams"], length_penalty=settings["length_penalty"], chain=chain)
         except ParameterError as error:
             raise ParameterError(f"num_beams, length_penalty: {error}") from None
 
@@ -133,7 +133,9 @@ def _guidance(settings: Settings) -> Guidance:
     rows = () if given is None else given.tolist() if hasattr(given, "tolist") else given
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], list | tuple):
         if len(rows) > 1:
-            settings.leave_out("All but the first row of negative_prompt_ids", "Guidance has one for all texts")
+            settings.leave_out(
+                "All but the first row of negative_prompt_ids", "Guidance has one for all texts"
+            )
         rows = rows[0]
     try:
         guidance = Guidance(settings["guidance_scale"], negative=rows)

@@ -30,8 +30,8 @@ class ChainProcessor:
         self.chain = as_chain(chain)
         if isinstance(self.chain, Decoder):
             raise ChainError(
-                f"{type(self.chain).__name__} chooses among whole texts, and a logits processor sees one token "
-                "of one text. Give its .chain, or use lab.generate."
+                f"{type(self.chain).__name__} chooses among whole texts, and a logits processor sees one "
+                "token of one text. Give its .chain, or use lab.generate."
             )
         self.error: BaseException | None = None
         """The error that stopped the latest text, if any."""

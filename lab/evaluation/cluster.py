@@ -173,7 +173,9 @@ def _pickled(tasks: Sequence[Task]) -> bytes:
         ) from None
 
 
-def _run_chunk(spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts: dict[str, int]) -> list[Record]:
+def _run_chunk(
+    spec: ModelSpec | Toy, pickled: bytes, batching: _Batching, hosts: dict[str, int]
+) -> list[Record]:
     """Generate a chunk's texts. This runs on a worker. `hosts` counts the workers on each host."""
     tasks = cloudpickle.loads(pickled)
     host = distributed.comm.get_address_host(distributed.get_worker().address)

@@ -10,6 +10,7 @@ import numpy as np
 
 from lab.errors import LabError
 from lab.model.protocol import RawLogits, as_row
+from lab.sampling.arrays import read_only
 
 MEMORY_BYTES = 64 * 2**20
 
@@ -27,7 +28,7 @@ class StoredLogits:
         return self._store.read(place) if isinstance(place, int) else place
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._store.put, (self(),)
+        return self._store.put_back, (self(),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "StoredLogits":
         """The row never changes, so copies of a run share it."""
@@ -60,6 +61,10 @@ class LogitStore:
         stored = StoredLogits(self, as_row(logits))
         self._in_memory.append(weakref.ref(stored))
         return stored
+
+    def put_back(self, logits: RawLogits) -> StoredLogits:
+        """For a pickled row, which has forgotten that it was read-only."""
+        return self.put(read_only(logits))
 
     def read(self, offset: int) -> RawLogits:
         with self._lock:

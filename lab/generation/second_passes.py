@@ -92,5 +92,7 @@ class WithSecondPasses(Generic[Round]):
         return self._texts
 
     def advance(self, logits: Sequence[RawLogits]) -> Round:
-        with self._passes.made_for(Asker(text, self._stages, self._most_tokens) for text in self._texts or ()):
+        with self._passes.made_for(
+            Asker(text, self._stages, self._most_tokens) for text in self._texts or ()
+        ):
             return self._driver.advance(logits)

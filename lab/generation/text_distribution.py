@@ -87,7 +87,10 @@ def text_distribution(
         for _ in decode(walk, lambda texts: [text.next_logits() for text in texts]):
             pass
     texts = list(dict.fromkeys([*raw.texts, *ours.texts]))
-    columns = {name: [walk.texts.get(text, 0.0) for text in texts] for name, walk in [("chain", ours), ("model", raw)]}
+    columns = {
+        name: [walk.texts.get(text, 0.0) for text in texts]
+        for name, walk in [("chain", ours), ("model", raw)]
+    }
     table = pd.DataFrame(columns, pd.Index(texts, name="text"))
     ordered = table.loc[table.round(12).sort_values(["chain", "model"], ascending=False, kind="stable").index]
     return TextDistribution(ordered, chain.label, ours.dead_ends, ours.first_error)

@@ -31,7 +31,9 @@ class Vocabulary(Protocol):
 
 def checked_vocabulary(vocabulary: Vocabulary) -> Vocabulary:
     if not hasattr(vocabulary, "token_bytes"):
-        raise ParameterError(f"Expected a model from lab.load(), or a lab.Toy; got {shorten(repr(vocabulary))}.")
+        raise ParameterError(
+            f"Expected a model from lab.load(), or a lab.Toy; got {shorten(repr(vocabulary))}."
+        )
     return vocabulary
 
 

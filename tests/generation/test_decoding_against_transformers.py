@@ -44,7 +44,9 @@ def test_guidance_gives_them_in_a_batch_too(gpt2):
     prompts = [record["prompt"] for record in records]
     samples = lab.evaluate(gpt2, chains, prompts, max_tokens=20, progress=False).samples
     for record, chain in zip(records, chains, strict=True):
-        (tokens,) = samples[(samples["chain"] == chain.label) & (samples["prompt"] == record["prompt"])]["tokens"]
+        (tokens,) = samples[(samples["chain"] == chain.label) & (samples["prompt"] == record["prompt"])][
+            "tokens"
+        ]
         assert list(tokens) == record["tokens"]
 
 
@@ -52,7 +54,9 @@ def test_some_recorded_beams_end_and_some_do_not():
     assert {record["sequences"][0][-1] == 50256 for record in SEARCHED} == {True, False}
 
 
-@pytest.mark.parametrize("record", SEARCHED, ids=lambda record: f"{record['prompt'][:6]} {record['settings']}")
+@pytest.mark.parametrize(
+    "record", SEARCHED, ids=lambda record: f"{record['prompt'][:6]} {record['settings']}"
+)
 def test_beam_search_gives_transformers_texts_and_scores(gpt2, record):
     run = lab.generate(gpt2, record["prompt"], translated(record), max_tokens=record["max_tokens"])
     assert run.tokens == record["sequences"][0]

@@ -23,7 +23,9 @@ def test_it_is_the_product_along_each_text():
     assert lab.text_distribution(TOY, "The").distance == 0
     cut = lab.text_distribution(TOY, "The", max_tokens=1).table
     assert cut["chain"].to_dict() == pytest.approx(BOARD["The"])
-    assert list(texts.plot().data[1].y) == pytest.approx(texts.table["chain"][texts.table.max(axis=1).nlargest(20).index].tolist())
+    assert list(texts.plot().data[1].y) == pytest.approx(
+        texts.table["chain"][texts.table.max(axis=1).nlargest(20).index].tolist()
+    )
     assert "␣dog␣has" in texts._repr_html_()
 
 

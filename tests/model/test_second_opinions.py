@@ -55,7 +55,9 @@ def test_the_second_distribution_is_in_the_table_and_outlasts_saving(tmp_path):
     chain = lab.TopK(2) | Guidance(2, negative="Sad:") | Guidance(1) | Contrast(MOODS, enabled=False)
     run = lab.generate(lab.Toy(MOODS), "Happy:", chain)
     run.save(tmp_path / "run.json")
-    loaded = [lab.Run.load(file, model) for file in (tmp_path / "run.json", SAMPLE) for model in (None, run.model)]
+    loaded = [
+        lab.Run.load(file, model) for file in (tmp_path / "run.json", SAMPLE) for model in (None, run.model)
+    ]
     for one in (run, pickle.loads(pickle.dumps(run)), *loaded):
         frame, html = one.steps[0].to_frame(), one.steps[0]._repr_html_()
         assert list(frame)[:3] == ["Raw", "Negative(prompt)", "TopK(2)"]
@@ -90,7 +92,11 @@ def test_a_slider_needs_no_pass_even_at_a_step_that_the_cache_has_forgotten(toy,
 @pytest.mark.parametrize("overlap", [False, True])
 def test_a_batch_gives_the_texts_of_generate_and_decodes_each_token_once(toy, overlap):
     toy.schedule, amateur = Schedule(2, overlap), ToyModel(end_logit=1)
-    chains = {"one": Guidance(2, negative="xy") | Contrast(amateur), "other": Guidance(3), "plain": lab.Chain()}
+    chains = {
+        "one": Guidance(2, negative="xy") | Contrast(amateur),
+        "other": Guidance(3),
+        "plain": lab.Chain(),
+    }
     prompts = ["abc", "no", "0 1"]
     samples = lab.evaluate(toy, chains, prompts, max_tokens=20, samples=2, parallel=8, progress=False).samples
     assert toy.decodes == sum(toy.batches)  # none went by itself
@@ -110,7 +116,10 @@ def test_beams_share_their_second_pass(toy):
     assert toy.fed <= 2 * 4 * 10
     again = lab.Run(toy, "ab", beam.chain).retrace(run.tokens)
     assert all(np.allclose(one.probs, other.probs) for one, other in zip(run.steps, again.steps, strict=True))
-    assert list(lab.evaluate(toy, beam, ["ab"], max_tokens=10, progress=False).samples["tokens"][0]) == run.tokens
+    assert (
+        list(lab.evaluate(toy, beam, ["ab"], max_tokens=10, progress=False).samples["tokens"][0])
+        == run.tokens
+    )
 
 
 def test_a_second_pass_with_little_room_is_slow_and_right(toy):
@@ -134,7 +143,10 @@ def test_a_second_context_that_fills_keeps_the_text(toy):
 
 def test_extra_passes():
     assert extra_passes(lab.TopK(3) | Guidance(1) | Contrast("a/b", enabled=False)) == (0, 0)
-    assert extra_passes(lab.Beam(2, chain=Guidance(2) | Guidance(3, negative="x") | Contrast("a/b"))) == (2, 1)
+    assert extra_passes(lab.Beam(2, chain=Guidance(2) | Guidance(3, negative="x") | Contrast("a/b"))) == (
+        2,
+        1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,10 +182,16 @@ def test_a_negative_chat_goes_through_the_template_on_the_prompts_date():
         (lambda: Guidance(negative=["a", "b"]), "negative must be text"),
         (lambda: Guidance(negative=[{"text": "a"}]), "A chat is one text"),
         (lambda: Guidance().apply([1.0, 2.0]), "needs the model itself"),
-        (lambda: lab.generate(lab.Toy(MOODS), "Sad:", Guidance(negative="Glum:")), "negative prompt. 'Glum:'"),
+        (
+            lambda: lab.generate(lab.Toy(MOODS), "Sad:", Guidance(negative="Glum:")),
+            "negative prompt. 'Glum:'",
+        ),
         (lambda: Contrast(3), "Contrast takes a second model"),
         (lambda: Contrast(""), "Contrast takes a second model"),
-        (lambda: lab.generate(lab.Toy(AMATEUR), "The", Contrast(BOARD)), "words that the first lacks: ' woman'"),
+        (
+            lambda: lab.generate(lab.Toy(AMATEUR), "The", Contrast(BOARD)),
+            "words that the first lacks: ' woman'",
+        ),
         (lambda: lab.generate(ToyModel(), "a", Contrast(BOARD)), "token 0 is “<end>” in the first and “The”"),
         (lambda: lab.evaluate(ToyModel(), Contrast(DatedModel()), ["a"]), "different vocabularies"),
     ],
@@ -204,13 +222,17 @@ def test_output_layers_may_differ_in_padding(toy):
 
 
 def test_a_store_knows_a_second_model_by_its_identity():
-    assert digest(Contrast(lab.Toy(AMATEUR, name="a"))) == digest(Contrast(AMATEUR)) != digest(Contrast(BOARD))
+    assert (
+        digest(Contrast(lab.Toy(AMATEUR, name="a"))) == digest(Contrast(AMATEUR)) != digest(Contrast(BOARD))
+    )
     assert digest(Guidance(negative="a")) != digest(Guidance(negative="b"))
 
 
 def test_opening_a_saved_run_downloads_nothing(tmp_path, caches, monkeypatch):
     asked = []
-    monkeypatch.setattr("lab.model.loading.load", lambda source, dtype: asked.append(source) or lab.Toy(AMATEUR))
+    monkeypatch.setattr(
+        "lab.model.loading.load", lambda source, dtype: asked.append(source) or lab.Toy(AMATEUR)
+    )
     run = lab.Run(lab.Toy(BOARD), "The", "Contrast('someone/huge')")
     assert asked == []
     run.extend().save(tmp_path / "run.json")
@@ -227,7 +249,9 @@ def test_in_llama_cpp_neither_cache_is_thrashed_and_a_seed_repeats(tiny_gguf, tm
     assert model.tokens_decoded == len(run.prompt_tokens) + 19
     negative = lab.Run(model, "no").force(run.tokens)
     for step, other in zip(run.steps, negative.steps, strict=True):
-        assert np.array_equal(step.stages[1].stage.second_opinion(step.trace().passes[1].context)[1].logits, other.logits)
+        assert np.array_equal(
+            step.stages[1].stage.second_opinion(step.trace().passes[1].context)[1].logits, other.logits
+        )
     lab.evaluate(model, chain, ["abc", "x"], max_tokens=20, progress=False)
     assert lab.generate(model, "abc", chain, max_tokens=20).tokens == run.tokens
 

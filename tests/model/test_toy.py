@@ -84,7 +84,10 @@ def test_a_text_can_end_with_some_probability(end):
         ({"x": {" a": 0.5, " b": 0.3}}, r"after 'x' sum to 0.8, not 1.*'<end>': 0.2"),
         ({"x": {" a": 0.9, " b": 0.3}}, "sum to 1.2, not 1"),
         ({"x": {" a": 0}}, "sum to 0, not 1"),
-        *(({"x": {" a": bad}}, "of ' a' after 'x' must be") for bad in (-1, math.nan, "half", "1/0", True, [1])),
+        *(
+            ({"x": {" a": bad}}, "of ' a' after 'x' must be")
+            for bad in (-1, math.nan, "half", "1/0", True, [1])
+        ),
         ({"x": {"": 0.5, "<end>": 0.5}}, "The end is given twice"),
         ({"The": {"dog": 1}, "The dog": {"runs": 1}}, "'The' and 'dog' make 'Thedog'"),
         ({"The": {" dog": 1}, "the dog ": {" runs": 1}}, "No word leads to the key 'the dog '"),

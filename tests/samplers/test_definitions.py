@@ -103,7 +103,9 @@ def instances(kind, size):
     if kind is lab.AllowedTokens:
         return st.lists(st.integers(0, SIZE - 1), min_size=1).map(kind)
     if kind is lab.Guidance:
-        return st.floats(-1, 4).filter(lambda scale: scale != 1).map(lambda scale: kind(scale, negative=[3, 1]))
+        return (
+            st.floats(-1, 4).filter(lambda scale: scale != 1).map(lambda scale: kind(scale, negative=[3, 1]))
+        )
     if kind is lab.Contrast:
         return st.builds(kind, st.just(MODELS[size]), alpha=st.floats(0, 1), beta=st.floats(0.01, 2))
     if kind is lab.Processor:

@@ -28,7 +28,9 @@ def test_every_tab_takes_a_toy_even_after_an_impossible_word():
     bench.run = bench.run.rewind(0).force(" dog car").extend()
     for position in range(3):
         for stage in (None, *range(4)):
-            bench.show(position, stage=stage, pinned=[" car", " guy"], scale="logit" if stage else "probability")
+            bench.show(
+                position, stage=stage, pinned=[" car", " guy"], scale="logit" if stage else "probability"
+            )
             assert_every_tab_can_be_sent(bench)
 
 
@@ -52,7 +54,9 @@ def test_autosave_and_copy_as_python_bring_it_back(tmp_path):
 
 def test_someones_autosave_downloads_nothing(tmp_path, caches, monkeypatch):
     asked = []
-    monkeypatch.setattr("lab.model.loading.load", lambda source, dtype: asked.append(source) or lab.Toy(AMATEUR))
+    monkeypatch.setattr(
+        "lab.model.loading.load", lambda source, dtype: asked.append(source) or lab.Toy(AMATEUR)
+    )
     bench = lab.Workbench(lab.Toy(BOARD), chain="Contrast('someone/huge')", autosave=tmp_path / "work.json")
     send(bench, "run")
     bench.close()

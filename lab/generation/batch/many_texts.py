@@ -69,7 +69,9 @@ class Batch:
         self._slots, self._sample_all = slots, sample_all
         size = math.ceil(slots.count / 2) if background else slots.count
         every = range(slots.count)
-        self._groups = deque(_Group(every[first : first + size], SecondPasses(size)) for first in every[::size])
+        self._groups = deque(
+            _Group(every[first : first + size], SecondPasses(size)) for first in every[::size]
+        )
         """The first is the one whose turn it is."""
         self._background = background if len(self._groups) > 1 else None
         self._decoding: list[Sample] = []

@@ -26,7 +26,9 @@ class Searched(NamedTuple):
     search: Search
 
 
-def search_many(model: LanguageModel, jobs: Iterable[Job], slots: int, length: int) -> Iterator[list[Searched]]:
+def search_many(
+    model: LanguageModel, jobs: Iterable[Job], slots: int, length: int
+) -> Iterator[list[Searched]]:
     """After each forward pass, the searches that took part. Each job's chain is a decoder."""
     with closing(PrefixCache(model, slots, length)) as cache:
         searches = _Searches(model, jobs, min(slots, cache.room), cache.room)

@@ -42,7 +42,7 @@ _ready: ContextVar[Mapping[Hashable, RawLogits]] = ContextVar("ready")
 
 @contextmanager
 def answered_already(rows: Mapping[Hashable, RawLogits]) -> Iterator[None]:
-    """Logits from a batch, by the questions' keys. They differ a little from a single text's, so none stays."""
+    """A batch's logits, by the questions' keys. They differ a little from one text's, so none is kept."""
     before = _ready.set(rows)
     try:
         yield

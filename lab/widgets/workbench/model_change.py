@@ -62,7 +62,9 @@ class ModelChange:
             elif known.kind == "tokens" or (isinstance(stage, AllowedTokens) and isinstance(value, tuple)):
                 stage = self._with_tokens(stage, known.name, value)
             elif known.kind == "prompt" and isinstance(value, tuple) and not self._same_tokens:
-                self.notes.append(f"{stage.label}'s {known.name} prompt was token ids, and is now their text.")
+                self.notes.append(
+                    f"{stage.label}'s {known.name} prompt was token ids, and is now their text."
+                )
                 stage = _with(stage, known.name, text_of(self.old, value))
             elif callable(value) and stage.enabled and not self._same_tokens:
                 self.notes.append(

@@ -64,7 +64,9 @@ def generate(prompt, max_tokens, **settings):
 
 
 def guided(prompt, negative, settings, max_tokens=20):
-    output, (tokens,) = generate(prompt, max_tokens, negative_prompt_ids=negative and ids(negative), **settings)
+    output, (tokens,) = generate(
+        prompt, max_tokens, negative_prompt_ids=negative and ids(negative), **settings
+    )
     chances = [round(float(scores[0].softmax(-1).max()), 5) for scores in output.scores]
     if negative:
         settings = settings | {"negative_prompt_ids": ids(negative).tolist()}
