@@ -73,7 +73,7 @@ def test_the_cards():
     edit(bench, "set", 0, parameter="negative", value="Sad:")
     edit(bench, "set", 0, parameter="scale", value="2")
     send(bench, "chain", edit="add", name="Contrast")
-    assert bench.chain == lab.Contrast(MOODS) | lab.Guidance(2, negative="Sad:") | lab.TopK(2)
+    assert bench.chain == lab.Contrast(None) | lab.Guidance(2, negative="Sad:") | lab.TopK(2)
     edit(bench, "set", 0, parameter="amateur", value="{'Happy:': {' sun': 0.9, ' the': 0.1}}")
     table = bench._inspection["table"]
     assert table.index("Raw") < table.index("Amateur") < table.index("Negative")

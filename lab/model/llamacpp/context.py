@@ -78,7 +78,9 @@ class LlamaContext:
         """Append tokens to some slots, and return the logits for what follows in each."""
         return {slot: row for slot, (row,) in self.feed_rows(tokens, dict.fromkeys(tokens, 1)).items()}
 
-    def feed_rows(self, tokens: Mapping[int, TokenIds], rows: Mapping[int, int]) -> dict[int, list[RawLogits]]:
+    def feed_rows(
+        self, tokens: Mapping[int, TokenIds], rows: Mapping[int, int]
+    ) -> dict[int, list[RawLogits]]:
         """Like `feed`, with the logits after each of a slot's last `rows` tokens."""
         with self.lock:
             self._check_usable()

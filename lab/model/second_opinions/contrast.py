@@ -8,7 +8,7 @@ import numpy as np
 from lab.errors import shorten
 from lab.model.second_model import SecondModel
 from lab.model.second_opinions.questions import Question
-from lab.model.second_opinions.stage import SecondOpinion
+from lab.model.second_opinions.stage import SecondOpinion, main_model
 from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Situation
@@ -36,7 +36,7 @@ class Contrast(SecondOpinion):
     reports = {"contrast_threshold": "the least probability of a plausible token"}
     second_title, asks_another_model = "Amateur(model)", True
 
-    amateur: Any = parameter(help="A loaded model, the name that lab.load takes, or a toy.")
+    amateur: Any = parameter(help="A model, its name in quotes, or a toy. None is the model itself.")
     alpha: float = parameter(
         default=0.1, low=0, high=1, slider=(0, 1, 0.01), help="The plausible share of the top probability."
     )
@@ -46,11 +46,12 @@ class Contrast(SecondOpinion):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "amateur", SecondModel.of(self.amateur, "Contrast"))
+        if self.amateur is not None:
+            object.__setattr__(self, "amateur", SecondModel.of(self.amateur, "Contrast"))
 
     @property
     def label(self) -> str:
-        return f"Contrast({shorten(self.amateur.name, 30)})"
+        return f"Contrast({shorten(self.amateur.name, 30) if self.amateur else 'no amateur'})"
 
     @property
     def is_neutral(self) -> bool:
@@ -61,7 +62,9 @@ class Contrast(SecondOpinion):
         return (self.amateur,)
 
     def question(self, situation: Situation) -> Question:
-        amateur = self.amateur.beside(situation.require_vocabulary())
+        amateur = (
+            self.amateur.beside(situation.require_vocabulary()) if self.amateur else main_model(situation)
+        )
         return Question(amateur, situation.tokens, situation.prompt_length or len(situation.tokens))
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:

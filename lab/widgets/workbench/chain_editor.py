@@ -63,7 +63,7 @@ def _has_the_bans_of(other: Stage, stage: Stage) -> bool:
     return all(other.biases.get(token) == bias for token, bias in stage.biases.items())
 
 
-def edited(chain: Chain, event: Event, model: Vocabulary) -> Chain:
+def edited(chain: Chain, event: Event) -> Chain:
     """The chain after one edit in the page."""
     stages = list(chain)
     match event:
@@ -72,7 +72,7 @@ def edited(chain: Chain, event: Event, model: Vocabulary) -> Chain:
         case {"edit": "add", "name": "Grammar"}:
             stages.insert(0, Grammar(file="json"))
         case {"edit": "add", "name": "Contrast"} if STAGES["Contrast"] is Contrast:
-            stages.insert(_after_grammar(chain), Contrast(model))  # its own amateur, until another is typed
+            stages.insert(_after_grammar(chain), Contrast(None))  # its own amateur, until another is typed
         case {"edit": "add", "name": str(name)}:
             added = _new_stage(STAGES[name], {})
             stages.insert(_place_for(added, chain), added)

@@ -79,7 +79,7 @@ def _handle_chain(session: Session, event: Event) -> None:
         case {"action": "chain"}:
             with session.errors.shown_at("chain"):
                 with collected_warnings() as notes:
-                    chain = chain_editor.edited(session.run.chain, event, session.run.model)
+                    chain = chain_editor.edited(session.run.chain, event)
                 session.set_chain(chain)
                 session.chain_notes = notes
 
