@@ -183,7 +183,7 @@ def _run_chunk(
         neighbours = hosts.get(host, 1)
         model = spec if isinstance(spec, Toy) else _worker_model(spec, neighbours)
         slots = batching.slots or model.usual_slots(batching.length, processes=neighbours)
-        batches = run_tasks(model, tasks, min(slots, len(tasks)), batching.length, Reporter())
+        batches = run_tasks(model, tasks, slots, batching.length, Reporter())
         return [record for records in batches for record in records]
 
 
