@@ -84,7 +84,7 @@ class Step:
         self.forced = choice.forced
         self.token = token
         self.given = choice.given is not None
-        if choice.forced and token not in trace.final:
+        if choice.forced and token not in trace.final and token in trace.raw:
             gone = (index for index, done in enumerate(trace.passes) if token not in done.after)
             self.forbidden_at = next(gone, None)
         self.surprise = trace.raw.quick_surprise(token)

@@ -14,6 +14,7 @@ import pytest
 import lab
 from lab.evaluation.cluster import pinned_cluster
 from lab.evaluation.progress import Panel
+from tests.support.tables import AMATEUR, BOARD
 
 CELL = """
 @lab.stage
@@ -32,6 +33,16 @@ def client():
 
 def test_each_worker_sees_one_gpu(client):
     assert sorted(client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == ["0", "1"]
+
+
+def test_a_toy_and_a_second_model_go_to_the_workers(client, tiny_gguf):
+    for model, prompt, amateur in [(lab.Toy(BOARD), "The", AMATEUR), (lab.load(tiny_gguf), "a", tiny_gguf)]:
+        chains = [lab.Contrast(amateur) | lab.Greedy(), lab.Guidance(2, negative=prompt) | lab.TopK(2)]
+        here, there = (
+            lab.evaluate(model, chains, [prompt], samples=3, max_tokens=4, progress=False, client=workers)
+            for workers in (None, client)
+        )
+        assert there.samples["text"].tolist() == here.samples["text"].tolist()
 
 
 def test_the_time_left_is_shown_before_any_text_comes_back(client, tiny_gguf):

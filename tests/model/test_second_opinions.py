@@ -38,7 +38,7 @@ def test_guidance_on_paper():
     step = run.force(" sun").peek()
     assert final(step) == normalised({" shines": 0.36 / 0.2, " sets": 0.16 / 0.8})
     assert "60% after the prompt, and after the negative prompt 20%" in step.why(" shines")
-    assert step.stages[0].working.startswith("“␣shines”: -1.61 + 2 × (-0.51 +1.61) = 0.59")
+    assert step.stages[0].working.startswith("“␣shines”: -1.61 + 2 × (-0.51 + 1.61) = 0.59")
 
 
 def test_contrast_on_paper():
@@ -66,6 +66,13 @@ def test_the_second_distribution_is_in_the_table_and_outlasts_saving(tmp_path):
         assert "35.0%" in html
         lab.to_html(one, tmp_path / "run.html")
         assert "sl-prob sl-second" in (tmp_path / "run.html").read_text(encoding="utf-8")
+
+
+def test_the_table_accounts_for_all_of_the_second_distribution():
+    toy = lab.Toy({"a": {"x": 1}, "b": {"x": 0.2, "y": 0.5, "z": 0.3}})
+    step = lab.Run(toy, "a", Guidance(negative="b")).peek()
+    assert step.to_frame()["Negative(prompt)"].tolist() == pytest.approx([0.2, 0.5])
+    assert "30.0%" in step._repr_html_()
 
 
 def test_a_damaged_second_distribution_is_named(tmp_path):

@@ -186,7 +186,7 @@ def test_distortion_is_what_it_is_on_paper(board):
 
 def test_a_run_is_saved_shown_and_exported_even_with_an_impossible_word(board, tmp_path):
     run = lab.generate(board, "The", lab.TopK(2)).rewind(1).force(" car").extend()
-    assert run.steps[1].surprise == math.inf
+    assert (run.steps[1].surprise, run.steps[1].forbidden_by) == (math.inf, None)
     run.save(tmp_path / "run.json")
     for loaded in (run, lab.Run.load(tmp_path / "run.json"), lab.Run.load(tmp_path / "run.json", board)):
         assert loaded.text == run.text

@@ -20,8 +20,10 @@ from lab.sampling.explanation.working import Curve, Working
 
 def contrast(log_probs: Floats, amateur_log_probs: Floats, alpha: float, beta: float) -> Floats:
     """The new logits."""
-    plausible = np.exp(log_probs - log_probs.max()) >= alpha * (1 - ROUNDING)
-    return np.where(plausible, (1 + beta) * log_probs - beta * amateur_log_probs, -np.inf)
+    scores = (1 + beta) * log_probs - beta * amateur_log_probs
+    share_of_top = np.exp(log_probs - log_probs.max())
+    scores[share_of_top < alpha * (1 - ROUNDING)] = -np.inf
+    return scores
 
 
 class Contrast(SecondOpinion):
@@ -98,7 +100,7 @@ class Contrast(SecondOpinion):
         for token in after.leading(2).tolist():
             at = before.ids.searchsorted(token)
             lines.append(
-                f"{context.quote(token)}: {1 + self.beta:g} × {before.log_probs[at]:.2f} − {self.beta:g} × "
-                f"{amateur[at]:.2f} = {after.logit(token):.2f}"
+                f"{context.quote(token)}: {1 + self.beta:g} × ({before.log_probs[at]:.2f}) − {self.beta:g} × "
+                f"({amateur[at]:.2f}) = {after.logit(token):.2f}"
             )
         return Working("\n".join(lines), Curve("probability", before.ranked_probs, ("threshold", threshold)))

@@ -111,7 +111,7 @@ class Guidance(SecondOpinion):
             at = before.ids.searchsorted(token)
             p, q = before.log_probs[at], negative[at]
             sums.append(
-                f"{context.quote(token)}: {q:.2f} + {self.scale:g} × ({p:.2f} {-q:+.2f}) "
+                f"{context.quote(token)}: {q:.2f} + {self.scale:g} × ({p:.2f} + {abs(q):.2f}) "
                 f"= {after.logit(token):.2f}"
             )
         return Working("\n".join(sums))

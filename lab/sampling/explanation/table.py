@@ -1,7 +1,7 @@
 """The leading tokens of a step, followed through every stage."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
@@ -104,8 +104,10 @@ def values_of(candidates: Candidates, tokens: Ids, scale: str = "probability") -
 
 
 def tabulate(trace: Trace, vocabulary: Vocabulary | None, drawn: int, pinned: Sequence[int] = ()) -> Table:
-    count = max(ROWS, len(pinned) + ROWS // 2)
-    tokens = leading_tokens(trace.raw, trace.final, count, always=[drawn, *pinned])
+    opinions = {index: found for index, done in enumerate(trace.passes) if (found := second_opinion(done))}
+    favourites = [int(second.leading(1)[0]) for _, second in opinions.values()]
+    count = max(ROWS, len(pinned) + len(favourites) + ROWS // 2)
+    tokens = leading_tokens(trace.raw, trace.final, count, always=[drawn, *pinned, *favourites])
     columns = [
         _column("Raw", trace.raw, tokens),
         *(_stage_column(index, done, tokens) for index, done in enumerate(trace.passes)),
@@ -125,16 +127,13 @@ def tabulate(trace: Trace, vocabulary: Vocabulary | None, drawn: int, pinned: Se
         )
         for place, token in enumerate(tokens.tolist())
     ]
-    return Table(columns, rows, list(_second_columns(trace, tokens)))
+    return Table(columns, rows, [_second_column(index, *opinion, tokens) for index, opinion in opinions.items()])
 
 
-def _second_columns(trace: Trace, tokens: Ids) -> Iterator[SecondColumn]:
-    for index, done in enumerate(trace.passes):
-        if opinion := second_opinion(done):
-            title, second = opinion
-            whole = _column(title, second, tokens)
-            values = (values_of(second, tokens, scale) for scale in ("logit", "log-probability"))
-            yield SecondColumn(title, index, next(values), next(values), whole.rest, whole.entropy)
+def _second_column(stage: int, title: str, second: Candidates, tokens: Ids) -> SecondColumn:
+    whole = _column(title, second, tokens)
+    logits, log_probs = (values_of(second, tokens, scale) for scale in ("logit", "log-probability"))
+    return SecondColumn(title, stage, logits, log_probs, whole.rest, whole.entropy)
 
 
 def _column(title: str, candidates: Candidates, tokens: Ids) -> Column:
