@@ -84,7 +84,10 @@ def test_a_text_can_end_with_some_probability(end):
         ({"x": {" a": 0.5, " b": 0.3}}, r"after 'x' sum to 0.8, not 1.*'<end>': 0.2"),
         ({"x": {" a": 0.9, " b": 0.3}}, "sum to 1.2, not 1"),
         ({"x": {" a": 0}}, "sum to 0, not 1"),
-        *(({"x": {" a": bad}}, "of ' a' after 'x' must be") for bad in (-1, math.nan, "half", "1/0", True, [1])),
+        *(
+            ({"x": {" a": bad}}, "of ' a' after 'x' must be")
+            for bad in (-1, math.nan, "half", "1/0", True, [1])
+        ),
         ({"x": {"": 0.5, "<end>": 0.5}}, "The end is given twice"),
         ({"The": {"dog": 1}, "The dog": {"runs": 1}}, "'The' and 'dog' make 'Thedog'"),
         ({"The": {" dog": 1}, "the dog ": {" runs": 1}}, "No word leads to the key 'the dog '"),
@@ -183,7 +186,7 @@ def test_distortion_is_what_it_is_on_paper(board):
 
 def test_a_run_is_saved_shown_and_exported_even_with_an_impossible_word(board, tmp_path):
     run = lab.generate(board, "The", lab.TopK(2)).rewind(1).force(" car").extend()
-    assert run.steps[1].surprise == math.inf
+    assert (run.steps[1].surprise, run.steps[1].forbidden_by) == (math.inf, None)
     run.save(tmp_path / "run.json")
     for loaded in (run, lab.Run.load(tmp_path / "run.json"), lab.Run.load(tmp_path / "run.json", board)):
         assert loaded.text == run.text

@@ -8,7 +8,7 @@ import numpy as np
 from lab.errors import shorten
 from lab.model.second_model import SecondModel
 from lab.model.second_opinions.questions import Question
-from lab.model.second_opinions.stage import SecondOpinion
+from lab.model.second_opinions.stage import SecondOpinion, main_model
 from lab.sampling.arrays import Floats
 from lab.sampling.candidates import Candidates
 from lab.sampling.context import Context, Situation
@@ -20,8 +20,10 @@ from lab.sampling.explanation.working import Curve, Working
 
 def contrast(log_probs: Floats, amateur_log_probs: Floats, alpha: float, beta: float) -> Floats:
     """The new logits."""
-    plausible = np.exp(log_probs - log_probs.max()) >= alpha * (1 - ROUNDING)
-    return np.where(plausible, (1 + beta) * log_probs - beta * amateur_log_probs, -np.inf)
+    scores = (1 + beta) * log_probs - beta * amateur_log_probs
+    share_of_top = np.exp(log_probs - log_probs.max())
+    scores[share_of_top < alpha * (1 - ROUNDING)] = -np.inf
+    return scores
 
 
 class Contrast(SecondOpinion):
@@ -36,7 +38,7 @@ class Contrast(SecondOpinion):
     reports = {"contrast_threshold": "the least probability of a plausible token"}
     second_title, asks_another_model = "Amateur(model)", True
 
-    amateur: Any = parameter(help="A loaded model, the name that lab.load takes, or a toy.")
+    amateur: Any = parameter(help="A model, its name in quotes, or a toy. None is the model itself.")
     alpha: float = parameter(
         default=0.1, low=0, high=1, slider=(0, 1, 0.01), help="The plausible share of the top probability."
     )
@@ -46,11 +48,12 @@ class Contrast(SecondOpinion):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "amateur", SecondModel.of(self.amateur, "Contrast"))
+        if self.amateur is not None:
+            object.__setattr__(self, "amateur", SecondModel.of(self.amateur, "Contrast"))
 
     @property
     def label(self) -> str:
-        return f"Contrast({shorten(self.amateur.name, 30)})"
+        return f"Contrast({shorten(self.amateur.name, 30) if self.amateur else 'no amateur'})"
 
     @property
     def is_neutral(self) -> bool:
@@ -61,7 +64,9 @@ class Contrast(SecondOpinion):
         return (self.amateur,)
 
     def question(self, situation: Situation) -> Question:
-        amateur = self.amateur.beside(situation.require_vocabulary())
+        amateur = (
+            self.amateur.beside(situation.require_vocabulary()) if self.amateur else main_model(situation)
+        )
         return Question(amateur, situation.tokens, situation.prompt_length or len(situation.tokens))
 
     def apply(self, candidates: Candidates, context: Context) -> Candidates:
@@ -95,7 +100,7 @@ class Contrast(SecondOpinion):
         for token in after.leading(2).tolist():
             at = before.ids.searchsorted(token)
             lines.append(
-                f"{context.quote(token)}: {1 + self.beta:g} × {before.log_probs[at]:.2f} − {self.beta:g} × "
-                f"{amateur[at]:.2f} = {after.logit(token):.2f}"
+                f"{context.quote(token)}: {1 + self.beta:g} × ({before.log_probs[at]:.2f}) − {self.beta:g} × "
+                f"({amateur[at]:.2f}) = {after.logit(token):.2f}"
             )
         return Working("\n".join(lines), Curve("probability", before.ranked_probs, ("threshold", threshold)))
