@@ -118,7 +118,7 @@ def test_a_failed_write_leaves_the_old_file(toy, tmp_path, monkeypatch):
         ("", "cut short"),
         ("[" * 100_000, "not JSON"),
         ("[]", "not a saved run"),
-        ('{"format": "sampling-lab run", "version": 2}', "Upgrade"),
+        ('{"format": "sampling-lab run", "version": 3}', "Upgrade"),
         ('{"format": "sampling-lab run", "version": 1}', "lacks 'model'"),
     ],
     ids=range(5),

@@ -31,8 +31,9 @@ _Watcher = Callable[[type["Stage"]], None]
 _watchers: list[weakref.WeakMethod[_Watcher]] = []
 
 
-def is_bundled(kind: type) -> bool:
-    return kind.__module__.startswith("lab.")
+def is_bundled(stage: type) -> bool:
+    """Whether a class of stage, or of decoder, is one of the lab's own."""
+    return stage.__module__.startswith("lab.")
 
 
 def by_family() -> dict[str, list[type["Stage"]]]:
