@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
     from lab.generation.distortion import Distortion
     from lab.generation.run import Run
+    from lab.generation.search.record import Search
     from lab.grammar.gbnf.syntax import Rule
     from lab.sampling.step import Step
     from lab.sampling.trace import Pass
@@ -57,6 +58,18 @@ def decision_chart(step: "Step", stage: int) -> Any:
 
 def surprise_chart(steps: Sequence["Step"]) -> Any:
     return charts.as_figure(charts.surprise_trace(steps))
+
+
+def search_html(search: "Search") -> str:
+    from lab.plots.search import summary
+
+    return markup.standalone(summary.search_summary(search))
+
+
+def search_chart(search: "Search") -> Any:
+    from lab.plots.search import chart
+
+    return charts.as_figure(chart.search_chart(search))
 
 
 def distortion_chart(distortion: "Distortion") -> Any:
