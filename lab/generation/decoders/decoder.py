@@ -12,7 +12,7 @@ from lab.sampling.chain import Chain, as_chain
 from lab.sampling.context import Recordings, Situation
 from lab.sampling.declaration.declared import HOW_TO_DECLARE, Declared
 from lab.sampling.declaration.parameters import parameter
-from lab.sampling.declaration.registry import DECODERS
+from lab.sampling.declaration.registry import register_decoder
 from lab.sampling.distribution import Distribution
 from lab.sampling.stage import Stage
 from lab.sampling.trace import State
@@ -53,7 +53,7 @@ class Decoder(Declared, Chain):
                 f"{cls.__name__} needs a method search(self, start, context) that yields the hypotheses "
                 "whose next token it wants, and returns its texts."
             )
-        DECODERS[cls.__name__] = cls
+        register_decoder(cls)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +104,11 @@ class Decoder(Declared, Chain):
         if self.chain.stages:
             arguments.append(f"chain={self.chain.label}")
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def inner_chain(chain: Chain) -> Chain:
+    """The chain that a decoder wraps. Any other chain is its own."""
+    return chain.chain if isinstance(chain, Decoder) else chain
 
 
 _RESERVED_NAMES = {name for name in dir(Decoder) if not name.startswith("_")}

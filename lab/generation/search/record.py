@@ -1,7 +1,8 @@
 """What a decoder did, as plain values: every hypothesis, each round, and the final texts."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from lab import display
@@ -10,6 +11,7 @@ from lab.generation.text import StopReason
 from lab.generation.tree import Node
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.validation import whole_number
+from lab.sampling.step import Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,6 +124,28 @@ class Search:
         data = b"".join(self.pieces[token] for token in (tokens[:-1] if entry.stop_reason == "end" else tokens))
         return data[: max(len(data) - entry.cut, 0)].decode(errors="replace")
 
+    def hypothesis_along(self, steps: Sequence[Step]) -> int | None:
+        """The longest hypothesis that a text begins with. None if it doesn't go through the search's start."""
+        if tuple(step.token for step in steps[: len(self.before)]) != self.before:
+            return None
+        lengths: dict[int | None, int] = {0: len(self.before)}
+        for number, entry in enumerate(self.entries):
+            if (length := lengths.get(entry.parent, len(steps))) < len(steps):
+                step = steps[length]
+                if (step.token, step.situation.seed, step.chain) == (entry.token, entry.seed, self.decoder):
+                    lengths[number] = length + 1
+        return max(lengths, key=lengths.__getitem__)
+
+    def hypothesis_of(self, steps: Sequence[Step]) -> int | None:
+        """The hypothesis that has just these steps, if one has."""
+        number = self.hypothesis_along(steps)
+        return number if number and len(self.before) + len(self.path(number)) == len(steps) else None
+
+    def as_it_stands(self) -> "Search":
+        """A copy that later rounds leave alone. The two share their `nodes`."""
+        lists = {name: list(getattr(self, name)) for name in ("entries", "rounds", "finals")}
+        return replace(self, pieces=dict(self.pieces), **lists)  # type: ignore[arg-type]
+
     @property
     def greedy_path(self) -> list[int]:
         """The hypotheses that take the chain's favourite each time, as far as the search followed them."""
@@ -159,6 +183,9 @@ class Search:
     def plot(self) -> Any:
         """A Plotly chart of the search, with a slider for its rounds."""
         return display.search_chart(self)
+
+    def _repr_html_(self) -> str:
+        return display.search_html(self)
 
     def __repr__(self) -> str:
         rounds, decoded = counted(len(self.rounds), "round"), counted(self.tokens_decoded, "token")

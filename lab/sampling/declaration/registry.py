@@ -27,7 +27,7 @@ WRAPPERS: dict[str, Wrapper] = {}
 DECODERS: dict[str, type["Chain"]] = {}
 """Chains that have parameters of their own, and hold their stages in the parameter `chain`."""
 
-_Watcher = Callable[[type["Stage"]], None]
+_Watcher = Callable[[type], None]
 _watchers: list[weakref.WeakMethod[_Watcher]] = []
 
 
@@ -54,10 +54,19 @@ def register(stage: type["Stage"]) -> None:
             stacklevel=3,
         )
     STAGES[name] = stage
+    _announce(stage)
+
+
+def register_decoder(decoder: type["Chain"]) -> None:
+    DECODERS[decoder.__name__] = decoder
+    _announce(decoder)
+
+
+def _announce(kind: type) -> None:
     _watchers[:] = [watcher for watcher in _watchers if watcher()]
     for watcher in list(_watchers):
         if notify := watcher():
-            notify(stage)
+            notify(kind)
 
 
 def register_wrapper(wrapper: Wrapper) -> None:
@@ -65,7 +74,7 @@ def register_wrapper(wrapper: Wrapper) -> None:
 
 
 def watch(method: _Watcher) -> None:
-    """Call a method with each stage declared from now on, for as long as its object lives."""
+    """Call a method with each stage and decoder declared from now on, for as long as its object lives."""
     _watchers.append(weakref.WeakMethod(method))
 
 
