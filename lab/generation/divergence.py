@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lab.generation.decoders.decoder import Decoder
 from lab.sampling.drawing import draw_key
 from lab.sampling.explanation.sentences import reason
 from lab.sampling.rng import gumbel
@@ -56,6 +57,10 @@ def _by_noise(pair: tuple[Step, Step], traces: tuple[Trace, Trace], labels: tupl
     for name, step in zip("AB", pair, strict=True):
         if step.forced:
             return f"Both chains allow both tokens, but {name} was given its token."
+        if isinstance(step.chain, Decoder):
+            decoder = type(step.chain).__name__
+            return f"Both chains allow both tokens, but {name}'s came from a search by {decoder}, not one draw."
+    for name, step in zip("AB", pair, strict=True):
         if step.figures.get("redrawn"):
             return (
                 f"Both chains allow both tokens, but {name} drew a forbidden token, and drew again with "

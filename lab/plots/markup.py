@@ -11,8 +11,12 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from lab.errors import counted
+from lab.errors import counted, shorten
+from lab.generation.decoders.decoder import Decoder
+from lab.generation.saved.placeholders import MissingChain
+from lab.sampling.chain import Chain
 from lab.sampling.declaration.definition import Definition
+from lab.sampling.declaration.registry import WRAPPERS
 from lab.sampling.explanation.sentences import figures_in_words, summary, working
 from lab.sampling.explanation.table import Table
 from lab.sampling.step import Step
@@ -21,6 +25,7 @@ from lab.sampling.vocabulary import show_character, token_label
 
 if TYPE_CHECKING:
     from lab.generation.run import Run
+    from lab.generation.search.record import Search
 
 STYLESHEET = Path(__file__).with_name("views.css")
 _MOST_HIGHLIGHTS = 80
@@ -82,7 +87,19 @@ def step_table(
 
 
 def how_chosen(step: Step) -> str:
-    return "forced" if step.forced else "drawn"
+    if step.forced:
+        return "forced"
+    name = decoder_name(step.chain)
+    return f"taken by {shorten(name, 12)}" if name else "drawn"
+
+
+def decoder_name(chain: Chain) -> str:
+    """Of the decoder around a chain, or "". One that could not be loaded has only its text."""
+    if isinstance(chain, MissingChain):
+        name = chain.text.partition("(")[0]
+        is_plain = chain.text == " | ".join(map(repr, chain.stages))
+        return "" if is_plain or name.lower() in WRAPPERS else name
+    return type(chain).__name__ if isinstance(chain, Decoder) else ""
 
 
 def step_heading(step: Step) -> str:
@@ -210,8 +227,17 @@ def run_status(run: "Run") -> str:
     parts = [counted(len(steps), "token")]
     if steps:
         parts.append(f"mean surprise {sum(step.surprise for step in steps) / len(steps):.2f} bits")
+    if (search := run.search) and (number := search.hypothesis_of(steps)):
+        parts.insert(1, _standing(search, number))
     if run.stop_reason is not None:
         parts.append(stop_reasons[run.stop_reason])
     if steps and steps[0].recomputed:
         parts.append("recomputed")
     return " · ".join(parts)
+
+
+def _standing(search: "Search", hypothesis: int) -> str:
+    name = decoder_name(search.decoder)
+    if not search.finished:
+        return f"a hypothesis of {name}, which has not finished"
+    return f"chosen by {name}" if hypothesis == search.finals[0].hypothesis else f"a hypothesis, not {name}'s choice"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -130,8 +130,8 @@ class Chain:
 ChainLike = Chain | Stage | str
 
 
-def parse_chain(text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS) -> Chain:
-    """`held` has stages that the text names and doesn't spell out."""
+def parse_chain(text: str, held: Mapping[str, Any] | None = None, limit: int = MAX_CHARACTERS) -> Chain:
+    """`held` has stages, and arguments of a decoder, that the text names and doesn't spell out."""
     stages, wrapper, decoder = parse_parts(text, held, limit)
     chain = wrapper.build(stages) if wrapper else Chain(*stages)
     return decoder(chain=chain) if decoder else chain

@@ -1,11 +1,14 @@
 """A chain as the text in a widget's box, and back."""
 
-from collections.abc import Iterable
+from typing import Any
 
 from lab.errors import LabError
+from lab.generation.decoders.decoder import Decoder
 from lab.grammar.sources import bundled_grammars
+from lab.model.second_model import SecondModel
 from lab.sampling.chain import Chain, parse_chain
-from lab.sampling.declaration.literals import MAX_CHARACTERS
+from lab.sampling.declaration.literals import MAX_CHARACTERS, written
+from lab.sampling.declaration.registry import decoder_named
 from lab.sampling.stage import Stage
 
 
@@ -17,15 +20,31 @@ def as_text(chain: Chain) -> str:
     return text
 
 
-def from_text(text: str, known: Iterable[Stage], limit: int = MAX_CHARACTERS) -> Chain:
-    """Parse a chain. A stage that holds a function can't be parsed, so it is looked up among `known`."""
-    placeholders = {}
-    for index, stage in enumerate(known):
+def from_text(text: str, *known: Chain, limit: int = MAX_CHARACTERS) -> Chain:
+    """Parse a chain. Text can't carry a function, so whatever holds one is looked up in the `known` chains."""
+    placeholders: dict[str, Any] = {}
+    for index, stage in enumerate(stage for chain in known for stage in chain):
         if repr(stage) in text and not _can_be_parsed(stage):
             name = f"_held_{index}"
             placeholders[name] = stage
             text = text.replace(repr(stage), name, 1)
+    for index, value in enumerate(value for chain in known for value in _objects(chain)):
+        arguments, comma, stages = text.partition(", chain=")
+        if written(value) in arguments and _is_a_decoder(arguments):
+            name = f"_held_value_{index}"
+            placeholders[name] = value
+            text = arguments.replace(written(value), name) + comma + stages
     return parse_chain(text, placeholders, limit)
+
+
+def _objects(chain: Chain) -> list[Any]:
+    """A decoder's functions, and its models, which would otherwise be loaded again."""
+    values = [getattr(chain, known.name) for known in chain.parameters] if isinstance(chain, Decoder) else []
+    return [value for value in values if callable(value) or isinstance(value, SecondModel)]
+
+
+def _is_a_decoder(text: str) -> bool:
+    return decoder_named(text.partition("(")[0].strip().removeprefix("lab.")) is not None
 
 
 def _can_be_parsed(stage: Stage) -> bool:

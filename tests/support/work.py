@@ -20,6 +20,10 @@ def _steps(run):
     return [(step.token, step.forced, step.chain, step.situation.seed, step.surprise) for step in run.steps]
 
 
+def _search(search):
+    return search and (search.decoder, search.before, search.entries, search.rounds, search.finals, search.finished)
+
+
 def work_of(session):
     run = session.run
     return {
@@ -28,6 +32,7 @@ def work_of(session):
         "settings": (run.chain, run.seed, run.stop, session.max_tokens),
         "text": _steps(run),
         "branches": list(map(_steps, run.branches)),
+        "search": _search(run.search),
         "pinned": session.selection.pinned,
         "drafts": dict(session.drafts),
         "tabs": {name: _plain(tab.state) for name, tab in session.tabs.items()},

@@ -200,7 +200,7 @@ def test_a_process_that_ends_right_after_a_change_has_saved_it_and_is_no_longer_
     [
         ('"works"', '"works', "not JSON"),
         ("sampling-lab workbench", "sampling-lab run", "not a workbench's"),
-        ('"version":1', '"version":2', "needs a later"),
+        ('"version":1', '"version":3', "needs a later"),
         ('"writer":"', '"writer":"../', "damaged"),
         ('"steps":[[null', '"steps":[[7', "damaged"),
         ('"pieces"', '"peaces"', "lacks 'pieces'"),

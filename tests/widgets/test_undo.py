@@ -22,6 +22,8 @@ from tests.tiers import scaled
 
 STAGES = ["TopK", "MinP", "Temperature", "Mirostat2", "Penalties", "LogitBias", "Xtc", "Greedy", "Dry"]
 CHAINS = ["TopK(3) | TopK(9)", "Mirostat2(9) | TopP(0.5)", "", "TopKay", "LogitBias({'a': -inf}) | Greedy"]
+CHAINS += ["Beam(2, chain=TopK(4))", "Smc(4, chain=Grammar('root ::= [a-c]+'))", "Mbr(3)", "Beam(0)"]
+DECODERS = ["", "", "Beam", "Beam", "BestOf", "Mbr", "Smc", "Gone"]
 RULES = ["root ::= [a-c]+", 'root ::= "xy"', "root ::= oops", '{"enum": ["a", 1]}', '{"type":', " "]
 TEXTS = ["ab", "a b", "xy", "yes no", "abc,abc", "", "x" * 300]
 
@@ -46,6 +48,12 @@ def random_event(rng, session):
             ("chain", {"edit": "set", "parameter": parameter, "value": pick(["2", "0.5", "-1"]), **card}),
             ("chain", {"edit": "text", "text": pick(CHAINS)}),
             ("chain", {"edit": "preset", "name": pick([*chain_editor.CLASSICS, "llama.cpp"])}),
+            ("chain", {"edit": "decoder", "name": pick(DECODERS)}),
+            ("chain", {"edit": "set_decoder", "name": "Beam", "parameter": "width", "value": pick("23x")}),
+            ("hypothesis", {"number": rng.randrange(12)}),
+            ("round", {"index": position}),
+            ("tab", {"name": "search"}),
+            ("step", {}),
             ("force", pick([{"token": token}, {"text": pick(TEXTS)}])),
             ("rewind", {"position": position}),
             ("select", pick([{"position": position}, {"position": None}, {"by": pick([-1, 1])}])),

@@ -4,6 +4,7 @@ Unlike a saved run it is small and quick to write, but only a model can make a r
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lab.generation.run import Run
@@ -11,7 +12,9 @@ from lab.generation.saved.bookmark import Bookmark
 from lab.generation.saved.reading import prompt_from_json
 from lab.generation.saved.reading_steps import read_count
 from lab.generation.saved.recomputing import check_context, check_tokens, take_again
+from lab.generation.saved.searches import read_search, write_search
 from lab.generation.saved.writing import prompt_as_json
+from lab.generation.search.record import Search
 from lab.generation.stops import stop_strings
 from lab.generation.tree import MAX_BRANCHES, Node
 from lab.model.chat import Chat
@@ -53,7 +56,7 @@ class WrittenSteps:
 
 
 def write_outline(mark: Bookmark, steps: WrittenSteps) -> dict[str, Any]:
-    return {
+    outline = {
         **write_prompt(mark.written_prompt),
         "prompt_tokens": mark.run.prompt_tokens,
         "chain": str(mark.chain),
@@ -65,6 +68,9 @@ def write_outline(mark: Bookmark, steps: WrittenSteps) -> dict[str, Any]:
         "tips": [steps.numbers[tip] for tip in mark.tips],
         **steps.values,
     }
+    if mark.search:
+        outline["search"] = write_search(mark.search, steps.numbers) | {"chain": str(mark.search.decoder)}
+    return outline
 
 
 def write_prompt(prompt: str | Chat | None) -> dict[str, Any]:
@@ -97,6 +103,10 @@ class Outline:
         self._head = self._earlier_step(saved["head"])
         self.tips = [whole_number("a tip", tip, 0, len(self.steps) - 1) for tip in saved["tips"]]
         whole_number("The number of branches", len(self.tips), 0, MAX_BRANCHES)
+        self._search: Search | None = None
+        self._decoder, self._hypothesis_steps = "", dict[int, int]()
+        if (search := saved.get("search")) is not None:
+            self._read_search(search)
 
     def recomputing(
         self, model: LanguageModel, parse: Callable[[str], Chain], nodes: list[Node]
@@ -105,6 +115,7 @@ class Outline:
         check_tokens(model, self._model_name, self._size, self._pieces)
         check_context(model, len(self._prompt_tokens) + max(_depths(self.steps), default=0))
         chain, chains = parse(self._chain), list(map(parse, self._chains))
+        search = self._search and replace(self._search, decoder=parse(self._decoder))
         run = Run(model, self._prompt_tokens, stop=self._stop)
         for step in self.steps:
             run.move_to(None if step.parent is None else nodes[step.parent])
@@ -114,8 +125,21 @@ class Outline:
             nodes.append(run.head)
             yield run
         run.tree.tips = tuple(nodes[tip] for tip in self.tips)
+        if search:
+            run.search = replace(search, nodes={number: nodes[at] for number, at in self._hypothesis_steps.items()})
         head = None if self._head is None else nodes[self._head]
         yield run._restore(head, chain, self._seed, self._prompt or run.prompt, self._stop_reason)
+
+    def _read_search(self, saved: Mapping[str, Any]) -> None:
+        """Its decoder and its nodes have to wait for the model."""
+        self._search = search = read_search({**saved, "steps": {}}, Chain(), {}, self._size)
+        self._decoder, self._pieces = str(saved["chain"]), search.pieces | self._pieces
+        for number, step in saved["steps"].items():
+            hypothesis = whole_number("hypothesis", int(number), 0, len(search.entries) - 1)
+            at = whole_number("a hypothesis's step", step, 0, len(self.steps) - 1)
+            if search.entries[hypothesis].token not in (None, self.steps[at].token):
+                raise ValueError("a hypothesis doesn't fit its step")
+            self._hypothesis_steps[hypothesis] = at
 
     def _step(self, parent: Any, token: Any, chain: Any, seed: Any, forced: Any) -> _Step:
         chain = whole_number("a step's chain", chain, 0, len(self._chains) - 1)

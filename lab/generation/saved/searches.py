@@ -26,7 +26,8 @@ _hints = cache(get_type_hints)
 
 def write_search(search: Search, step_numbers: Mapping[Node | None, int | None]) -> dict[str, Any]:
     """All but its decoder. Each entry, round and final is a list of its fields, in order."""
-    steps = {number: step_numbers[node] for number, node in search.nodes.items() if node in step_numbers}
+    nodes = dict(search.nodes)  # autosave's thread writes while the search goes on
+    steps = {number: step_numbers[node] for number, node in nodes.items() if node in step_numbers}
     pieces = {token: piece.hex() for token, piece in search.pieces.items()}
     return {name: getattr(search, name) for name in _FIELDS} | {"pieces": pieces, "steps": steps}
 

@@ -43,7 +43,7 @@ def as_json(run: "Run") -> str:
             chains.append(node.step.chain)
         numbers[node] = len(steps)
         place = {"parent": numbers[node.parent], "chain": chains.index(node.step.chain)}
-        steps.append(_json(place | _step(node.step)))
+        steps.append(compact_json(place | _step(node.step)))
         used.add(node.step.token)
         _check_size(size := size + len(steps[-1]))
     search = run.search
@@ -71,7 +71,7 @@ def as_json(run: "Run") -> str:
         document["search"] = write_search(search, numbers) | {"chain": chains.index(search.decoder)}
     if isinstance(run.prompt, Chat) and run.prompt.date:
         document["date"] = str(run.prompt.date)
-    text = f'{_json(document)[:-1]},"steps":[{",".join(steps)}]}}\n'
+    text = f'{compact_json(document)[:-1]},"steps":[{",".join(steps)}]}}\n'
     _check_size(len(text))
     return text
 
@@ -84,7 +84,7 @@ def _check_size(size: int) -> None:
         )
 
 
-def _json(value: Any) -> str:
+def compact_json(value: Any) -> str:
     """JSON has no word for infinity, but a number too large for a float is read as that."""
     text = json.dumps(value, separators=(",", ":"), default=str)
     if "Infinity" not in text:

@@ -32,11 +32,11 @@ class Parts(NamedTuple):
     """It takes the rest as `chain=`."""
 
 
-def parse_parts(text: str, held: Mapping[str, Stage] | None = None, limit: int = MAX_CHARACTERS) -> Parts:
-    links = _links(parse_expression(text, _EXAMPLE, limit))
+def parse_parts(text: str, held: Mapping[str, Any] | None = None, limit: int = MAX_CHARACTERS) -> Parts:
+    links, held = _links(parse_expression(text, _EXAMPLE, limit)), held or {}
     decoder = None
     if links and (kind := _decoder(links[0])):
-        decoder, links[:1] = _split_decoder(kind, _as_call(links[0]))
+        decoder, links[:1] = _split_decoder(kind, _as_call(links[0]), held)
     wrapper = _wrapper(links[0]) if links else None
     if wrapper:
         links[:1] = _links_inside(cast(ast.Call, links[0]))
@@ -46,7 +46,6 @@ def parse_parts(text: str, held: Mapping[str, Stage] | None = None, limit: int =
     if inner := next(filter(None, map(_decoder, links)), None):
         name = inner.__name__
         raise ChainError(f"{name} goes around all the rest, as in {name}(…, chain=TopK(40) | TopP(0.9)).")
-    held = held or {}
     return Parts([held.get(name_of(link) or "") or _stage(link) for link in links], wrapper, decoder)
 
 
@@ -54,15 +53,21 @@ def _decoder(node: ast.expr) -> type["Chain"] | None:
     return decoder_named(name_of(_as_call(node).func) or "")
 
 
-def _split_decoder(kind: type["Chain"], call: ast.Call) -> tuple[Callable[..., "Chain"], list[ast.expr]]:
+def _split_decoder(
+    kind: type["Chain"], call: ast.Call, held: Mapping[str, Any]
+) -> tuple[Callable[..., "Chain"], list[ast.expr]]:
     """The decoder with its own arguments, and the links of its chain."""
+
+    def value_of(node: ast.expr) -> Any:
+        return held[name] if (name := name_of(node) or "") in held else plain_value(node)
+
     if len(call.args) > 1:
         raise ChainError(f"{quoted(call)}: name every parameter after the first, as in chain=TopK(40).")
     keywords = _keywords(call)
     chain = keywords.pop("chain", None)
     is_raw = chain is None or (isinstance(chain, ast.Constant) and chain.value is None)
-    values = {name: plain_value(value) for name, value in keywords.items()}
-    return partial(kind, *map(plain_value, call.args), **values), [] if is_raw else _links(chain)
+    values = {name: value_of(value) for name, value in keywords.items()}
+    return partial(kind, *map(value_of, call.args), **values), [] if is_raw else _links(chain)
 
 
 def _as_call(node: ast.expr) -> ast.Call:

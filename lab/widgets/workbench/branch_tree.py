@@ -6,6 +6,7 @@ from typing import Any
 from lab.errors import counted, shorten
 from lab.generation.run import Run
 from lab.generation.tree import Node
+from lab.plots.markup import decoder_name
 from lab.sampling.step import Step
 from lab.sampling.vocabulary import show_character
 
@@ -92,6 +93,7 @@ def _changes(step: Step, previous: Step | None) -> list[str]:
     changes = []
     if previous is None or previous.chain != step.chain:
         changes.append(shorten(step.chain.label, 70))
-    if previous is None or previous.situation.seed != step.situation.seed:
+    is_reseeded = previous is None or previous.situation.seed != step.situation.seed
+    if is_reseeded and not decoder_name(step.chain):  # a decoder makes up its hypotheses' seeds
         changes.append(f"seed {step.situation.seed}")
     return changes

@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 from lab.errors import LabError
+from lab.generation.decoders.decoder import Decoder
 from lab.grammar.stage import Grammar
 from lab.sampling.chain import Chain
+from lab.sampling.declaration.declared import Declared
 from lab.sampling.declaration.literals import parse_value, written
 from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.registry import by_family, is_bundled
@@ -21,9 +23,7 @@ def catalogue() -> list[dict[str, Any]]:
         {
             "family": family,
             "stages": [
-                {"name": stage.__name__, "help": _summary(stage)}
-                for stage in stages
-                if not any(known.required and known.kind == "other" for known in stage.parameters)
+                {"name": stage.__name__, "help": summary(stage)} for stage in stages if not needs_an_object(stage)
             ],
         }
         for family, stages in by_family().items()
@@ -36,7 +36,7 @@ def cards(chain: Chain) -> list[dict[str, Any]]:
         {
             "name": type(stage).__name__,
             "title": stage.label if isinstance(stage, Grammar) else type(stage).__name__,
-            "help": "\n".join(filter(None, [_summary(type(stage)), stage.formula, stage.citation])),
+            "help": "\n".join(filter(None, [summary(type(stage)), stage.formula, stage.citation])),
             "enabled": stage.enabled,
             "controls": [_control(stage, declared) for declared in _on_card(stage)],
         }
@@ -44,9 +44,24 @@ def cards(chain: Chain) -> list[dict[str, Any]]:
     ]
 
 
-def _summary(stage: type[Stage]) -> str:
-    text = (stage.__doc__ or "").strip().partition("\n")[0]
-    if text.startswith(f"{stage.__name__}("):  # a dataclass with no docstring is given its signature as one
+def decoder_card(decoder: Decoder) -> dict[str, Any]:
+    """Like a stage's, with nothing folded away. Its chain is on the cards within it."""
+    own = [declared for declared in decoder.parameters if declared.name != "chain"]
+    return {
+        "name": type(decoder).__name__,
+        "help": "\n".join(filter(None, [summary(type(decoder)), decoder.citation])),
+        "controls": [_control(decoder, declared) for declared in own],
+    }
+
+
+def needs_an_object(kind: type[Declared]) -> bool:
+    """Whether it must be given something, such as a function, that no control can make."""
+    return any(known.required and known.kind == "other" for known in kind.parameters)
+
+
+def summary(kind: type) -> str:
+    text = (kind.__doc__ or "").strip().partition("\n")[0]
+    if text.startswith(f"{kind.__name__}("):  # a dataclass with no docstring is given its signature as one
         return ""
     return text
 
@@ -57,11 +72,11 @@ def _on_card(stage: Stage) -> list[Parameter]:
     return [known for known in stage.parameters if known.name not in elsewhere]
 
 
-def _control(stage: Stage, declared: Parameter) -> dict[str, Any]:
-    value = getattr(stage, declared.name)
+def _control(owner: Declared, declared: Parameter) -> dict[str, Any]:
+    value = getattr(owner, declared.name)
     if declared.kind not in UNPARSED_KINDS:
         value = written(list(value) if declared.kind == "tokens" else value)
-    own = not is_bundled(type(stage))
+    own = not is_bundled(type(owner))
     slider = declared.slider
     if own and not slider:
         slider = _guessed_slider(declared)
@@ -70,15 +85,15 @@ def _control(stage: Stage, declared: Parameter) -> dict[str, Any]:
         "name": declared.name,
         "kind": declared.kind,
         "value": value,
-        "help": f"{declared.help} It must be {declared.valid}.".lstrip(),
+        "help": declared.help if declared.kind == "other" else f"{declared.help} It must be {declared.valid}.".lstrip(),
         "slider": slider,
         "choices": declared.choices,
         "folded": not prominent,
-        "fixed": declared.kind == "other" and not _can_be_typed(value),
+        "fixed": declared.kind == "other" and not can_be_typed(value),
     }
 
 
-def _can_be_typed(text: str) -> bool:
+def can_be_typed(text: str) -> bool:
     try:
         parse_value(text, "")
     except LabError:

@@ -1,18 +1,21 @@
 """The edits that the workbench makes to a chain."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from lab.engines.translate import ENGINES, preset, preset_with_notes
 from lab.errors import LabError
+from lab.generation.decoders.decoder import Decoder, inner_chain
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.samplers.bias import IgnoreEos, LogitBias
 from lab.samplers.callbacks import AllowedTokens
 from lab.sampling.chain import Chain, parse_chain
+from lab.sampling.declaration.declared import Declared
 from lab.sampling.declaration.literals import parse_value, written
 from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.registry import STAGES
@@ -21,6 +24,9 @@ from lab.sampling.vocabulary import Vocabulary
 from lab.widgets import Event
 from lab.widgets.chain_text import from_text
 from lab.widgets.workbench.cards import UNPARSED_KINDS
+
+Owner = TypeVar("Owner", bound=Declared)
+"""A stage or a decoder."""
 
 CLASSICS = {
     "Raw": "Temperature(1)",
@@ -51,7 +57,7 @@ def with_preset(chain: Chain, name: str, model: Vocabulary) -> tuple[Chain, list
         return chain.with_stages([*kept, *parse_chain(CLASSICS[name])]), []
     defaults, notes = preset_with_notes(name, model)
     added = [stage for stage in defaults if not any(_has_the_bans_of(other, stage) for other in kept)]
-    return with_masking(Chain(*kept, *added), ENGINES[name].resamples), notes
+    return with_masking(_in_place_of(chain, Chain(*kept, *added)), ENGINES[name].resamples), notes
 
 
 def _has_the_bans_of(other: Stage, stage: Stage) -> bool:
@@ -66,11 +72,11 @@ def edited(chain: Chain, event: Event) -> Chain:
     stages = list(chain)
     match event:
         case {"edit": "text", "text": str(text)}:
-            return from_text(text, chain)
+            return _typed(text, chain)
         case {"edit": "add", "name": "Grammar"}:
             stages.insert(0, Grammar(file="json"))
         case {"edit": "add", "name": str(name)}:
-            added = _new_stage(STAGES[name], {})
+            added = with_accepted_values(STAGES[name], {})
             stages.insert(_place_for(added, chain), added)
         case {"index": int(index), "name": name} if not _is_at(chain, index, name):
             pass  # a click on a card that has moved or gone since
@@ -79,8 +85,20 @@ def edited(chain: Chain, event: Event) -> Chain:
         case {"edit": "move", "index": int(index), "by": int(by)}:
             stages.insert(max(index + by, 0), stages.pop(index))
         case {"edit": "set", "index": int(index), "parameter": str(name), "value": value}:
-            stages[index] = _with_value(stages[index], name, value)
+            stages[index] = with_value(stages[index], name, value)
     return chain.with_stages(stages)
+
+
+def _typed(text: str, old: Chain) -> Chain:
+    new = from_text(text, old)
+    if isinstance(old, Decoder) and not isinstance(new, Decoder):
+        warnings.warn(f"That text has no decoder, so {type(old).__name__} is no longer in use.", stacklevel=1)
+    return new
+
+
+def _in_place_of(old: Chain, new: Chain) -> Chain:
+    """The new chain, inside the old one's decoder if it has one."""
+    return dataclasses.replace(old, chain=new) if isinstance(old, Decoder) else new
 
 
 def _is_at(chain: Chain, index: int, name: str) -> bool:
@@ -90,12 +108,12 @@ def _is_at(chain: Chain, index: int, name: str) -> bool:
 def _place_for(added: Stage, chain: Chain) -> int:
     """A bias or a constraint goes first, to see the tokens that truncation removes. Others go last."""
     if isinstance(added, LogitBias):
-        return 1 if isinstance(chain, Resample) else 0  # a Resample's grammar must stay first
+        return 1 if isinstance(inner_chain(chain), Resample) else 0  # a Resample's grammar must stay first
     return 0 if isinstance(added, Constraint) else len(chain)
 
 
-def _new_stage(kind: type[Stage], values: Mapping[str, Any]) -> Stage:
-    """A stage with those of the values that it accepts. A required parameter with none gets a first value."""
+def with_accepted_values(kind: type[Owner], values: Mapping[str, Any]) -> Owner:
+    """One with those of the values that it accepts. A required parameter with none gets a first value."""
     settings = {known.name: _first_value(known) for known in kind.parameters if known.required}
     for known in kind.parameters:
         with suppress(LabError, KeyError):
@@ -114,29 +132,34 @@ def _first_value(declared: Parameter) -> Any:
     return {"bool": False, "text": ""}.get(declared.kind, ())
 
 
-def redeclared(chain: Chain, new: type[Stage]) -> Chain:
-    """The chain with a stage's new class in place of its old one. Values that the user changed are kept."""
+def redeclared(chain: Chain, new: type) -> Chain:
+    """The chain with a new class of stage or decoder in place of its old one. Changed values are kept."""
+    if issubclass(new, Decoder):
+        if isinstance(chain, Decoder) and type(chain).__name__ == new.__name__:
+            return with_accepted_values(new, _changed_values(chain))
+        return chain
     stages = []
     for stage in chain:
         if type(stage).__name__ == new.__name__:
-            stage = _new_stage(new, _changed_values(stage))
+            stage = with_accepted_values(new, _changed_values(stage))
         stages.append(stage)
     return chain.with_stages(stages)
 
 
-def _changed_values(stage: Stage) -> dict[str, Any]:
+def _changed_values(owner: Declared) -> dict[str, Any]:
     return {
-        known.name: getattr(stage, known.name)
-        for known in stage.parameters
-        if written(getattr(stage, known.name)) != written(known.default)
+        known.name: getattr(owner, known.name)
+        for known in owner.parameters
+        if written(getattr(owner, known.name)) != written(known.default)
     }
 
 
-def _with_value(stage: Stage, name: str, value: Any) -> Stage:
-    declared = next(known for known in stage.parameters if known.name == name)
+def with_value(owner: Owner, name: str, value: Any) -> Owner:
+    """After an edit of one control."""
+    declared = next(known for known in owner.parameters if known.name == name)
     if declared.kind not in UNPARSED_KINDS:
-        value = _parsed(value, declared, type(stage).__name__)
-    return dataclasses.replace(stage, **{name: value})
+        value = _parsed(value, declared, type(owner).__name__)
+    return dataclasses.replace(owner, **{name: value})
 
 
 def _parsed(text: str, declared: Parameter, owner: str) -> Any:
@@ -163,7 +186,7 @@ def grammar_box(chain: Chain) -> dict[str, Any]:
         "name": "" if grammar is None else grammar.name or "custom",
         "source": "" if grammar is None else grammar.source,
         "warnings": [] if grammar is None else grammar.warnings[:10],
-        "resample": isinstance(chain, Resample),
+        "resample": isinstance(inner_chain(chain), Resample),
     }
 
 
@@ -184,5 +207,5 @@ def with_masking(chain: Chain, resample: bool) -> Chain:
     """The same stages, with the grammar applied as a mask or by resampling."""
     grammar = first_grammar(chain)
     if grammar is None or not resample:
-        return Chain(*chain)
-    return Resample(grammar, Chain(*(stage for stage in chain if stage is not grammar)))
+        return _in_place_of(chain, Chain(*chain))
+    return _in_place_of(chain, Resample(grammar, Chain(*(stage for stage in chain if stage is not grammar))))

@@ -16,6 +16,8 @@ def handle(session: Session, event: Event) -> None:
         case {"action": "seed", "value": str(text)}:
             with session.errors.shown_at("settings"):
                 session.set_seed(_number(text))
+        case {"action": "fresh_seed"}:
+            session.set_seed(None)
         case {"action": "max_tokens", "value": str(text)}:
             with session.errors.shown_at("settings"):
                 session.set_max_tokens(_number(text))

@@ -1,15 +1,17 @@
 """What each event from the page does to a session. Every action of the user's passes through `handle`."""
 
+from lab.sampling.chain import Chain
 from lab.sampling.explanation.table import SCALES
 from lab.sampling.vocabulary import token_label
 from lab.widgets import Event
 from lab.widgets.error_messages import collected_warnings
 from lab.widgets.workbench import chain_editor, controls, text_actions
+from lab.widgets.workbench.decoders import editor as decoder_editor
 from lab.widgets.workbench.keeping.history import Gesture
 from lab.widgets.workbench.selection import MOST_PINS
 from lab.widgets.workbench.session import Session
 
-_PASSIVE = ("models", "tab")
+_PASSIVE = ("models", "tab", "search_size")
 """Actions that leave the notes on the screen, and that needn't wait for a run to open."""
 _SLIDER_PAUSE_SECONDS = 1.0
 
@@ -48,6 +50,8 @@ def _gesture(event: Event) -> Gesture | None:
     match event:
         case {"action": "chain", "edit": "set", "index": index, "parameter": name, "value": str()}:
             return Gesture((index, name), _SLIDER_PAUSE_SECONDS)
+        case {"action": "chain", "edit": "set_decoder", "parameter": name, "value": str()}:
+            return Gesture(("decoder", name), _SLIDER_PAUSE_SECONDS)
         case {"action": "draft", "box": "system"}:
             return Gesture("prompt")
         case {"action": "draft", "box": str(box)} | {"action": "find" | "grammar_draft" as box}:
@@ -79,9 +83,19 @@ def _handle_chain(session: Session, event: Event) -> None:
         case {"action": "chain"}:
             with session.errors.shown_at("chain"):
                 with collected_warnings() as notes:
-                    chain = chain_editor.edited(session.run.chain, event)
+                    chain = _edited_chain(session, event)
                 session.set_chain(chain)
                 session.chain_notes = notes
+
+
+def _edited_chain(session: Session, event: Event) -> Chain:
+    chain = session.run.chain
+    match event:
+        case {"edit": "decoder", "name": str(name)}:
+            return decoder_editor.chosen(chain, name, session.run.model)
+        case {"edit": "set_decoder", "name": str(name), "parameter": str(parameter), "value": value}:
+            return decoder_editor.with_value(chain, name, parameter, value)
+    return chain_editor.edited(chain, event)
 
 
 def _handle_text(session: Session, event: Event) -> None:
@@ -98,6 +112,7 @@ def _handle_text(session: Session, event: Event) -> None:
             text_actions.force(session, text)
         case {"action": "stop"}:
             session.stop()
+            session.history.record_progress()  # the branches that a search leaves are undone with it
         case {"action": "rewind", "position": int(position)}:
             text_actions.rewind(session, position)
 

@@ -9,6 +9,7 @@ from lab import files
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import SavedStep
+from lab.generation.search.record import Search
 from lab.generation.tree import Node
 from lab.plots.charts import surprise_trace
 from lab.plots.decisions import decision
@@ -24,12 +25,17 @@ from lab.plots.markup import (
     surprise_legend,
     template,
 )
+from lab.plots.search.picture import Size
+from lab.plots.search.rounds import stored_rounds, view_of
+from lab.plots.search.svg import as_svg
 from lab.sampling.step import Step
 from lab.widgets import assets
 from lab.widgets.bundler import bundle
 from lab.widgets.workbench import branch_tree
+from lab.widgets.workbench.tabs.search.content import about
 
 _SCRIPT = Path(__file__).with_name("static") / "html_export.js"
+_PICTURE_SIZE, _MOST_HYPOTHESES = Size(1200, 440), 200
 MAX_CHARACTERS = 500_000_000  # the data is read as one string, and Chromium's end at 2**29
 
 
@@ -54,24 +60,49 @@ def page(run: Run) -> bytes:
 
 def _data(run: Run) -> dict[str, Any]:
     """Each step is listed once, and a text or a branch refers to its steps by their numbers in that list."""
-    numbers = {node: number for number, (node, _) in enumerate(run.tree.walk(run.head))}
-    if not numbers:
+    walk = list(run.tree.walk_towards([*run.tree.tips, run.head, *_hypotheses_to_store(run.search)]))
+    numbers = {node: number for number, (node, _) in enumerate(walk)}
+    if not (run.head or run.tree.tips):
         raise ParameterError("The run has no tokens to show. Draw some first.")
     segments = branch_tree.segments(run)
     tips = [run.head] if run.head else []  # the page opens on the first
     for segment in segments:
         if segment.tip not in tips:
             tips.append(segment.tip)
+    branch_count = len(tips)
+    tips += [node for node, is_tip in walk if is_tip and node not in tips]
     return {
         "prompt": running_text(run.prompt_text),
         "legend": surprise_legend(),
         "model": f"{run.model.name} on {run.model.device}",
         "steps": _steps([node.step for node in numbers]),
         "texts": [_text(run if tip is run.head else run.fork().move_to(tip), tip, numbers) for tip in tips],
+        "branch_count": branch_count,
+        "search": run.search and _search(run.search, tips),
         "branches": [
             row | {"text_index": tips.index(segment.tip), "first": numbers[segment.nodes[0]]}
             for row, segment in zip(branch_tree.rows(run), segments, strict=True)
         ],
+    }
+
+
+def _hypotheses_to_store(search: Search | None) -> list[Node]:
+    """Of a large search, the page has only the steps that are on a branch."""
+    return list(search.nodes.values()) if search and len(search.entries) <= _MOST_HYPOTHESES else []
+
+
+def _search(search: Search, tips: list[Node]) -> dict[str, Any]:
+    """`places` has, for each hypothesis that can be opened, a text that goes through it and its position."""
+    texts = {node: index for index, tip in reversed(list(enumerate(tips))) for node in tip.path}
+    view = view_of(search, _PICTURE_SIZE)
+    return about(search) | {
+        "rounds": len(search.rounds),
+        "pictures": [[at, as_svg(view.picture(at), clickable=True)] for at in stored_rounds(search)],
+        "places": {
+            number: [texts[node], node.step.situation.position]
+            for number, node in search.nodes.items()
+            if node in texts
+        },
     }
 
 

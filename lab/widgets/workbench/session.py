@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from types import GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from lab.errors import ParameterError, shorten
@@ -14,6 +15,7 @@ from lab.sampling.declaration.validation import whole_number
 from lab.sampling.stage import Stage
 from lab.widgets.error_messages import ErrorMessages
 from lab.widgets.workbench import chain_editor
+from lab.widgets.workbench.decoders.searching import Searching
 from lab.widgets.workbench.keeping.history import Gesture, History
 from lab.widgets.workbench.keeping.waiting_work import WaitingWork
 from lab.widgets.workbench.model_change import ModelChange
@@ -52,6 +54,7 @@ class Session:
         self.opening: Opening | None = None
         self._task: Iterator[object] | None = None
         self._task_error_place = "run"
+        self.searching = Searching(self)
         self.tabs = {tab.name: tab(self) for tab in tabs}
         self.models = ModelMenu(self)
         self.chain_notes: list[str] = []
@@ -115,7 +118,11 @@ class Session:
         self.history.record_progress()
 
     def stop(self) -> None:
-        self._task = self.opening = None
+        """A search keeps its hypotheses as branches when it is closed, so that can't wait for the collector."""
+        task, self._task, self.opening = self._task, None, None
+        if isinstance(task, GeneratorType) and not task.gi_running:
+            task.close()
+        self.searching.close()
 
     # The settings
 
@@ -170,7 +177,7 @@ class Session:
         for tab in self.tabs.values():
             tab.on_run_set()
 
-    def set_seed(self, seed: int) -> None:
+    def set_seed(self, seed: int | None) -> None:
         self.run.seed = seed
         self.errors.dismiss("settings")
 
@@ -192,13 +199,16 @@ class Session:
         for box in boxes:
             self.drafts.pop(box, None)
 
-    def redeclare(self, stage: type[Stage]) -> None:
-        """Use a stage's new class wherever an older class of the same name is in use."""
+    def redeclare(self, kind: type) -> None:
+        """Use a stage's or a decoder's new class wherever an older class of the same name is in use."""
         for tab in self.tabs.values():
-            tab.on_stage_declared(stage)
-        if any(type(old).__name__ == stage.__name__ for old in self.run.chain):
+            if issubclass(kind, Stage):
+                tab.on_stage_declared(kind)
+            else:
+                tab.on_decoder_declared(kind)
+        if any(type(old).__name__ == kind.__name__ for old in [self.run.chain, *self.run.chain]):
             with self.errors.shown_at("chain"):
-                self.set_chain(chain_editor.redeclared(self.run.chain, stage))
+                self.set_chain(chain_editor.redeclared(self.run.chain, kind))
 
     # The selection
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lab.errors import LabError
+from lab.generation.decoders.decoder import Decoder
 from lab.plots.flow import flow, for_page
 from lab.plots.markup import how_chosen, stage_working, step_heading, step_table
 from lab.sampling.chain import Chain
@@ -22,7 +23,8 @@ class StepView:
         run, selection = session.run, session.selection
         self._position = selection.position_shown(run)
         taken = None if self._position is None else run.steps[self._position]
-        self._heading = "Next token" if taken is None else step_heading(taken)
+        self._heading = _next_heading(run.chain) if taken is None else step_heading(taken)
+        self._searched = taken is not None and isinstance(taken.chain, Decoder)
         self._outdated = taken is not None and taken.chain != run.chain
         self._previewing = taken is None or (self._outdated and selection.previewing)
 
@@ -41,7 +43,9 @@ class StepView:
     def values(self) -> dict[str, Any]:
         selection, step = self._session.selection, self.step
         table = tabulate(self.trace, step.situation.vocabulary, step.token, selection.pinned)
-        verdict = "would be drawn" if self._previewing else how_chosen(step)
+        verdict = how_chosen(step)
+        if self._previewing:
+            verdict = "chain would draw" if isinstance(step.chain, Decoder) else "would be drawn"
         if self.failed:
             table = Table(table.columns[:-1], table.rows)
             verdict = ""
@@ -53,6 +57,7 @@ class StepView:
                 "stage": selection.card(self._session.run),
                 "column": self.stage,
                 "outdated": self._outdated,
+                "searched": self._searched,
                 "previewing": self._previewing,
                 "table": step_table(step, table, self.stage, verdict, selection.scale),
                 "flow": for_page(flow(table), step.token, verdict),
@@ -68,4 +73,10 @@ class StepView:
                 return apply(chain.with_stages(chain[:length]))
             except LabError as error:
                 self._session.errors.setdefault("view", str(error))
-        return apply(Chain())
+        return apply(chain.with_stages([]))
+
+
+def _next_heading(chain: Chain) -> str:
+    if isinstance(chain, Decoder):
+        return f"Next token, from the chain alone: {type(chain).__name__} may choose another"
+    return "Next token"

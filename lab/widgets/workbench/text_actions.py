@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lab.errors import PromptError, counted, shorten
+from lab.generation.decoders.decoder import Decoder
 from lab.model.prompts import MAX_CHARACTERS_PER_TOKEN
 from lab.sampling.vocabulary import continuation, text_of
 from lab.widgets.workbench.session import Session
@@ -16,6 +17,9 @@ def rewind(session: Session, length: int) -> None:
 
 def step(session: Session) -> None:
     """Draw one token. If that repeats the step that was there, the text after it is kept."""
+    if isinstance(session.run.chain, Decoder):
+        _search(session, one_round=True)
+        return
     old_tip, old_steps = session.run.head, session.run.steps
     position = _tokens_before_selection(session)
     rewind(session, position)
@@ -29,9 +33,28 @@ def step(session: Session) -> None:
 
 def generate(session: Session) -> None:
     """Start drawing tokens, up to the session's limit."""
+    if isinstance(session.run.chain, Decoder):
+        _search(session, one_round=False)
+        return
     rewind(session, _tokens_before_selection(session))
     if not _is_over(session):
-        session.start(session.run.stream(session.max_tokens))
+        session.start(_drawing(session))
+
+
+def _drawing(session: Session) -> Iterator[object]:
+    """It follows each edit of the chain, but a decoder can't take over in the middle."""
+    run = session.run
+    steps = run.stream(session.max_tokens)
+    while not isinstance(run.chain, Decoder) and (drawn := next(steps, None)):
+        yield drawn
+
+
+def _search(session: Session, one_round: bool) -> None:
+    if not session.searching.is_under_way:
+        rewind(session, _tokens_before_selection(session))
+        if _is_over(session):
+            return
+    session.searching.go_on(one_round)
 
 
 def force(session: Session, given: int | str) -> None:

@@ -8,6 +8,7 @@ from lab.samplers.mirostat import out_of_reach
 from lab.widgets import chain_text
 from lab.widgets.workbench import chain_editor, controls
 from lab.widgets.workbench.cards import cards, catalogue
+from lab.widgets.workbench.decoders import editor as decoder_editor
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import NO_STEP, StepView
 from lab.widgets.workbench.text_view import TextView
@@ -53,9 +54,11 @@ class Views:
                 "text": run_status(run),
                 "running": session.running,
                 "finished": run.finished,
+                "searching": session.searching.is_under_way,
                 "branches": len(run.tree),
             },
             "editor": {"cards": cards(run.chain), "text": chain_text.as_text(run.chain)},
+            "decoder": decoder_editor.view(run.chain),
             "chain_notes": session.chain_notes + out_of_reach(run.chain, run.steps),
             "grammar": chain_editor.grammar_box(run.chain),
             **self.notices(),

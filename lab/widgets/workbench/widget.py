@@ -16,7 +16,6 @@ from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.declaration import registry
-from lab.sampling.stage import Stage
 from lab.widgets import Event
 from lab.widgets.base import ScheduledWidget
 from lab.widgets.bundler import bundle
@@ -46,6 +45,7 @@ class Workbench(ScheduledWidget):
     _selection = traitlets.Dict().tag(sync=True)
     _catalogue = traitlets.List(traitlets.Dict()).tag(sync=True)
     _editor = traitlets.Dict().tag(sync=True)
+    _decoder = traitlets.Dict().tag(sync=True)
     _chain_notes = traitlets.List(traitlets.Unicode()).tag(sync=True)
     _grammar = traitlets.Dict().tag(sync=True)
     _rendered_prompt = traitlets.Unicode().tag(sync=True)
@@ -72,7 +72,7 @@ class Workbench(ScheduledWidget):
         prompt: Prompt = "Once upon a time",
         chain: ChainLike = DEFAULT_CHAIN,
         *,
-        seed: int = 0,
+        seed: int | None = 0,
         max_tokens: int = 64,
         autosave: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -97,7 +97,7 @@ class Workbench(ScheduledWidget):
             bundle(_SCRIPT, {tab.name: tab.script for tab in TABS}),
             **{f"_{name}": value for name, value in values.items()},
         )
-        registry.watch(self._on_stage_declared)
+        registry.watch(self._on_declared)
         self._show_saving()
         self._scheduler.call(self._carry_on)
 
@@ -130,11 +130,11 @@ class Workbench(ScheduledWidget):
 
     @property
     def seed(self) -> int:
-        """The seed of the tokens to come."""
+        """The seed of the tokens to come. Setting it to None picks a fresh one."""
         return self.run.seed
 
     @seed.setter
-    def seed(self, seed: int) -> None:
+    def seed(self, seed: int | None) -> None:
         self._change_from_cell(lambda: self._session.set_seed(seed))
 
     @property
@@ -175,9 +175,9 @@ class Workbench(ScheduledWidget):
     def _on_event(self, event: Event) -> None:
         self._submit(lambda: self._handle(event))
 
-    def _on_stage_declared(self, stage: type[Stage]) -> None:
+    def _on_declared(self, kind: type) -> None:
         if self.comm is not None:
-            self._submit(lambda: self._change(lambda: self._session.redeclare(stage)))
+            self._submit(lambda: self._change(lambda: self._session.redeclare(kind)))
 
     def _opened_session(self) -> Session:
         """A cell waits for a run that is being opened, so that it doesn't get the one about to go."""

@@ -80,8 +80,8 @@ class Snapshot:
             "the change of model": self.model is not other.model,
             "the change to the saved work": self.waiting != other.waiting,
             "the change of prompt": mine.written_prompt != theirs.written_prompt,
-            "the change to the text": (mine.run, mine.head, mine.tips)
-            != (theirs.run, theirs.head, theirs.tips),
+            "the change to the text": (mine.run, mine.head, mine.tips, mine.search)
+            != (theirs.run, theirs.head, theirs.tips, theirs.search),
             "the change to the chain": mine.chain != theirs.chain,
             "the change of seed": mine.seed != theirs.seed,
             "the change to the token limit": self.max_tokens != other.max_tokens,

@@ -115,13 +115,13 @@ class WaitingWork:
         """A stage that holds a function is taken from the cards."""
         try:
             with without_downloads():
-                chain = chain_text.from_text(text, self._session.run.chain, MAX_CHAIN_CHARACTERS)
+                chain = chain_text.from_text(text, self._session.run.chain, limit=MAX_CHAIN_CHARACTERS)
             if str(chain) == text:  # not one that reads a file
                 return chain
         except LabError:
             pass
         raise StoreError(
-            f"It needs every stage of {shorten(text, 200)}. Declare your own stages, put any that holds a "
+            f"It needs every stage of {shorten(text, 200)}. Declare your own stages and decoders, put any that holds a "
             "function in bench.chain, and press Open."
         )
 

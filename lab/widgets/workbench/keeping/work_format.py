@@ -12,11 +12,13 @@ from lab.errors import LabError, StoreError
 from lab.generation.run import Run
 from lab.generation.saved.bookmark import Bookmark
 from lab.generation.saved.outline import Outline, WrittenSteps, write_outline, write_prompt
+from lab.generation.saved.writing import compact_json
 from lab.sampling.declaration.validation import whole_number
 from lab.widgets.workbench.keeping.snapshot import Snapshot
 from lab.widgets.workbench.keeping.tab_states import nodes_in, write_state
 
-FORMAT, VERSION = "sampling-lab workbench", 1
+FORMAT, VERSION = "sampling-lab workbench", 2
+"""Version 2 adds a search. A file with none is written as version 1."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def read(data: bytes) -> Document:
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise StoreError("It is not a workbench's autosave file.")
     with reporting_damage():
-        if (version := whole_number("version", saved["version"], 1)) != VERSION:
+        if (version := whole_number("version", saved["version"], 1)) > VERSION:
             raise StoreError(f"It has version {version}, which needs a later Sampling Lab.")
         if not re.fullmatch("[0-9a-f]{32}", saved["writer"]):  # it becomes part of a file's name
             raise ValueError("its writer is not an id")
@@ -120,12 +122,14 @@ class Writer:
         works = [work(present.model_key, present.text, present)]
         works += (work(key, text) for key, text in present.other_texts.items())
         works += (waiting.saved for waiting in present.waiting)
-        document = self._header | {"works": works, "replaced": None}
+        document: dict[str, Any] = self._header | {"works": works, "replaced": None}
         if isinstance(replaced, Snapshot):
             document["replaced"] = work(replaced.model_key, replaced.text, replaced)
         elif replaced is not None:
             document["replaced"] = replaced.saved
-        return json.dumps(document, separators=(",", ":")).encode() + b"\n"
+        if not any("search" in one["run"] for one in [*works, *filter(None, [document["replaced"]])]):
+            document["version"] = 1
+        return compact_json(document).encode() + b"\n"
 
 
 def _bench(snapshot: Snapshot, steps: WrittenSteps) -> dict[str, Any]:

@@ -116,8 +116,47 @@ function stageCard(link, card, index, count) {
   return { node, update };
 }
 
+/** What a card is built from: all but its values. */
+const structureOf = (card) => [card.name, card.help, card.controls.map(({ value, ...rest }) => rest)];
+
+/** The menu of decoders, and the chosen one's card, which stands around the stages' cards. */
+function decoderControls(link, stages) {
+  const menu = element("select", {
+    "aria-label": "Decoder",
+    title: "A way to search for a whole text, such as beam search. With none, the chain draws token by token.",
+    "data-confirm": true,
+    onchange: () => link.send({ action: "chain", edit: "decoder", name: menu.value }),
+  });
+  const own = element("div", { class: "sl-decoder-controls" });
+  const node = element("div", {}, own, stages);
+  let [shownMenu, structure, controls] = [null, null, []];
+  const showChosen = () => (menu.value = link.get("decoder").card?.name ?? "");
+  link.watch("decoder", ({ menu: choices, card }) => {
+    if (JSON.stringify(choices) !== shownMenu) {
+      shownMenu = JSON.stringify(choices);
+      const options = choices.map(({ name, help }) => element("option", { title: help }, name));
+      menu.replaceChildren(element("option", { value: "" }, "No decoder"), ...options);
+    }
+    showChosen();
+    node.className = card ? "sl-decoder" : "";
+    const latest = JSON.stringify(card && structureOf(card));
+    if (latest !== structure) {
+      structure = latest;
+      const setter = (parameter) => (value, field) =>
+        link.send({ action: "chain", edit: "set_decoder", name: card.name, parameter, value }, field);
+      controls = card?.controls.map((control) => parameterControl(control, setter(control.name))) ?? [];
+      const title = card ? [element("b", { title: card.help }, card.name)] : [];
+      own.replaceChildren(...title, ...controls.map(({ row }) => row));
+    }
+    card?.controls.forEach((control, at) => controls[at].update(control.value));
+  });
+  link.watch("errors", (errors) => errors.chain && showChosen());
+  return { menu, node };
+}
+
 export function chainPanel(link) {
   const list = element("ol", { class: "sl-cards" });
+  const decoder = decoderControls(link, list);
   const add = element("select", {
     "aria-label": "Add a stage",
     title: "Every sampler, your own included. With the keyboard, choose one and press Enter.",
@@ -170,9 +209,7 @@ export function chainPanel(link) {
   });
   link.watch("editor", (editor) => {
     // Cards are rebuilt only when they must be: a slider that is replaced drops the drag.
-    const latest = JSON.stringify(
-      editor.cards.map((card) => [card.name, card.help, card.controls.map(({ value, ...rest }) => rest)]),
-    );
+    const latest = JSON.stringify(editor.cards.map(structureOf));
     if (latest !== structure) {
       structure = latest;
       cards = editor.cards.map((card, index) => stageCard(link, card, index, editor.cards.length));
@@ -189,12 +226,12 @@ export function chainPanel(link) {
   const notes = element("div", { class: "sl-warning", role: "status" });
   link.watch("chain_notes", (lines) => (notes.textContent = lines.join("\n")));
 
-  const heading = element("header", {}, element("h3", {}, "Chain"), add);
+  const heading = element("header", {}, element("h3", {}, "Chain"), decoder.menu, add);
   const panel = element(
     "section",
     { class: "sl-chain" },
     heading,
-    element("div", { class: "sl-chain-body" }, list, text, ...presets),
+    element("div", { class: "sl-chain-body" }, decoder.node, text, ...presets),
     // Below the cards, so that a slider holds still as they come and go.
     errorBox(link, "chain"),
     notes,

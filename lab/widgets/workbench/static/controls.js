@@ -5,6 +5,17 @@ import { historyButtons } from "./keeping/history.js";
 import { modelMenu } from "./model_menu.js";
 
 const TYPING_PAUSE_MS = 350;
+// For Step, Run and Stop.
+const DRAWING_HELP = [
+  "Draw one token, in place of the selected one if there is one",
+  "Draw from the selected token, or from the end, up to the limit",
+  "Stop after this token",
+];
+const SEARCHING_HELP = [
+  "One more round of the search, or the first of a new one from the selected token or the end",
+  "Finish the search, or begin one from the selected token or the end",
+  "Stop after this round. The hypotheses stay.",
+];
 
 export function controlsPanel(link) {
   const prompt = element("textarea", {
@@ -45,19 +56,23 @@ export function controlsPanel(link) {
   const seed = numberField("seed", "Seed", "The same seed gives the same random numbers at every position");
   const length = numberField("max_tokens", "Tokens", "How many tokens Run draws");
 
-  const numbers = [element("label", {}, "Seed", seed), element("label", {}, "Tokens", length)];
+  const act = (action) => () => link.send({ action });
+  const fresh = button("↻", "Pick a fresh seed, for another text", act("fresh_seed"), {
+    "aria-label": "Fresh seed",
+    "data-repeats": true,
+  });
+
+  const numbers = [
+    element("div", { class: "sl-seed" }, element("label", {}, "Seed", seed), fresh),
+    element("label", { class: "sl-length" }, "Tokens", length),
+  ];
   const settings = element("div", { class: "sl-settings" }, modelMenu(link), chatLabel, ...numbers);
   for (const number of numbers) revertWithError(link, "settings", number);
 
-  const act = (action) => () => link.send({ action });
-  const step = button("Step", "Draw one token, in place of the selected one if there is one", act("step"), {
-    "data-repeats": true,
-    class: "sl-primary",
-  });
-  const run = button("Run", "Draw from the selected token, or from the end, up to the limit", act("run"), {
-    class: "sl-primary",
-  });
-  const stop = button("Stop", "Stop after this token", act("stop"));
+  const step = button("Step", "", act("step"), { "data-repeats": true, class: "sl-primary" });
+  const run = button("Run", "", act("run"), { class: "sl-primary" });
+  const stop = button("Stop", "", act("stop"));
+  link.watch("decoder", ({ card }) => ([step.title, run.title, stop.title] = card ? SEARCHING_HELP : DRAWING_HELP));
   const reset = button("Reset", "Go back to the prompt. The text stays as a branch.", () =>
     link.send({ action: "rewind", position: 0 }),
   );
@@ -82,10 +97,10 @@ export function controlsPanel(link) {
     system.hidden = !chat.checked;
   });
   function showReadiness() {
-    const { running, finished } = link.get("status");
+    const { running, finished, searching } = link.get("status");
     // Dimmed, not disabled: a click that follows a new prompt arrives before the kernel has seen it.
     for (const starter of [step, run])
-      starter.classList.toggle("sl-idle", running || (finished && !link.get("inspection").chosen));
+      starter.classList.toggle("sl-idle", running || (finished && !searching && !link.get("inspection").chosen));
     stop.disabled = !running;
   }
   for (const trait of ["status", "inspection"]) link.watch(trait, showReadiness);

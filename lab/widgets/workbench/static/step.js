@@ -5,7 +5,7 @@ const SCALES = { probability: "Probability", "log-probability": "ln probability"
 
 function stepButtons(link) {
   const preview = (on) => () => link.send({ action: "preview", on });
-  const asDrawn = button("As drawn", "The chain that drew this token", preview(false));
+  const asDrawn = button("As drawn", "The chain that gave this token", preview(false));
   const previewed = button("Preview", "The chain as it is now. The text does not change.", preview(true));
   const versions = element("span", { class: "sl-toggle" }, asDrawn, previewed);
   const rewind = button(
@@ -18,6 +18,7 @@ function stepButtons(link) {
   );
   link.watch("inspection", (step) => {
     versions.hidden = !step.outdated;
+    asDrawn.textContent = step.searched ? "As taken" : "As drawn";
     asDrawn.setAttribute("aria-pressed", Boolean(step.outdated && !step.previewing));
     previewed.setAttribute("aria-pressed", Boolean(step.previewing));
     rewind.hidden = step.position == null;

@@ -6,6 +6,7 @@ from lab.widgets.workbench.tabs.draws import DrawsTab
 from lab.widgets.workbench.tabs.flow import FlowTab, TableTab
 from lab.widgets.workbench.tabs.grammar import GrammarTab
 from lab.widgets.workbench.tabs.replay import ReplayTab
+from lab.widgets.workbench.tabs.search.tab import SearchTab
 from lab.widgets.workbench.tabs.share import ShareTab
 from lab.widgets.workbench.tabs.stage_charts import BeforeAfterTab, DecisionTab, TailTab
 from lab.widgets.workbench.tabs.surprise import SurpriseTab
@@ -19,6 +20,7 @@ TABS: list[type[Tab]] = [
     BeforeAfterTab,
     TailTab,
     DrawsTab,
+    SearchTab,
     SurpriseTab,
     BranchesTab,
     ABComparisonTab,

@@ -1,11 +1,12 @@
 """The tab that continues the prompt with two chains and the same seed, and says where they first differ."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from lab.errors import LabError
+from lab.generation.decoders.decoder import Decoder
 from lab.generation.divergence import divergence
 from lab.generation.run import Run
 from lab.generation.tree import Node
@@ -63,7 +64,7 @@ class ABComparisonTab(Tab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.state = _State(Chain(Greedy()))
-        self._task: Iterator[Step] | None = None
+        self._task: Iterator[object] | None = None
         self._result = LatestValue[dict[str, Any]]()
 
     def handle(self, event: Event) -> None:
@@ -72,7 +73,7 @@ class ABComparisonTab(Tab):
             case {"action": "chain_b", "text": str(text)}:
                 with session.errors.shown_at("chain_b"):
                     with collected_warnings() as warnings:
-                        chain = chain_text.from_text(text, [*state.chain_b, *session.run.chain])
+                        chain = chain_text.from_text(text, state.chain_b, session.run.chain)
                     self._set_chain_b(chain)
                     session.notes = warnings
             case {"action": "swap"}:
@@ -100,8 +101,14 @@ class ABComparisonTab(Tab):
         self._result.clear()
 
     def on_stage_declared(self, stage: type[Stage]) -> None:
+        self._redeclare(stage)
+
+    def on_decoder_declared(self, decoder: type[Chain]) -> None:
+        self._redeclare(decoder)
+
+    def _redeclare(self, kind: type) -> None:
         with suppress(LabError):  # an error at B's box would block Run both until B was typed again
-            self.state = replace(self.state, chain_b=chain_editor.redeclared(self.state.chain_b, stage))
+            self.state = replace(self.state, chain_b=chain_editor.redeclared(self.state.chain_b, kind))
 
     def content(self, shown: StepView | None) -> dict[str, Any]:
         state = self.state
@@ -154,17 +161,19 @@ class ABComparisonTab(Tab):
             "" if state.finished or self._running else "These texts were stopped before they were complete."
         )
 
-    def _run_both(self, run: Run, max_tokens: int) -> Iterator[Step]:
+    def _run_both(self, run: Run, max_tokens: int) -> Iterator[object]:
         """Generate A's text and then B's. If A fails, B still runs."""
         a, b = run.fork().rewind(0), run.fork().rewind(0)
-        b.chain = self.state.chain_b
+        b.chain, a.search, b.search = self.state.chain_b, None, None
         self.state = _State(b.chain, (_Side(a.chain), _Side(b.chain)), run.seed, max_tokens)
         errors = []
         for index, side in enumerate((a, b)):
+            stream = side.stream_search if isinstance(side.chain, Decoder) else side.stream
             try:
-                for step in side.stream(max_tokens):
-                    self._set_side(index, side)
-                    yield step
+                with closing(cast(Generator[object], stream(max_tokens))) as work:
+                    for done in work:
+                        self._set_side(index, side)
+                        yield done
             except LabError as error:
                 errors.append(error)
             self._set_side(index, side)

@@ -1,12 +1,14 @@
 """Copy as Python: the code that makes a workbench's run and selection again."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from lab.errors import shorten
+from lab.generation.decoders.decoder import Decoder
 from lab.generation.run import Run
+from lab.generation.search.record import Search
 from lab.model.chat import Chat
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.registry import is_bundled
@@ -16,16 +18,23 @@ from lab.widgets.chain_text import as_text
 from lab.widgets.workbench.selection import Selection
 
 
+class _Stretch(NamedTuple):
+    """Lines that take some of the run's steps, and the settings that they need."""
+
+    chain: Chain
+    seed: int
+    lines: list[str]
+
+
 def as_python(run: Run, selection: Selection, max_tokens: int) -> str:
     """The code draws the drawn tokens again, so on another machine the text may differ."""
-    chain, seed = run.chain, run.seed
-    if run.steps:
-        chain, seed = run.steps[0].chain, run.steps[0].situation.seed
+    stretches = [*_stretches(run, max_tokens), _Stretch(run.chain, run.seed, [])]
+    chain, seed, _ = stretches[0]
     stop = f", stop={list(run.stop)!r}" if run.stop else ""
     lines = [
         f"model = lab.load({_model_arguments(run)})",
         f"run = lab.Run(model, {_prompt(run)}, {as_text(chain)}, seed={seed}{stop})",
-        *_generation_lines(run, chain, seed),
+        *_generation_lines(stretches),
         f"bench = lab.Workbench(run, max_tokens={max_tokens})",
     ]
     if arguments := _show_arguments(run, selection):
@@ -37,9 +46,10 @@ def as_python(run: Run, selection: Selection, max_tokens: int) -> str:
 
 def _import_lines(run: Run, code: str) -> Iterator[str]:
     chains = [run.chain, *(step.chain for step in run.steps)]
-    classes = {type(stage) for chain in chains for stage in chain}
+    classes: set[type] = {type(stage) for chain in chains for stage in chain}
+    classes |= {type(chain) for chain in chains if isinstance(chain, Decoder)}
     bundled = {kind.__name__ for kind in classes if is_bundled(kind)}
-    bundled |= {name for name in ("Chain", "Resample") if f" {name}(" in code}
+    bundled |= {name for name in ("Chain", "Resample") if re.search(rf"[ =]{name}\(", code)}
     own = [kind.__name__ for kind in classes if not is_bundled(kind)]
     if re.search(r"[ (=]-?inf\b", code):
         yield "from math import inf"
@@ -76,31 +86,60 @@ def _prompt(run: Run) -> str:
     return f"lab.Chat({arguments})"
 
 
-def _generation_lines(run: Run, chain: Chain, seed: int) -> Iterator[str]:
-    """Lines that take the run's steps, starting from a chain and seed, and end on its present ones."""
-    for (new_chain, new_seed, method), steps in groupby(run.steps, _how_taken):
-        yield from _assignments(chain, seed, new_chain, new_seed)
-        chain, seed = new_chain, new_seed
-        yield _call(run, method, [step.token for step in steps])
-    yield from _assignments(chain, seed, run.chain, run.seed)
+def _generation_lines(stretches: Sequence[_Stretch]) -> Iterator[str]:
+    for before, stretch in zip([stretches[0], *stretches], stretches, strict=False):
+        if stretch.chain != before.chain:
+            yield f"run.chain = {as_text(stretch.chain)}"
+        if stretch.seed != before.seed:
+            yield f"run.seed = {stretch.seed}"
+        yield from stretch.lines
+
+
+def _stretches(run: Run, max_tokens: int) -> Iterator[_Stretch]:
+    """The latest search is made again if the text goes through it. An earlier one's tokens are given."""
+    steps, search = run.steps, run.search
+    if search and search.rounds and (hypothesis := search.hypothesis_along(steps)):
+        yield from _token_by_token(run, steps[: len(search.before)])
+        yield _Stretch(search.decoder, search.entries[0].seed, _search_lines(search, hypothesis, max_tokens))
+        steps = steps[len(search.before) + len(search.path(hypothesis)) :]
+    yield from _token_by_token(run, steps)
+
+
+def _token_by_token(run: Run, steps: Sequence[Step]) -> Iterator[_Stretch]:
+    for (chain, seed, method), alike in groupby(steps, _how_taken):
+        yield _Stretch(chain, seed, [_call(run, method, [step.token for step in alike])])
+
+
+def _search_lines(search: Search, hypothesis: int, max_tokens: int) -> list[str]:
+    limit = _token_limit(search, max_tokens)
+    lines = [f"run.extend({limit})"]
+    if not search.finished:
+        stop = f"    if len(search.rounds) == {len(search.rounds)}: break"
+        lines = [f"for search in run.stream_search({limit}):", stop]
+    if hypothesis != search.finals[0].hypothesis:
+        lines.append(f"run = run.hypothesis({hypothesis})")
+    return lines
+
+
+def _token_limit(search: Search, max_tokens: int) -> int:
+    """The one that the search met. If it met none, any higher one gives the same texts."""
+    lengths = [0]
+    for entry in search.entries[1:]:
+        lengths.append(lengths[entry.parent or 0] + 1)
+        if entry.stop_reason == "max_tokens":
+            return lengths[-1]
+    return max(max_tokens, max(lengths) + 1)
 
 
 def _how_taken(step: Step) -> tuple[Chain, int, str]:
     """A step's chain and seed, and the method of Run that takes it."""
-    if not step.given:
+    if not step.given and not isinstance(step.chain, Decoder):
         method = "extend"
     elif step.forced:
         method = "force"
     else:
         method = "retrace"
     return step.chain, step.situation.seed, method
-
-
-def _assignments(chain: Chain, seed: int, new_chain: Chain, new_seed: int) -> Iterator[str]:
-    if new_chain != chain:
-        yield f"run.chain = {as_text(new_chain)}"
-    if new_seed != seed:
-        yield f"run.seed = {new_seed}"
 
 
 def _call(run: Run, method: str, tokens: list[int]) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lab.plots.markup import decoder_name
 from lab.sampling.candidates import Candidates
 from lab.sampling.rng import derive_key
 from lab.sampling.step import Step
@@ -53,7 +54,9 @@ class DrawsTab(Tab):
             self._start_counting(shown.step, final, listed)
         if requested:
             self._draw(shown.step, final, listed)
-        return {"rows": self._rows, "counts": self._counts, "latest": self._latest}
+        name = decoder_name(shown.step.chain)
+        note = f"These are draws from the chain alone, with no search by {name}." if name else ""
+        return {"rows": self._rows, "counts": self._counts, "latest": self._latest, "note": note}
 
     def _is_counting(self, final: Candidates) -> bool:
         old = self._distribution

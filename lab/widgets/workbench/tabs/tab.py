@@ -66,6 +66,9 @@ class Tab:
     def on_stage_declared(self, stage: type[Stage]) -> None:
         """A stage has been declared, perhaps under the name of an older one."""
 
+    def on_decoder_declared(self, decoder: type[Chain]) -> None:
+        """The same, for a decoder."""
+
 
 Value = TypeVar("Value")
 

@@ -39,12 +39,14 @@ export function panel(link, tab) {
   });
   const titles = ["Token", "", "Count", "Share", "│ Prob."].map((title) => element("th", {}, title));
   const body = element("tbody");
+  const note = element("span", { class: "sl-hint" });
 
   let frame;
   link.onClose(() => cancelAnimationFrame(frame));
   tab.content.watch((draws) => {
     cancelAnimationFrame(frame);
     draw.disabled = !draws;
+    note.textContent = draws?.note ?? "";
     if (!draws) {
       body.replaceChildren();
       status.replaceChildren();
@@ -71,5 +73,5 @@ export function panel(link, tab) {
   });
   const head = element("thead", {}, element("tr", {}, ...titles));
   const table = element("table", { class: "sl-table sl-draws" }, head, body);
-  return element("div", { class: "sl-many" }, element("header", {}, draw, status), table);
+  return element("div", { class: "sl-many" }, element("header", {}, draw, note, status), table);
 }

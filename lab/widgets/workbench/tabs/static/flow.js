@@ -2,7 +2,7 @@
 import { element, svgElement } from "../../../static/dom.js";
 import { oneTabStop } from "../../../static/focus.js";
 import { forceButton, tokenButtons } from "../../static/token_buttons.js";
-import { columnMarks, drawHeading, endLabels, isRemoved } from "./flow/labels.js";
+import { columnMarks, drawHeading, endLabels, isRemoved, isSearched } from "./flow/labels.js";
 import { measure, stacks } from "./flow/layout.js";
 import { shapes } from "./flow/picture.js";
 
@@ -11,7 +11,8 @@ const HINT = "Each ribbon is as wide as its token’s probability. Click a ribbo
 /** What became of a ribbon's token, and what can be done with it. */
 function story(link, ribbon) {
   const { token, label, percents, why } = ribbon;
-  const end = link.get("inspection").flow.verdict ? "at the draw" : "after these stages";
+  const { verdict } = link.get("inspection").flow;
+  const end = verdict && !isSearched(verdict) ? "at the draw" : "after these stages";
   const name = token === null ? label : `“${label}”`;
   const text = `${percents[0] ?? "0%"} under the raw model, and ${percents.at(-1) ?? "none"} ${end}. ${why}`;
   const words = element("span", { title: text }, element("b", {}, `${name}: `), text);

@@ -4,6 +4,9 @@ import { LEADER, spreadOut, titleParts } from "./layout.js";
 
 export const isRemoved = ({ widths }) => widths.at(-1) === null;
 
+/** Whether a decoder took the token, so that there was no one draw. */
+export const isSearched = (verdict) => verdict.startsWith("taken by");
+
 const classes = (...names) => names.filter(Boolean).join(" ");
 
 function columnHead(link, column, isRaw, style, selected) {
@@ -37,7 +40,7 @@ export function columnMarks(link, column, at, { xs, margin }, selected) {
 
 export function drawHeading({ verdict }, { xs, margin }) {
   const style = `left:${xs.at(-1) + LEADER}px;width:${margin - LEADER}px`;
-  const parts = [element("b", {}, "The draw"), element("span", { class: "sl-key" }, verdict)];
+  const parts = [element("b", {}, isSearched(verdict) ? "The search" : "The draw"), element("span", { class: "sl-key" }, verdict)];
   return element("div", { class: "sl-flow-head sl-flow-draw", style, hidden: !verdict }, ...parts);
 }
 
