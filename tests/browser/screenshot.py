@@ -1,7 +1,8 @@
-"""Takes the manual's pictures and the README's animation: python -m tests.browser.screenshot"""
+"""Takes the manual's pictures and the README's animation: python -m tests.browser.screenshot [SCENE…]"""
 
 import io
 import re
+import sys
 import tempfile
 from pathlib import Path
 
@@ -98,7 +99,19 @@ def dark(bench):
     take(bench.locator(".sl-views"), "branches.png")
 
 
-for scene, theme in [(animation, "light"), (light, "light"), (dark, "dark")]:
+def beam_tree(bench):
+    bench.page.set_viewport_size({"width": 1366, "height": 680})
+    enter(bench.get_by_label("Chain as text"), "Beam(3)")
+    enter(bench.get_by_label("Tokens", exact=True), "5")
+    run(bench)
+    take(bench.locator(".sl-views"), "beam-tree.png")
+
+
+SCENES = {animation: "light", light: "light", dark: "dark", beam_tree: "light"}
+
+for scene, theme in SCENES.items():
+    if sys.argv[1:] and scene.__name__ not in sys.argv:
+        continue
     with (
         tempfile.TemporaryDirectory() as home,
         presenting(Path(home), f"--theme={theme}") as link,

@@ -61,7 +61,7 @@ def test_beam_search_from_the_menu_round_by_round(bench, page):
     expect(cell.locator(".main-svg").first).to_contain_text("Chosen, with a score")
     cell.locator(".slider-rail-touch-rect").click(position={"x": 3, "y": 10})
     expect(cell.locator(".main-svg").first).to_contain_text("Round 1: 2 kept, 1 pruned")
-    expect(cell.locator(".main-svg").first).not_to_contain_text("woman")
+    expect(cell.locator(".main-svg").first).not_to_contain_text("man")
 
 
 @pytest.mark.parametrize(

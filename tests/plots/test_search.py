@@ -44,21 +44,21 @@ def texts(picture):
 
 def test_the_tree_greys_what_is_pruned_and_marks_the_greedy_path_and_the_choice():
     search = on_the_board(Beam(2, length_penalty=0))
-    assert tones(search, 0) == {"nice": {"kept", "greedy"}, "dog": {"kept"}, "car": {"pruned"}}
+    assert tones(search, 0) == {"old": {"kept", "greedy"}, "sun": {"kept"}, "cat": {"pruned"}}
     assert f"−{-math.log(0.4):.2f} · 40.0%" in texts(picture_of(search, 0))
     second, last = tones(search, 1), tones(search, -1)
-    assert (second["dog has"], second["nice woman"], second["nice house"]) == (
+    assert (second["sun rose"], second["old man"], second["old road"]) == (
         {"kept"},
         {"kept", "greedy"},
         {"pruned"},
     )
-    assert [text for text, marks in last.items() if "chosen" in marks] == ["dog", "dog has", "dog has<end>"]
-    assert last["nice woman<end>"] == {"good", "greedy"}
+    assert [text for text, marks in last.items() if "chosen" in marks] == ["sun", "sun rose", "sun rose<end>"]
+    assert last["old man<end>"] == {"good", "greedy"}
 
 
 def test_a_hypothesis_that_a_users_decoder_comes_back_to_is_not_shown_as_pruned():
     search = on_the_board(declare_lookahead()())
-    assert (tones(search, 1)["dog"], tones(search, -1)["dog"]) == ({"kept"}, {"chosen"})
+    assert (tones(search, 1)["sun"], tones(search, -1)["sun"]) == ({"kept"}, {"chosen"})
 
 
 def test_particles_show_the_recorded_weights_ancestry_and_effective_size():
@@ -96,7 +96,7 @@ def test_candidates_are_ranked_by_score_and_equal_ones_share_a_row():
     search = on_the_board(BestOf(30, score=len))
     table, shown = search.to_frame(), texts(picture_of(search, -1))
     assert [text for text in shown if text.startswith(" ")] == list(table["text"].unique())
-    assert f"×{(table['text'] == ' dog has').sum()}" in shown
+    assert f"×{(table['text'] == ' sun rose').sum()}" in shown
     assert shown[0] == f"{table['score'].max():.2f}"
 
 

@@ -3,16 +3,16 @@
 import lab
 
 BOARD = {
-    "The": {" nice": 0.5, " dog": 0.4, " car": 0.1},
-    "The nice": {" woman": 0.4, " house": 0.35, " guy": 0.25},
-    "The dog": {" has": 0.9, " runs": 0.06, " and": 0.04},
-    "The car": {" is": 0.5, " drives": 0.3, " turns": 0.2},
+    "The": {" old": 0.5, " sun": 0.4, " cat": 0.1},
+    "The old": {" man": 0.4, " road": 0.35, " well": 0.25},
+    "The sun": {" rose": 0.9, " set": 0.06, " shone": 0.04},
+    "The cat": {" sat": 0.5, " ran": 0.3, " hid": 0.2},
 }
 DRAFT = {
-    "The": {" nice": 0.2, " dog": 0.2, " car": 0.6},
-    "The nice": {" woman": 0.1, " house": 0.1, " guy": 0.8},
-    "The dog": {" has": 0.3, " runs": 0.6, " and": 0.1},
-    "The car": {" is": 0.2, " drives": 0.7, " turns": 0.1},
+    "The": {" old": 0.2, " sun": 0.2, " cat": 0.6},
+    "The old": {" man": 0.1, " road": 0.1, " well": 0.8},
+    "The sun": {" rose": 0.3, " set": 0.6, " shone": 0.1},
+    "The cat": {" sat": 0.2, " ran": 0.7, " hid": 0.1},
 }
 
 

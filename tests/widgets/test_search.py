@@ -254,7 +254,7 @@ def test_a_damaged_search_sets_the_file_aside(tmp_path, key, value):
 
 
 def test_a_dead_end_for_all_is_an_error_that_keeps_the_rounds():
-    bench = on_the_board(Smc(3, chain=Grammar('root ::= " dog" " woman"')))
+    bench = on_the_board(Smc(3, chain=Grammar('root ::= " sun" " man"')))
     send(bench, "run")
     assert "dead end" in bench._errors["run"]
-    assert (bench.run.text, tab_content(bench, "search")["rounds"]) == (" dog", 2)
+    assert (bench.run.text, tab_content(bench, "search")["rounds"]) == (" sun", 2)
