@@ -59,7 +59,9 @@ def _by_noise(pair: tuple[Step, Step], traces: tuple[Trace, Trace], labels: tupl
             return f"Both chains allow both tokens, but {name} was given its token."
         if isinstance(step.chain, Decoder):
             decoder = type(step.chain).__name__
-            return f"Both chains allow both tokens, but {name}'s came from a search by {decoder}, not one draw."
+            return (
+                f"Both chains allow both tokens, but {name}'s came from a search by {decoder}, not one draw."
+            )
     for name, step in zip("AB", pair, strict=True):
         if step.figures.get("redrawn"):
             return (

@@ -240,4 +240,8 @@ def _standing(search: "Search", hypothesis: int) -> str:
     name = decoder_name(search.decoder)
     if not search.finished:
         return f"a hypothesis of {name}, which has not finished"
-    return f"chosen by {name}" if hypothesis == search.finals[0].hypothesis else f"a hypothesis, not {name}'s choice"
+    return (
+        f"chosen by {name}"
+        if hypothesis == search.finals[0].hypothesis
+        else f"a hypothesis, not {name}'s choice"
+    )

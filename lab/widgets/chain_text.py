@@ -21,7 +21,7 @@ def as_text(chain: Chain) -> str:
 
 
 def from_text(text: str, *known: Chain, limit: int = MAX_CHARACTERS) -> Chain:
-    """Parse a chain. Text can't carry a function, so whatever holds one is looked up in the `known` chains."""
+    """Parse a chain. Text can't carry a function, so whatever holds one is looked up in `known`."""
     placeholders: dict[str, Any] = {}
     for index, stage in enumerate(stage for chain in known for stage in chain):
         if repr(stage) in text and not _can_be_parsed(stage):

@@ -89,7 +89,11 @@ def test_a_rejection_shows_p_against_q_and_what_it_draws_from():
     shown = texts(picture_of(search, 0))
     assert {"✕ rejected", "dropped", "drawn instead", "p 10.0%, q 60.0%", "p 50.0%, q 20.0%"} <= set(shown)
     assert "p against q: they overlap by 50.0%" in shown
-    assert [text[:5] for text in shown if re.fullmatch(r"[\d.]+%( ◀ drawn)?", text)] == ["0%", "60.0%", "40.0%"]
+    assert [text[:5] for text in shown if re.fullmatch(r"[\d.]+%( ◀ drawn)?", text)] == [
+        "0%",
+        "60.0%",
+        "40.0%",
+    ]
 
 
 def test_candidates_are_ranked_by_score_and_equal_ones_share_a_row():
@@ -132,7 +136,9 @@ def test_no_text_is_small_or_outside_or_printed_over_another(seed):
         picture = view.picture(at)
         boxes = {label: extent(label) for label in picture.labels}
         for label, (left, top, right, bottom) in boxes.items():
-            assert (label.size >= 12, min(left, top) >= 0, right <= size[0], bottom <= size[1]) == (True,) * 4, label
+            assert (label.size >= 12, min(left, top) >= 0, right <= size[0], bottom <= size[1]) == (
+                True,
+            ) * 4, label
         for (one, a), (other, b) in itertools.combinations(boxes.items(), 2):
             assert min(a[2], b[2]) <= max(a[0], b[0]) or min(a[3], b[3]) <= max(a[1], b[1]), (one, other)
         svg = ElementTree.fromstring(as_svg(picture, clickable=True))
@@ -144,15 +150,23 @@ def test_the_chart_has_a_frame_for_each_round_and_a_saved_search_draws_the_same(
     run = lab.generate(lab.Toy(BOARD), "The", decoder)
     figure = run.search.plot()
     names = [str(number + 1) for number in range(len(run.search.rounds))]
-    assert [frame.name for frame in figure.frames] == [one.label for one in figure.layout.sliders[0].steps] == names
+    assert (
+        [frame.name for frame in figure.frames]
+        == [one.label for one in figure.layout.sliders[0].steps]
+        == names
+    )
     assert {len(frame.data) for frame in figure.frames} == {len(figure.data)}
     run.save(tmp_path / "run.json")
     assert lab.Run.load(tmp_path / "run.json").search._repr_html_() == run.search._repr_html_()
 
 
 def test_tokens_stay_text(toy):
-    search = lab.generate(toy, "a", Beam(3, chain=lab.AllowedTokens(toy.tokenize("<b>$x$</script>"))), max_tokens=2).search
-    written = "".join(text for trace in search.plot().data for text in [*(trace.text or ()), *(trace.hovertext or ())])
+    search = lab.generate(
+        toy, "a", Beam(3, chain=lab.AllowedTokens(toy.tokenize("<b>$x$</script>"))), max_tokens=2
+    ).search
+    written = "".join(
+        text for trace in search.plot().data for text in [*(trace.text or ()), *(trace.hovertext or ())]
+    )
     assert ("&lt;b&gt;" in written, "$" in written, "</script>" in written) == (True, False, False)
     assert ("&lt;b&gt;" in search._repr_html_(), "<b>" in search._repr_html_()) == (True, False)
 

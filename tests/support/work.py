@@ -21,7 +21,14 @@ def _steps(run):
 
 
 def _search(search):
-    return search and (search.decoder, search.before, search.entries, search.rounds, search.finals, search.finished)
+    return search and (
+        search.decoder,
+        search.before,
+        search.entries,
+        search.rounds,
+        search.finals,
+        search.finished,
+    )
 
 
 def work_of(session):

@@ -27,7 +27,9 @@ def choose(bench, name):
 
 
 def set_on_card(bench, parameter, value):
-    send(bench, "chain", edit="set_decoder", name=type(bench.chain).__name__, parameter=parameter, value=value)
+    send(
+        bench, "chain", edit="set_decoder", name=type(bench.chain).__name__, parameter=parameter, value=value
+    )
 
 
 def record(run):
@@ -198,7 +200,9 @@ def test_a_against_b_can_be_stopped_in_a_search_and_does_not_credit_the_noise(to
 
 
 @pytest.mark.parametrize("decoder", DECODERS, ids=repr)
-@pytest.mark.parametrize("actions", [["run"], ["step", "step"], ["run", "hypothesis"], ["run", "run", "force"]])
+@pytest.mark.parametrize(
+    "actions", [["run"], ["step", "step"], ["run", "hypothesis"], ["run", "run", "force"]]
+)
 def test_copy_as_python_makes_the_search_again(toy, monkeypatch, decoder, actions):
     bench = lab.Workbench(lab.generate(toy, "ab", max_tokens=2, seed=4), max_tokens=3)
     bench.chain = decoder

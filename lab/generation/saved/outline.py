@@ -126,7 +126,9 @@ class Outline:
             yield run
         run.tree.tips = tuple(nodes[tip] for tip in self.tips)
         if search:
-            run.search = replace(search, nodes={number: nodes[at] for number, at in self._hypothesis_steps.items()})
+            run.search = replace(
+                search, nodes={number: nodes[at] for number, at in self._hypothesis_steps.items()}
+            )
         head = None if self._head is None else nodes[self._head]
         yield run._restore(head, chain, self._seed, self._prompt or run.prompt, self._stop_reason)
 

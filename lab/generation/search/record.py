@@ -121,11 +121,13 @@ class Search:
 
     def text(self, hypothesis: int) -> str:
         tokens, entry = self.tokens(hypothesis), self.entries[hypothesis]
-        data = b"".join(self.pieces[token] for token in (tokens[:-1] if entry.stop_reason == "end" else tokens))
+        data = b"".join(
+            self.pieces[token] for token in (tokens[:-1] if entry.stop_reason == "end" else tokens)
+        )
         return data[: max(len(data) - entry.cut, 0)].decode(errors="replace")
 
     def hypothesis_along(self, steps: Sequence[Step]) -> int | None:
-        """The longest hypothesis that a text begins with. None if it doesn't go through the search's start."""
+        """The longest hypothesis that a text begins with. None if the text misses the search's start."""
         if tuple(step.token for step in steps[: len(self.before)]) != self.before:
             return None
         lengths: dict[int | None, int] = {0: len(self.before)}

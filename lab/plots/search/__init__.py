@@ -1,1 +1,1 @@
-"""Pictures of a decoder's search, one for each round. Each is laid out once, and drawn as SVG or by Plotly."""
+"""Pictures of a decoder's search, one for each round. Each is drawn as SVG, or by Plotly."""

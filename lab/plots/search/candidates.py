@@ -35,12 +35,16 @@ class CandidatesView(SearchView):
         same: dict[tuple[str, float, bool], list[_Candidate]] = {}
         for one in candidates:
             text = self.search.text(one.hypothesis)
-            same.setdefault((text, round(one.value, 6), one.tone == "kept" and not is_the_end), []).append(one)
+            same.setdefault((text, round(one.value, 6), one.tone == "kept" and not is_the_end), []).append(
+                one
+            )
         self._draw_rows(picture, [(text, group) for (text, _, _), group in same.items()], is_the_end)
 
         count = counted(len(candidates), "candidate")
         going = sum(one.tone == "kept" for one in candidates)
-        picture.set_title(f"{count}, by score" if is_the_end else f"Round {at + 1}: {count}, {going:,} going on")
+        picture.set_title(
+            f"{count}, by score" if is_the_end else f"Round {at + 1}: {count}, {going:,} going on"
+        )
         names: dict[Tone, str] = {"chosen": "chosen", "good": "ended", "bad": "dead end"}
         names["kept"] = "not chosen" if is_the_end else "going on"
         used = {one.tone for one in candidates}
@@ -50,7 +54,9 @@ class CandidatesView(SearchView):
 
     def _scored(self) -> list[_Candidate]:
         return [
-            _Candidate(number, score, "bad" if self.search.entries[number].error else "kept" if rank else "chosen")
+            _Candidate(
+                number, score, "bad" if self.search.entries[number].error else "kept" if rank else "chosen"
+            )
             for rank, (number, score, _) in enumerate(self.search.finals)
         ]
 
@@ -69,7 +75,9 @@ class CandidatesView(SearchView):
             return "bad" if self.born[number] < at else "kept"
         return "good" if entry.stop_reason else "kept"
 
-    def _draw_rows(self, picture: Picture, rows: list[tuple[str, list[_Candidate]]], is_the_end: bool) -> None:
+    def _draw_rows(
+        self, picture: Picture, rows: list[tuple[str, list[_Candidate]]], is_the_end: bool
+    ) -> None:
         height = self.size.height - TITLE_HEIGHT - LEGEND_HEIGHT
         room = max(height // _LEAST_PITCH, 2)
         shown = rows if len(rows) <= room else rows[: room - 1]
@@ -88,8 +96,12 @@ class CandidatesView(SearchView):
             share = min(max((value - low) / (high - low), 0), 1) if high > low else 1
             bar = Rectangle(MARGIN + 4, y - 0.25 * pitch, 4 + (_BAR_WIDTH - 8) * share, 0.5 * pitch)
             picture.boxes.append(Box(bar, tone, "bar"))
-            picture.labels.append(Label(left - 12, y, figure(value), size=min(size, 16), anchor="end", bold=True))
-            lines = wrap(visible(text) or "(no text)", width, size, max(int(place.height // (1.15 * size)), 1))
+            picture.labels.append(
+                Label(left - 12, y, figure(value), size=min(size, 16), anchor="end", bold=True)
+            )
+            lines = wrap(
+                visible(text) or "(no text)", width, size, max(int(place.height // (1.15 * size)), 1)
+            )
             for line, words in enumerate(lines):
                 middle = y + 1.15 * size * (line - (len(lines) - 1) / 2)
                 picture.labels.append(Label(left, middle, words, size=size, mono=True))

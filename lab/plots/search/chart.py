@@ -108,7 +108,10 @@ def _painted(layer: int, is_dashed: bool, detail: Any, tone: Tone) -> dict[str, 
     """`detail` is a line's width, or a box's kind."""
     colour = _COLOURS[tone]
     if layer == 0:
-        return {"mode": "lines", "line": {"color": colour, "width": detail, "dash": "dot" if is_dashed else "solid"}}
+        return {
+            "mode": "lines",
+            "line": {"color": colour, "width": detail, "dash": "dot" if is_dashed else "solid"},
+        }
     red, green, blue = bytes.fromhex(colour[1:])
     width = {"card": 1.2, "dashed": 2.5}.get(detail, 0)
     return {
@@ -126,7 +129,11 @@ def _written(labels: Sequence[Label]) -> dict[str, Any]:
         "mode": "text",
         "text": [f"<b>{plain(label.text)}</b>" if label.bold else plain(label.text) for label in labels],
         "textposition": _POSITIONS[first.anchor],
-        "textfont": {"color": _COLOURS[first.tone], "family": family, "size": [round(one.size) for one in labels]},
+        "textfont": {
+            "color": _COLOURS[first.tone],
+            "family": family,
+            "size": [round(one.size) for one in labels],
+        },
         "cliponaxis": False,
     }
 

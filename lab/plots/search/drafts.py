@@ -77,12 +77,17 @@ class DraftsView(SearchView):
                 tone, fate = _FATES[draft.fate]
                 self._draw_card(picture, place, draft.token, tone, [fate, *_test(draft)])
             elif number:
-                lines = ["drawn instead", "from max(0, p − q)"] if accepted < len(checked) else ["extra", "drawn from p"]
+                lines = (
+                    ["drawn instead", "from max(0, p − q)"]
+                    if accepted < len(checked)
+                    else ["extra", "drawn from p"]
+                )
                 self._draw_card(picture, place, self.search.entries[number].token, "kept", lines)
             if number:
                 picture.targets.append(Target(place, number, self.described(number)))
         if len(shown) < len(cards):
-            hidden = f"Not shown: {first:,} accepted before these, {len(cards) - first - len(shown):,} dropped after"
+            counts = {"accepted before": first, "dropped after": len(cards) - first - len(shown)}
+            hidden = ", ".join(f"+ {count:,} {words} these" for words, count in counts.items() if count)
             picture.labels.append(Label(MARGIN, _CARDS_TOP + _CARD_HEIGHT + 9, hidden, "soft", 12))
 
     def _draw_card(
@@ -93,7 +98,9 @@ class DraftsView(SearchView):
         picture.labels.append(Label(x, place.y + 17, label, size=19, anchor="middle", mono=True))
         for index, line in enumerate(lines):
             y, size = place.y + 40 + 18 * index, 13 if index else 14
-            picture.labels.append(Label(x, y, line, "soft" if index else "ink", size, "middle", bold=not index))
+            picture.labels.append(
+                Label(x, y, line, "soft" if index else "ink", size, "middle", bold=not index)
+            )
 
     def _draw_distributions(self, picture: Picture, draft: Draft) -> None:
         height = self.size.height - LEGEND_HEIGHT - _CHART_TOP - 12
@@ -123,7 +130,7 @@ class DraftsView(SearchView):
             picture.labels.append(Label(right + place.width + 6, y, text, "ink" if is_drawn else "soft", 13))
 
     def _rows(self, draft: Draft, count: int) -> list[tuple[str, Share]]:
-        """The draft, its replacement, the likeliest tokens of any of the three distributions, and the rest."""
+        """The draft, its replacement, the likeliest tokens of the three distributions, and the rest."""
 
         def importance(share: Share) -> tuple[bool, float]:
             return share.token in (draft.token, draft.replacement), max(share.p, share.q, share.residual)
@@ -144,5 +151,9 @@ def _test(draft: Draft) -> list[str]:
     if draft.p is None or draft.uniform is None:
         return [f"q {percent(draft.q)}", "never checked"]
     sign = "<" if draft.fate == "accepted" else "≥"
-    test = "p ≥ q, so always" if draft.p >= draft.q else f"u {draft.uniform:.2f} {sign} p/q {draft.p / draft.q:.2f}"
+    test = (
+        "p ≥ q, so always"
+        if draft.p >= draft.q
+        else f"u {draft.uniform:.2f} {sign} p/q {draft.p / draft.q:.2f}"
+    )
     return [f"p {percent(draft.p)}, q {percent(draft.q)}", test]

@@ -58,7 +58,11 @@ class ParticlesView(SearchView):
         self._draw_effective_sizes(picture, rounds)
         self._draw_texts(picture, at)
         picture.set_title(self._title(at))
-        keys: list[tuple[Tone, str]] = [("kept", "weight"), ("other", "resampled"), ("pruned", "left no copy")]
+        keys: list[tuple[Tone, str]] = [
+            ("kept", "weight"),
+            ("other", "resampled"),
+            ("pruned", "left no copy"),
+        ]
         note = f"Rounds {first + 1} to {at + 1}. A row is {counted(self._per_row, 'particle')}."
         picture.set_legend([("chosen", "chosen"), *keys] if self.is_the_end(at) else keys, note)
 
@@ -73,9 +77,16 @@ class ParticlesView(SearchView):
         copied = {ancestor // self._per_row for ancestor in one.ancestors}
         height = max(0.86 * self._pitch, self._pitch - 4)
         for row, particles in enumerate(self._rows(one)):
-            number, weight = max(particles, key=lambda particle: particle.weight).hypothesis, _weight(particles)
+            number, weight = (
+                max(particles, key=lambda particle: particle.weight).hypothesis,
+                _weight(particles),
+            )
             tone: Tone = "pruned" if copied and row not in copied else "kept"
-            if is_the_end and tone == "kept" and any(some.hypothesis in self.chosen_path for some in particles):
+            if (
+                is_the_end
+                and tone == "kept"
+                and any(some.hypothesis in self.chosen_path for some in particles)
+            ):
                 tone = "chosen"
             place = Rectangle(x, self._middle(row) - height / 2, self._cell_width, height)
             bar = place._replace(width=max(place.width * weight / heaviest, 1))

@@ -82,7 +82,9 @@ class Picture:
         """Along the bottom. The note is left out if there is no room for it."""
         x, y = float(MARGIN), self.size.height - 10
         for tone, text in keys:
-            self.boxes.append(Box(Rectangle(x, y - 6, 18, 12), tone, "dashed" if tone == "greedy" else "card"))
+            self.boxes.append(
+                Box(Rectangle(x, y - 6, 18, 12), tone, "dashed" if tone == "greedy" else "card")
+            )
             self.labels.append(Label(x + 24, y, text, "soft", 13))
             x += 38 + _PROSE_WIDTH * 13 * len(text)
         if note and x + _PROSE_WIDTH * 13 * len(note) < self.size.width:

@@ -49,7 +49,7 @@ class TreeView(SearchView):
         self._lay_out_rows()
 
     def _last_rounds(self) -> list[float]:
-        """For each hypothesis, the last round after which it, or one that goes on from it, is in the running."""
+        """For each hypothesis, the last round after which it or a descendant is in the running."""
         entries = self.search.entries
         until: list[float] = [
             self.born[number] if entry.stop_reason in ("end", "stop") else self._asked.get(number, -1) - 1
@@ -86,7 +86,12 @@ class TreeView(SearchView):
 
     def _importance(self, number: int) -> tuple[bool, bool, bool, float]:
         is_kept = self._until[number] >= self.born[number]
-        return number in self.chosen_path, number in self._is_greedy, is_kept, self.search.entries[number].score
+        return (
+            number in self.chosen_path,
+            number in self._is_greedy,
+            is_kept,
+            self.search.entries[number].score,
+        )
 
     def _parent_y(self, number: int) -> float:
         return self._ys.get(self.search.entries[number].parent or 0, self._fold_y)
@@ -97,7 +102,9 @@ class TreeView(SearchView):
             [number for number in column if self.born[number] <= at]
             for column in self._columns[first : first + self._window + 1]
         ]
-        parents = {entries[number].parent for column in columns[1:2] for number in column if number in self._ys}
+        parents = {
+            entries[number].parent for column in columns[1:2] for number in column if number in self._ys
+        }
         columns[0] = [number for number in columns[0] if number in parents or not first]
         for index, column in enumerate(columns):
             shown = sorted((number for number in column if number in self._ys), key=self._ys.__getitem__)
@@ -173,13 +180,22 @@ class TreeView(SearchView):
         one = self.search.rounds[at]
         tones = Counter(self._tone(number, at) for number in {*one.created, *one.decoded})
         new = Counter(self._tone(number, at) for number in one.created)
-        counts = {"kept": new["kept"], "ended": new["good"], "pruned": new["pruned"], "at a dead end": tones["bad"]}
+        counts = {
+            "kept": new["kept"],
+            "ended": new["good"],
+            "pruned": new["pruned"],
+            "at a dead end": tones["bad"],
+        }
         said = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         return f"Round {at + 1}: {said or 'no new hypothesis'}"
 
     def _draw_legend(self, picture: Picture, at: int) -> None:
         greedy = "greedy path"
-        if self._greedy and self.born[tip := self._greedy[-1]] <= at and not self.search.entries[tip].stop_reason:
+        if (
+            self._greedy
+            and self.born[tip := self._greedy[-1]] <= at
+            and not self.search.entries[tip].stop_reason
+        ):
             greedy += f", pruned at token {len(self._greedy)}" if self._tone(tip, at) == "pruned" else ""
         names: dict[Tone, str] = {
             "chosen": "chosen",
@@ -190,7 +206,9 @@ class TreeView(SearchView):
             "greedy": greedy,
         }
         used = {box.tone for box in picture.boxes} | ({"greedy"} if self._greedy else set())
-        note = "score · probability under the model" if self._pitch >= _TWO_LINES else "The figures are scores."
+        note = (
+            "score · probability under the model" if self._pitch >= _TWO_LINES else "The figures are scores."
+        )
         picture.set_legend([(tone, name) for tone, name in names.items() if tone in used], note)
 
 

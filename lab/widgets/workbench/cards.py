@@ -23,7 +23,9 @@ def catalogue() -> list[dict[str, Any]]:
         {
             "family": family,
             "stages": [
-                {"name": stage.__name__, "help": summary(stage)} for stage in stages if not needs_an_object(stage)
+                {"name": stage.__name__, "help": summary(stage)}
+                for stage in stages
+                if not needs_an_object(stage)
             ],
         }
         for family, stages in by_family().items()
@@ -85,7 +87,9 @@ def _control(owner: Declared, declared: Parameter) -> dict[str, Any]:
         "name": declared.name,
         "kind": declared.kind,
         "value": value,
-        "help": declared.help if declared.kind == "other" else f"{declared.help} It must be {declared.valid}.".lstrip(),
+        "help": declared.help
+        if declared.kind == "other"
+        else f"{declared.help} It must be {declared.valid}.".lstrip(),
         "slider": slider,
         "choices": declared.choices,
         "folded": not prominent,

@@ -118,7 +118,7 @@ class Session:
         self.history.record_progress()
 
     def stop(self) -> None:
-        """A search keeps its hypotheses as branches when it is closed, so that can't wait for the collector."""
+        """Closing a search makes branches of its hypotheses, so it is not left to the collector."""
         task, self._task, self.opening = self._task, None, None
         if isinstance(task, GeneratorType) and not task.gi_running:
             task.close()

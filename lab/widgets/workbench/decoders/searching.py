@@ -42,7 +42,11 @@ class _Live:
     def is_as_left(self, session: "Session") -> bool:
         """The user has changed nothing, but perhaps to open another of its hypotheses."""
         run = session.run
-        if (run, run.search, (run.chain, run.seed, session.max_tokens)) != (self.run, self.copy, self._settings):
+        if (run, run.search, (run.chain, run.seed, session.max_tokens)) != (
+            self.run,
+            self.copy,
+            self._settings,
+        ):
             return False
         return run.head is self._head or bool(self.record and self.record.hypothesis_of(run.steps))
 
@@ -76,7 +80,7 @@ class Searching:
 
     @property
     def _stopped(self) -> Search | None:
-        """The run's search, if it is unfinished, has the present settings, and has the text as a hypothesis."""
+        """The run's search, if it is unfinished, has the present settings, and the text is one of its own."""
         run = self._session.run
         if (search := run.search) is None or search.finished or search.hypothesis_of(run.steps) is None:
             return None

@@ -121,8 +121,8 @@ class WaitingWork:
         except LabError:
             pass
         raise StoreError(
-            f"It needs every stage of {shorten(text, 200)}. Declare your own stages and decoders, put any that holds a "
-            "function in bench.chain, and press Open."
+            f"It needs every stage of {shorten(text, 200)}. Declare your own stages and decoders, put "
+            "any that holds a function in bench.chain, and press Open."
         )
 
     def _read_bench(

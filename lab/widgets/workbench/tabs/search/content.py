@@ -16,6 +16,7 @@ def about(search: Search) -> dict[str, Any]:
         "summary": f"{shorten(search.decoder.label, 80)}: {cost(search)}",
         "finished": search.finished,
         "finals": [
-            [number, f"{figure(score)}  {shorten(visible(search.text(number)), 70)}"] for number, score, _ in listed
+            [number, f"{figure(score)}  {shorten(visible(search.text(number)), 70)}"]
+            for number, score, _ in listed
         ],
     }

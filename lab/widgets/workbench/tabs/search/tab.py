@@ -40,13 +40,17 @@ class SearchTab(Tab):
                 self._round = max(index, 0) if index < len(search.rounds) - 1 else None
             case {"action": "search_size", "width": int(width), "height": int(height)} if width > 0 < height:
                 self._size = _fitted(width, height)
-            case {"action": "hypothesis", "number": int(number)} if search and 0 < number < len(search.entries):
+            case {"action": "hypothesis", "number": int(number)} if search and 0 < number < len(
+                search.entries
+            ):
                 session.searching.open(number)
             case {"action": "chain", "edit": "decoder", "name": name} if name:
                 session.open_tab(self.name)
             case {"action": "step" | "run"} if session.searching.is_running:
                 self._round = None
-                if session.tabs[session.selection.tab].group == "step":  # which shows only the chain's preview
+                if (
+                    session.tabs[session.selection.tab].group == "step"
+                ):  # which shows only the chain's preview
                     session.open_tab(self.name)
 
     def on_new_text(self) -> None:
@@ -65,7 +69,9 @@ class SearchTab(Tab):
             return {"hint": f"Press Step for one round of {type(run.chain).__name__}, or Run for them all."}
         if search is None:
             return {"hint": "A decoder, such as Beam, searches for a whole text. Choose one above the chain."}
-        view, facts = self._view.get((search, self._size), lambda: (view_of(search, self._size), about(search)))
+        view, facts = self._view.get(
+            (search, self._size), lambda: (view_of(search, self._size), about(search))
+        )
         last = max(len(search.rounds) - 1, 0)
         at = last if self._round is None else min(self._round, last)
         return facts | {
