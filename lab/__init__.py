@@ -25,6 +25,8 @@ from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.model.chat import Chat
 from lab.model.loading import load
+from lab.model.second_opinions.contrast import Contrast
+from lab.model.second_opinions.guidance import Guidance
 from lab.model.toy import Toy
 from lab.moved import keep_old_paths
 from lab.samplers.adaptive_p import AdaptiveP
@@ -49,15 +51,19 @@ from lab.sampling.step import Step
 if TYPE_CHECKING:
     from lab.engines.processor import as_logits_processor
     from lab.engines.translate import from_engine, preset, to_engine
+    from lab.evaluation.calibration import calibrate
     from lab.evaluation.evaluate import evaluate
     from lab.evaluation.experiment import run_experiment
     from lab.evaluation.perplexity import perplexity
     from lab.evaluation.prompts.human_text import cut_prompts
     from lab.evaluation.prompts.prompt_sets import load_prompts
     from lab.evaluation.result import Result
-    from lab.evaluation.sweeps import calibrate, sweep
+    from lab.evaluation.score import score
+    from lab.evaluation.sweeps import sweep
     from lab.generation.distortion import distortion
+    from lab.generation.text_distribution import text_distribution
     from lab.model.llamacpp.model import Model
+    from lab.plots.images.saving import save_chart
     from lab.widgets.comparison.widget import Comparison
     from lab.widgets.workbench.html_export import to_html
     from lab.widgets.workbench.widget import Workbench
@@ -70,12 +76,15 @@ _LAZY = {
     **dict.fromkeys(["from_engine", "preset", "to_engine"], "lab.engines.translate"),
     "evaluate": "lab.evaluation.evaluate",
     "distortion": "lab.generation.distortion",
-    "calibrate": "lab.evaluation.sweeps",
+    "text_distribution": "lab.generation.text_distribution",
+    "calibrate": "lab.evaluation.calibration",
+    "score": "lab.evaluation.score",
     "sweep": "lab.evaluation.sweeps",
     "cut_prompts": "lab.evaluation.prompts.human_text",
     "load_prompts": "lab.evaluation.prompts.prompt_sets",
     "perplexity": "lab.evaluation.perplexity",
     "run_experiment": "lab.evaluation.experiment",
+    "save_chart": "lab.plots.images.saving",
     "Comparison": "lab.widgets.comparison.widget",
     "Result": "lab.evaluation.result",
     "Model": "lab.model.llamacpp.model",
@@ -94,6 +103,7 @@ __all__ = [
     "Chat",
     "Comparison",
     "Context",
+    "Contrast",
     "Decoder",
     "Dry",
     "DynamicTemperature",
@@ -104,6 +114,7 @@ __all__ = [
     "Grammar",
     "GrammarError",
     "Greedy",
+    "Guidance",
     "IgnoreEos",
     "LabError",
     "LogitBias",
@@ -155,8 +166,11 @@ __all__ = [
     "preset",
     "replay",
     "run_experiment",
+    "save_chart",
+    "score",
     "stage",
     "sweep",
+    "text_distribution",
     "to_engine",
     "to_html",
 ]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lab.generation.distortion import Distortion
     from lab.generation.run import Run
     from lab.generation.search.record import Search
+    from lab.generation.text_distribution import TextDistribution
     from lab.grammar.gbnf.syntax import Rule
     from lab.sampling.step import Step
     from lab.sampling.trace import Pass
@@ -76,16 +77,29 @@ def distortion_chart(distortion: "Distortion") -> Any:
     return charts.as_figure(grammar_charts.distortion_bars(distortion.table))
 
 
+def text_distribution_chart(texts: "TextDistribution") -> Any:
+    series = [("model", "the raw model", charts.GREY), ("chain", texts.label, charts.BLUE)]
+    return charts.as_figure(grammar_charts.text_bars(texts.table, series, "The probability of each text"))
+
+
 def railroad_diagrams(rules: Mapping[str, "Rule"], rule: str | None) -> Any:
     from lab.plots import railroad
 
     return railroad.Diagrams(rules, rule)
 
 
-def result_chart(result: "Result", kind: str, measures: Measures) -> Any:
+def result_chart(result: "Result", kind: str, measures: Measures, x: str | None, y: Measures) -> Any:
     from lab.plots import result_charts
 
-    return charts.as_figure(result_charts.result_chart(result, kind, measures))
+    return charts.as_figure(result_charts.result_chart(result, kind, measures, x, y))
+
+
+def write_ballot(
+    result: "Result", path: str | os.PathLike[str], chains: Sequence[str] | None, pairs: int, question: str
+) -> None:
+    from lab.plots.ballot import page
+
+    page.write(result, path, chains, pairs, question)
 
 
 def result_html(result: "Result") -> str:
@@ -106,7 +120,7 @@ def result_latex(result: "Result", measures: Measures) -> str:
     return comparison.comparison_latex(result, measures)
 
 
-def export_result(result: "Result", path: str | os.PathLike[str], samples: bool) -> None:
+def export_result(result: "Result", path: str | os.PathLike[str], samples: bool, chart: Any) -> None:
     from lab.plots import exporting
 
-    exporting.export(result, path, samples)
+    exporting.export(result, path, samples, chart)

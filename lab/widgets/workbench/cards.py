@@ -6,6 +6,7 @@ from typing import Any
 from lab.errors import LabError
 from lab.generation.decoders.decoder import Decoder
 from lab.grammar.stage import Grammar
+from lab.model.second_opinions.contrast import Contrast
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.declared import Declared
 from lab.sampling.declaration.literals import parse_value, written
@@ -13,8 +14,12 @@ from lab.sampling.declaration.parameters import Parameter
 from lab.sampling.declaration.registry import by_family, is_bundled
 from lab.sampling.stage import Stage
 
-UNPARSED_KINDS = ("bool", "choice", "text")
-"""Kinds of parameter whose control holds the value itself. The others hold it as Python's text."""
+
+def is_unparsed(owner: Declared, declared: Parameter) -> bool:
+    """Whether a parameter's control holds the value itself. The others hold it as Python's text."""
+    if declared.kind == "prompt":
+        return isinstance(getattr(owner, declared.name), str)
+    return declared.kind in ("bool", "choice", "text")
 
 
 def catalogue() -> list[dict[str, Any]]:
@@ -25,7 +30,7 @@ def catalogue() -> list[dict[str, Any]]:
             "stages": [
                 {"name": stage.__name__, "help": summary(stage)}
                 for stage in stages
-                if not needs_an_object(stage)
+                if stage is Contrast or not needs_an_object(stage)
             ],
         }
         for family, stages in by_family().items()
@@ -76,13 +81,14 @@ def _on_card(stage: Stage) -> list[Parameter]:
 
 def _control(owner: Declared, declared: Parameter) -> dict[str, Any]:
     value = getattr(owner, declared.name)
-    if declared.kind not in UNPARSED_KINDS:
+    if not is_unparsed(owner, declared):
         value = written(list(value) if declared.kind == "tokens" else value)
     own = not is_bundled(type(owner))
     slider = declared.slider
     if own and not slider:
         slider = _guessed_slider(declared)
-    prominent = declared.positional or slider or declared.choices or (own and declared.kind != "int")
+    prominent = declared.positional or slider or declared.choices or declared.kind == "prompt"
+    prominent = prominent or (own and declared.kind != "int")
     return {
         "name": declared.name,
         "kind": declared.kind,

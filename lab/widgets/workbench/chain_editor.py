@@ -12,6 +12,8 @@ from lab.generation.decoders.decoder import Decoder, inner_chain
 from lab.grammar.constraint import Constraint
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
+from lab.model.second_opinions.contrast import Contrast
+from lab.model.second_opinions.guidance import Guidance
 from lab.samplers.bias import IgnoreEos, LogitBias
 from lab.samplers.callbacks import AllowedTokens
 from lab.sampling.chain import Chain, parse_chain
@@ -23,7 +25,7 @@ from lab.sampling.stage import Stage
 from lab.sampling.vocabulary import Vocabulary
 from lab.widgets import Event
 from lab.widgets.chain_text import from_text
-from lab.widgets.workbench.cards import UNPARSED_KINDS
+from lab.widgets.workbench.cards import is_unparsed
 
 Owner = TypeVar("Owner", bound=Declared)
 """A stage or a decoder."""
@@ -67,7 +69,7 @@ def _has_the_bans_of(other: Stage, stage: Stage) -> bool:
     return all(other.biases.get(token) == bias for token, bias in stage.biases.items())
 
 
-def edited(chain: Chain, event: Event) -> Chain:
+def edited(chain: Chain, event: Event, model: Vocabulary) -> Chain:
     """The chain after one edit in the page."""
     stages = list(chain)
     match event:
@@ -75,6 +77,8 @@ def edited(chain: Chain, event: Event) -> Chain:
             return _typed(text, chain)
         case {"edit": "add", "name": "Grammar"}:
             stages.insert(0, Grammar(file="json"))
+        case {"edit": "add", "name": "Contrast"} if STAGES["Contrast"] is Contrast:
+            stages.insert(_after_grammar(chain), Contrast(model))  # its own amateur, until another is typed
         case {"edit": "add", "name": str(name)}:
             added = with_accepted_values(STAGES[name], {})
             stages.insert(_place_for(added, chain), added)
@@ -106,10 +110,15 @@ def _is_at(chain: Chain, index: int, name: str) -> bool:
 
 
 def _place_for(added: Stage, chain: Chain) -> int:
-    """A bias or a constraint goes first, to see the tokens that truncation removes. Others go last."""
-    if isinstance(added, LogitBias):
-        return 1 if isinstance(inner_chain(chain), Resample) else 0  # a Resample's grammar must stay first
+    """A bias, guidance or a constraint goes first, to see what truncation removes. Others go last."""
+    if isinstance(added, LogitBias | Guidance):
+        return _after_grammar(chain)
     return 0 if isinstance(added, Constraint) else len(chain)
+
+
+def _after_grammar(chain: Chain) -> int:
+    """The first place, but a Resample's grammar must stay first."""
+    return 1 if isinstance(inner_chain(chain), Resample) else 0
 
 
 def with_accepted_values(kind: type[Owner], values: Mapping[str, Any]) -> Owner:
@@ -157,7 +166,7 @@ def _changed_values(owner: Declared) -> dict[str, Any]:
 def with_value(owner: Owner, name: str, value: Any) -> Owner:
     """After an edit of one control."""
     declared = next(known for known in owner.parameters if known.name == name)
-    if declared.kind not in UNPARSED_KINDS:
+    if not is_unparsed(owner, declared):
         value = _parsed(value, declared, type(owner).__name__)
     return dataclasses.replace(owner, **{name: value})
 

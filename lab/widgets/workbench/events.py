@@ -95,7 +95,7 @@ def _edited_chain(session: Session, event: Event) -> Chain:
             return decoder_editor.chosen(chain, name, session.run.model)
         case {"edit": "set_decoder", "name": str(name), "parameter": str(parameter), "value": value}:
             return decoder_editor.with_value(chain, name, parameter, value)
-    return chain_editor.edited(chain, event)
+    return chain_editor.edited(chain, event, session.run.model)
 
 
 def _handle_text(session: Session, event: Event) -> None:
