@@ -29,11 +29,12 @@ def from_text(text: str, *known: Chain, limit: int = MAX_CHARACTERS) -> Chain:
             placeholders[name] = stage
             text = text.replace(repr(stage), name, 1)
     for index, value in enumerate(value for chain in known for value in _objects(chain)):
-        arguments, comma, stages = text.partition(", chain=")
-        if written(value) in arguments and _is_a_decoder(arguments):
+        before, found, after = text.partition(written(value))
+        # After `chain=`, the same model may be a stage's, such as Contrast's.
+        if found and _is_a_decoder(before) and (callable(value) or "chain=" not in before):
             name = f"_held_value_{index}"
             placeholders[name] = value
-            text = arguments.replace(written(value), name) + comma + stages
+            text = before + name + after
     return parse_chain(text, placeholders, limit)
 
 

@@ -45,7 +45,7 @@ def texts(picture):
 def test_the_tree_greys_what_is_pruned_and_marks_the_greedy_path_and_the_choice():
     search = on_the_board(Beam(2, length_penalty=0))
     assert tones(search, 0) == {"old": {"kept", "greedy"}, "sun": {"kept"}, "cat": {"pruned"}}
-    assert f"−{-math.log(0.4):.2f} · 40.0%" in texts(picture_of(search, 0))
+    assert f"−{-math.log(0.4):.3f} · 40.0%" in texts(picture_of(search, 0))
     second, last = tones(search, 1), tones(search, -1)
     assert (second["sun rose"], second["old man"], second["old road"]) == (
         {"kept"},
@@ -67,7 +67,7 @@ def test_particles_show_the_recorded_weights_ancestry_and_effective_size():
     )
     one, picture = search.rounds[1], picture_of(search, 1)
     weights = [particle.weight for particle in one.particles]
-    assert f"worth {one.figures['effective_size']:.1f}" in picture.title
+    assert f"sample size of {one.figures['effective_size']:.1f}" in picture.title
     column = [target.place for target in picture.targets[6:12]]
     bars = [next(box for box in picture.boxes if box.place[:2] == place[:2]) for place in column]
     longest = max(bar.place.width for bar in bars)

@@ -189,10 +189,9 @@ def test_the_tab_steps_through_the_rounds_and_says_when_it_is_out_of_date():
 def test_a_against_b_can_be_stopped_in_a_search_and_does_not_credit_the_noise(toy):
     bench = on_the_board(Beam(2))
     open_tab(bench, "duel")
+    send(bench, "chain_b", text="Beam(1)")
     send(bench, "run_both")
-    assert "a search by Beam, not one draw" in tab_content(bench, "duel")["verdict"] or (
-        "B could not draw" in tab_content(bench, "duel")["verdict"]
-    )
+    assert "a search by Beam, not one draw" in tab_content(bench, "duel")["verdict"]
     bench = lab.Workbench(toy, "ab", Beam(2), max_tokens=50)
     for action in ("run_both", "advance", "advance", "stop"):
         post(bench, action)

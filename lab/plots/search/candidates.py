@@ -19,7 +19,7 @@ from lab.plots.search.picture import (
 from lab.plots.search.view import SearchView, figure, visible
 
 _LEAST_PITCH, _MOST_PITCH = 27, 64
-_BAR_WIDTH, _FIGURE_WIDTH, _COUNT_WIDTH = 110, 66, 46
+_BAR_WIDTH, _FIGURE_WIDTH, _COUNT_WIDTH = 110, 84, 46
 
 
 class _Candidate(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lab.generation.search.record import Search
-from lab.plots.charts import BLUE, GREEN, GREY, ORANGE, RED, Chart, plain
+from lab.plots.charts import BLUE, GREEN, GREY, RED, Chart, plain
 from lab.plots.search.picture import Label, Line, Picture, Point, Rectangle, Size, Target, Tone
 from lab.plots.search.rounds import stored_rounds, view_of
 
@@ -21,7 +21,7 @@ _COLOURS: dict[Tone, str] = {
     "greedy": "#b8479a",
     "good": GREEN,
     "bad": RED,
-    "other": ORANGE,
+    "other": "#e8702a",
 }
 _OPACITIES = {"card": 0.18, "bar": 1, "wash": 0.4, "dashed": 0}
 _POSITIONS = {"start": "middle right", "middle": "middle center", "end": "middle left"}

@@ -112,6 +112,9 @@ class DraftsView(SearchView):
         is_rejected = draft.fate == "rejected"
         overlap = f": they overlap by {percent(draft.overlap)}" if draft.overlap is not None else ""
         second = "A rejection draws from this" if is_rejected else "A rejection would have drawn from this"
+        can_reject = draft.overlap is None or draft.overlap < 1 - 1e-9
+        if not can_reject:
+            second = "Here no draft is ever rejected"
         picture.labels.append(Label(left, _CHART_TOP, f"p against q{overlap}", size=13, bold=True))
         picture.labels.append(Label(right, _CHART_TOP, second, size=13, bold=True))
         for index, (name, share) in enumerate(rows):
@@ -123,6 +126,8 @@ class DraftsView(SearchView):
             picture.boxes.append(Box(Rectangle(left, y, scale * share.q, bar), "other", "bar"))
             both = f"p {percent(share.p)}, q {percent(share.q)}"
             picture.labels.append(Label(left + scale * max(share.p, share.q) + 6, y, both, "soft", 13))
+            if not can_reject:
+                continue
             place = Rectangle(right, y - bar, scale * share.residual, 2 * bar)
             picture.boxes.append(Box(place, "kept" if is_rejected else "pruned", "bar"))
             is_drawn = share.token == draft.replacement

@@ -54,7 +54,7 @@ class ParticlesView(SearchView):
             x = _AXIS_WIDTH + index * self._column_width
             self._draw_column(picture, first + index, x, heaviest, self.is_the_end(at))
             if one.ancestors or first + index < at:
-                self._draw_ancestry(picture, one, x + self._cell_width)
+                self._draw_ancestry(picture, one, x, heaviest)
         self._draw_effective_sizes(picture, rounds)
         self._draw_texts(picture, at)
         picture.set_title(self._title(at))
@@ -63,7 +63,8 @@ class ParticlesView(SearchView):
             ("other", "resampled"),
             ("pruned", "left no copy"),
         ]
-        note = f"Rounds {first + 1} to {at + 1}. A row is {counted(self._per_row, 'particle')}."
+        note = f"Rounds {first + 1} to {at + 1}. " if first else ""
+        note += f"A row is {counted(self._per_row, 'particle')}."
         picture.set_legend([("chosen", "chosen"), *keys] if self.is_the_end(at) else keys, note)
 
     def _rows(self, one: Round) -> list[Sequence[Particle]]:
@@ -111,12 +112,14 @@ class ParticlesView(SearchView):
         if share:
             picture.labels.append(Label(place.x + place.width - 2, y, share, "soft", 12, "end"))
 
-    def _draw_ancestry(self, picture: Picture, one: Round, x: float) -> None:
+    def _draw_ancestry(self, picture: Picture, one: Round, x: float, heaviest: float) -> None:
+        """From each card, or from the end of each bar, to the copies in the next column."""
         ancestors = one.ancestors or range(len(one.particles))
         links = {(old // self._per_row, new // self._per_row) for new, old in enumerate(ancestors)}
-        right = x + self._column_width - self._cell_width
+        rows, right = self._rows(one), x + self._column_width
         for old, new in sorted(links):
-            ends = (x + 1, self._middle(old)), (right - 1, self._middle(new))
+            length = self._cell_width * (1 if self._is_labelled else _weight(rows[old]) / heaviest)
+            ends = (x + length + 1, self._middle(old)), (right - 1, self._middle(new))
             if one.ancestors:
                 picture.lines.append(Line(ends, "other", 1.8 if self._is_labelled else 1, curved=True))
             elif self._is_labelled:
@@ -173,8 +176,10 @@ class ParticlesView(SearchView):
             return f"Chosen: “{self.tail(self.search.finals[0].hypothesis, 200)}”"
         if not one.particles:
             return f"Round {at + 1}: no particle has any weight"
-        title = f"Round {at + 1}: the {self._count:,} particles are worth {_effective_size(one):.1f}"
-        return f"{title}. Resampling keeps {len(set(one.ancestors)):,} of them." if one.ancestors else title
+        title = f"Round {at + 1}: an effective sample size of {_effective_size(one):.1f}"
+        if one.ancestors:
+            return f"{title}. Resampling keeps {len(set(one.ancestors)):,} of {self._count:,}."
+        return f"{title}, from {counted(self._count, 'particle')}"
 
 
 def _weight(particles: Sequence[Particle]) -> float:

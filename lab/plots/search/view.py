@@ -79,6 +79,8 @@ def figure(value: float) -> str:
     """A score in few characters."""
     if math.isinf(value):
         text = "∞" if value > 0 else "-∞"
+    elif 0.01 <= abs(value) < 0.9995:  # scores for each token differ little
+        text = f"{value:.3f}"
     elif value == 0 or 0.01 <= abs(value) < 100:
         text = f"{value + 0.0:.2f}"
     else:

@@ -9,7 +9,6 @@ from lab.evaluation.study import distinctly_named
 from lab.sampling.chain import Chain
 from lab.sampling.declaration.literals import parse_value
 from lab.sampling.declaration.validation import whole_number
-from lab.sampling.stage import Stage
 from lab.widgets import Event, chain_text
 from lab.widgets.workbench.chain_editor import redeclared
 
@@ -39,9 +38,9 @@ class Row:
             self.refused = Refused(text, str(error))
         self.name = name.strip() or ("" if self.refused else self.chain.label)
 
-    def redeclare(self, stage: type[Stage]) -> None:
+    def redeclare(self, kind: type) -> None:
         try:
-            self.chain = redeclared(self.chain, stage)
+            self.chain = redeclared(self.chain, kind)
         except LabError as error:  # the old code must not run in its place
             self.refused = self.refused or Refused(chain_text.as_text(self.chain), str(error))
         else:

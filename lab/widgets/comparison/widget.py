@@ -24,7 +24,6 @@ from lab.plots.exporting import side_by_side
 from lab.plots.result_charts import available_kinds, result_chart
 from lab.sampling.chain import Chain
 from lab.sampling.declaration import registry
-from lab.sampling.stage import Stage
 from lab.widgets import Event
 from lab.widgets.base import ScheduledWidget
 from lab.widgets.bundler import bundle
@@ -84,7 +83,7 @@ class Comparison(ScheduledWidget):
         self._stop_requested = self._is_closed = False
         self._panel = Panel(self._show_progress, lambda: self._stop_requested)
         super().__init__(bundle(_SCRIPT), _form=self._inputs.view(), _status={"running": False, "done": 0})
-        registry.watch(self._on_stage_declared)
+        registry.watch(self._on_declared)
 
     @property
     def chains(self) -> dict[str, Chain]:
@@ -105,10 +104,10 @@ class Comparison(ScheduledWidget):
             data = widget._repr_mimebundle_()
             display(data[0] if isinstance(data, tuple) else data, raw=True)
 
-    def _on_stage_declared(self, stage: type[Stage]) -> None:
+    def _on_declared(self, kind: type) -> None:
         if not self._is_closed:
             for row in self._inputs.rows:
-                row.redeclare(stage)
+                row.redeclare(kind)
             self._publish_form()
 
     def _on_event(self, event: Event) -> None:

@@ -141,7 +141,7 @@ def _first_value(declared: Parameter) -> Any:
     return {"bool": False, "text": ""}.get(declared.kind, ())
 
 
-def redeclared(chain: Chain, new: type) -> Chain:
+def redeclared(chain: Chain, new: type[Any]) -> Chain:
     """The chain with a new class of stage or decoder in place of its old one. Changed values are kept."""
     if issubclass(new, Decoder):
         if isinstance(chain, Decoder) and type(chain).__name__ == new.__name__:
@@ -168,7 +168,7 @@ def with_value(owner: Owner, name: str, value: Any) -> Owner:
     declared = next(known for known in owner.parameters if known.name == name)
     if not is_unparsed(owner, declared):
         value = _parsed(value, declared, type(owner).__name__)
-    return dataclasses.replace(owner, **{name: value})
+    return dataclasses.replace(owner, **{name: value})  # type: ignore[type-var]
 
 
 def _parsed(text: str, declared: Parameter, owner: str) -> Any:

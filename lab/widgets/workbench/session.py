@@ -199,7 +199,7 @@ class Session:
         for box in boxes:
             self.drafts.pop(box, None)
 
-    def redeclare(self, kind: type) -> None:
+    def redeclare(self, kind: type[Stage] | type[Chain]) -> None:
         """Use a stage's or a decoder's new class wherever an older class of the same name is in use."""
         for tab in self.tabs.values():
             if issubclass(kind, Stage):
