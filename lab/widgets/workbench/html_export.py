@@ -32,7 +32,7 @@ from lab.sampling.step import Step
 from lab.widgets import assets
 from lab.widgets.bundler import bundle
 from lab.widgets.workbench import branch_tree
-from lab.widgets.workbench.tabs.search.content import about
+from lab.widgets.workbench.decoders.search_content import about
 
 _SCRIPT = Path(__file__).with_name("static") / "html_export.js"
 _PICTURE_SIZE, _MOST_HYPOTHESES = Size(1200, 440), 200

@@ -1,1 +1,1 @@
-"""The Search tab, in the workbench and in an exported page."""
+"""The Search tab."""

@@ -10,10 +10,10 @@ from lab.plots.search.rounds import view_of
 from lab.plots.search.svg import as_svg
 from lab.plots.search.view import SearchView
 from lab.widgets import Event
+from lab.widgets.workbench.decoders.search_content import about
 from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
-from lab.widgets.workbench.tabs.search.content import about
 from lab.widgets.workbench.tabs.tab import STATIC, LatestValue, Tab
 
 _SMALLEST, _LARGEST = Size(640, 320), Size(1400, 640)
