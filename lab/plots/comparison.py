@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lab.errors import counted, shorten
-from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure
+from lab.evaluation.metrics.measures import AT_K, HEADLINE, Measure, costs_to_show
 from lab.plots.markup import template
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def shown_measures(result: "Result", names: Names) -> list[Measure]:
         *result.settings.get("metrics", ()),
         "kept",
         "length",
+        *costs_to_show(result.samples),
     )
     return [result.measure(name) for name in result.checked_measures(names, usual)]
 

@@ -79,6 +79,8 @@ _TEXT_LEVEL = (
     Measure("filled_context", "Filled the context", _SHARE, "stop_reason", equals="context"),
     Measure("completed", "Grammar completed", _SHARE),
     Measure("tokens_per_second", "Tokens a second", ",.0f", "seconds_per_token", "length", scale="inverse"),
+    Measure("tokens_decoded", "Tokens decoded", ",.1f"),
+    Measure("second_model_tokens", "By a second model", ",.1f"),
     Measure("coverage", "Coverage", _SHARE, weight="human_length"),
     Measure("kept_on_human", "Kept on human text", ",.1f", weight="human_length"),
     Measure(
@@ -153,6 +155,14 @@ def available(samples: pd.DataFrame, user_metrics: Collection[str], has_stops: b
         present += [measure.name for measure in _WITHIN_A_PROMPT]
     own = [name for name in user_metrics if name in samples]
     return [name for name in present if name not in own] + own
+
+
+def costs_to_show(samples: pd.DataFrame) -> list[str]:
+    """The measures of cost, if any text took more than one pass for each of its tokens."""
+    if "second_model_tokens" in samples:
+        return ["tokens_decoded", "second_model_tokens"]
+    costs_more = "tokens_decoded" in samples and (samples["tokens_decoded"] > samples["length"]).any()
+    return ["tokens_decoded"] if costs_more else []
 
 
 def values(texts: pd.DataFrame, names: Collection[str], own: Collection[str] = ()) -> dict[str, float]:
