@@ -109,4 +109,9 @@ class Decoder(Declared, Chain):
         return f"{type(self).__name__}({', '.join(arguments)})"
 
 
+def inner_chain(chain: Chain) -> Chain:
+    """The chain that a decoder wraps. Any other chain is its own."""
+    return chain.chain if isinstance(chain, Decoder) else chain
+
+
 _RESERVED_NAMES = {name for name in dir(Decoder) if not name.startswith("_")}
