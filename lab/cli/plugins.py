@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable
 
 from lab.errors import LabError
-from lab.files import expanded
+from lab.files import expanded, is_file
 from lab.sampling.declaration.registry import STAGES
 
 
@@ -20,7 +20,7 @@ def load_plugins(files: Iterable[str]) -> None:
 def _load(file: str) -> None:
     """Run a file as a module that can import from its own folder. Its `__main__` block is not run."""
     path = expanded(file).absolute()
-    if not path.is_file():
+    if not is_file(path, LabError):
         raise LabError(f"There is no plugin file {file!r}.")
     name = f"sampling_lab_plugin_{path.stem}"
     loader = importlib.machinery.SourceFileLoader(name, str(path))

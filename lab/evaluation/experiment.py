@@ -11,6 +11,7 @@ from typing import Any
 from lab import files
 from lab.errors import LabError, ParameterError, did_you_mean, shorten
 from lab.evaluation.evaluate import evaluate
+from lab.evaluation.figures.requests import CHART_KEYS, ChartRequest, check_charts, write_charts
 from lab.evaluation.prompts.human_text import cut_prompts, named_source
 from lab.evaluation.prompts.prompt_sets import load_prompts
 from lab.evaluation.result import Result
@@ -29,8 +30,19 @@ _EVALUATE_KEYS = (
     *("max_tokens", "samples", "seed", "parallel", "extract", "devices", "date"),
     *("stop", "validate", "constrain"),
 )
-_FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", *_EVALUATE_KEYS)
-_PATH_KEYS = ("model", "judge", "source", "store", "prompts", "file", "cut", "shots_from", "validate")
+_FILE_KEYS = ("version", "model", "judge", "prompts", "chains", "store", "chart", *_EVALUATE_KEYS)
+_PATH_KEYS = (
+    "model",
+    "judge",
+    "source",
+    "store",
+    "prompts",
+    "file",
+    "cut",
+    "shots_from",
+    "validate",
+    "chart",
+)
 _BACKSLASHES = (
     "Inside double quotes, a backslash starts an escape such as \\n. Write a Windows path with forward "
     "slashes, or put it in single quotes, as you would a regex."
@@ -40,10 +52,14 @@ _BACKSLASHES = (
 def run_experiment(path: str | os.PathLike[str], **overrides: Any) -> Result:
     """Run the evaluation that a TOML file describes. Keywords of `evaluate` override the file's."""
     settings = read_experiment(path) | overrides
+    charts = settings.pop("charts", [])
+    check_charts(charts, settings, path)
     for role in ("model", "judge"):
         if isinstance(settings.get(role), Mapping):
             settings[role] = load(**settings[role])
-    return evaluate(**settings)
+    result = evaluate(**settings)
+    write_charts(charts, result)
+    return result
 
 
 def read_experiment(
@@ -94,6 +110,8 @@ def _settings(document: Mapping[str, Any], prompt_options: Mapping[str, Any]) ->
         settings["store"] = files.expanded(str(given["store"])).absolute()
     if isinstance(schema := given.get("validate"), str) and os.path.isfile(files.expanded(schema)):  # noqa: PTH113
         settings["validate"] = files.expanded(schema).absolute()
+    if "chart" in given:
+        settings["charts"] = _charts(given["chart"])
     chains = distinctly_named(
         pair for name, entry in given["chains"].items() for pair in _chains(name, entry)
     )
@@ -136,7 +154,7 @@ def _snake_case(key: str) -> str:
 
 def _model_options(entry: Any, role: str) -> dict[str, Any]:
     options = _checked_keys(entry, MODEL_KEYS, f"[{role}]") if isinstance(entry, dict) else {"source": entry}
-    if "source" in options and (path := files.expanded(str(options["source"]))).exists():
+    if "source" in options and files.exists(path := files.expanded(str(options["source"])), LabError):
         options["source"] = path.absolute()
     return options
 
@@ -151,6 +169,13 @@ def _prompts(entry: Any, overrides: Mapping[str, Any]) -> Any:
         return load_prompts(cut_prompts(named_source(str(options.pop("cut"))), **options), **task)
     options = _checked_keys(options, _PROMPT_KEYS, "[prompts] without cut")
     return load_prompts(options.pop("file", "stories"), **options)
+
+
+def _charts(entry: Any) -> list[ChartRequest]:
+    """From a file's name, one [chart] table, or several [[chart]] tables."""
+    listed = entry if isinstance(entry, list) else [entry]
+    tables = (one if isinstance(one, dict) else {"file": one} for one in listed)
+    return [ChartRequest.from_settings(_checked_keys(table, CHART_KEYS, "[chart]")) for table in tables]
 
 
 def _is_setting(name: str) -> bool:

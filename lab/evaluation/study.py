@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lab.errors import ChainError, LabError, ParameterError, PromptError, shorten
+from lab.evaluation.figures.parameters import Parameters
 from lab.evaluation.prompts.constraints import Constraints
 from lab.evaluation.store.database import PlanRow
 from lab.evaluation.store.digests import digest
@@ -79,6 +80,7 @@ class Study:
         self.dated = dated or DatedPrompts(prompts["prompt"].tolist(), {})
         self.items = self._encode_prompts(prompts)
         self._prompts_digest = prompts_digest(prompts["prompt"])
+        self._input_files = list(prompts.attrs.get("files", ()))
         if HUMAN in self.chains and any(item.human for item in self.items):
             raise ChainError(f"The name {HUMAN} is reserved for the human continuations. Rename that chain.")
         self.digests = {name: digest(chain) for name, chain in self.chains.items()}
@@ -167,7 +169,8 @@ class Study:
             settings["constrain"] = self._constraints.names
             for prompt, schema in zip(prompts, self._constraints.schemas, strict=True):
                 prompt["schema"] = schema
-        return {"settings": settings, "chains": chains, "prompts": prompts}
+        extras = {"parameters": Parameters.of(self.chains).to_json(), "input_files": self._input_files}
+        return {"settings": settings, "chains": chains, "prompts": prompts, **extras}
 
     def prompt_records(self) -> list[dict[str, Any]]:
         """The prompts as the study's digest holds them."""

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, cast
 
 from lab import files
-from lab.errors import PromptError
+from lab.errors import PromptError, StoreError
 from lab.evaluation.store.database import Store
 from lab.evaluation.study import DatedPrompts, prompts_digest
 from lab.model.chat import Chat, now
@@ -127,7 +127,7 @@ class Dating:
 
 def _stored(path: str | os.PathLike[str] | None) -> list[Description]:
     """A store's studies, with the latest last. A file that is not there yet is not made."""
-    if not isinstance(path, str | os.PathLike) or not files.expanded(path).is_file():
+    if not isinstance(path, str | os.PathLike) or not files.is_file(files.expanded(path), StoreError):
         return []
     with closing(Store(path, create=True)) as store:
         return list(store.studies().values())
