@@ -97,7 +97,9 @@ def evaluate(
         for name, value in options.items()
         if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
-    task = {key: given.pop(key) for key in ("chat", "template", "shots", "limit") if key in given}
+    task: dict[str, Any] = {
+        key: given.pop(key) for key in ("chat", "template", "shots", "limit") if key in given
+    }
     settings: dict[str, Any] = {"model": {}, "chains": {}, "prompts": "stories"}
     if experiment:
         settings = read_experiment(experiment, {} if "prompts" in given else task)

@@ -132,7 +132,8 @@ def calibrate(
     if unseen is not None:
         # With the search's seed, these prompts would get the random numbers that it was fitted to.
         given = unseen if is_to_human else _without_human_text(unseen)
-        result = evaluate(model, {"trial": found}, given, **settings | {"seed": seed + 1})
+        settings["seed"] = seed + 1
+        result = evaluate(model, {"trial": found}, given, **settings)
         check = _checked(result, None if is_to_human else float(target), tolerance)
     return Calibration(best, found, tried[best][0], float(target), trials, check)
 

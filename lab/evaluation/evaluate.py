@@ -122,7 +122,7 @@ def carry_out(
         "judge_context": judge and judge.context,
     }
     description = study.description(**scoring.settings, **judge_settings)
-    scoring.record_columns(description["prompts"])
+    scoring.add_to(description)
     study_digest = digest(
         *study.plan, study.prompt_records(), judge_scorer(description["settings"]), *scoring.digested
     )

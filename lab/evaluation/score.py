@@ -67,7 +67,7 @@ def score(
     given = {str(name): _by_prompt(str(name), listed, len(table)) for name, listed in named.items()}
     check_count(sum(len(samples) for listed in given.values() for samples in listed))
     tokens = {name: _tokenized(model, name, listed, stops) for name, listed in given.items()}
-    call = {"chains": set(), "seed": None, "max_tokens": None, "samples": None}
+    call: dict[str, Any] = {"chains": set(), "seed": None, "max_tokens": None, "samples": None}
     dated = Dating(model, judge, table["prompt"].tolist()).settle(date, store, call)
     return carry_out(GivenTexts(model, tokens, table, dated, stops), scoring, store, judge, progress, slots)
 

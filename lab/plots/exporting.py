@@ -1,12 +1,16 @@
 """Writing an evaluation's result to a file: a table, a chart or an HTML report."""
 
+import io
 import json
 import os
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from lab import files
 from lab.errors import ParameterError
@@ -42,7 +46,11 @@ def export(result: "Result", path: str | os.PathLike[str], samples: bool, chart:
 def file_contents(result: "Result", suffix: str, samples: bool) -> bytes:
     match suffix.lower():
         case ".parquet":
-            return (result.samples if samples else _summary_with_intervals(result)).to_parquet(index=False)
+            table = result.samples if samples else _summary_with_intervals(result)
+            objects = [name for name, kind in table.dtypes.items() if kind == np.dtype(object)]
+            return table.assign(**{str(name): _of_one_type(table[name]) for name in objects}).to_parquet(
+                index=False
+            )
         case ".csv":  # with a byte order mark, Excel reads it as UTF-8
             table = result.samples if samples else _summary_with_intervals(result)
             table = table.map(_escape_formulas).rename(columns=_escape_formulas)
@@ -67,10 +75,23 @@ def _summary_with_intervals(result: "Result") -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
+def _of_one_type(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A prompt file's column may mix numbers, texts, lists and objects. Parquet then gets them as text."""
+    try:
+        parquet.write_table(pyarrow.table({"column": pyarrow.array(column, from_pandas=True)}), io.BytesIO())
+    except (pyarrow.ArrowException, OverflowError):
+        return column.map(_as_text, na_action="ignore")
+    return column
+
+
+def _as_text(cell: object) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
+
+
 def _escape_formulas(cell: object) -> object:
     """Put an apostrophe before whatever a spreadsheet could run as a formula."""
     if isinstance(cell, list | tuple | dict):
-        cell = str(cell)
+        cell = _as_text(cell)
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 

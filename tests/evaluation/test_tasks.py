@@ -14,8 +14,9 @@ from lab import Chain, Chat, Greedy, TopK
 from lab.cli import main
 from lab.generation.batch.jobs import Job, Sample
 from lab.model.protocol import Schedule
+from lab.sampling.rng import derive_key
 from tests.support.scripted import ScriptedModel
-from tests.support.toy import ToyModel
+from tests.support.toy import ToyModel, ToySequences
 
 CAPITALS = {"France": "Paris", "Spain": "Madrid", "Peru": "Lima", "Italy": "Rome", "Cuba": "Havana"}
 TABLE = pd.DataFrame({"country": list(CAPITALS), "answer": list(CAPITALS.values())})
@@ -365,3 +366,33 @@ def test_the_bundled_task_brings_its_template_shots_and_stop():
 def test_the_default_model_gets_about_half_of_the_bundled_task(model):
     result = lab.evaluate(model, Greedy(), lab.load_prompts("quiz", limit=36), max_tokens=8)
     assert 0.3 < result.summary["accuracy"].item() < 0.8
+
+
+class WholeTextModel(ToyModel):
+    """Its logits depend on every token, so a wrong cache shows."""
+
+    def logits(self, tokens, prompt_length=None):
+        return super().logits([derive_key(*map(int, tokens))])
+
+
+@pytest.mark.parametrize("parallel", [1, 3, 50])
+@pytest.mark.parametrize("schedule", [Schedule(1), Schedule(2, overlap=True)], ids=str)
+@pytest.mark.parametrize("can_copy", [True, False])
+def test_shots_are_decoded_once(parallel, schedule, can_copy, monkeypatch):
+    toy, shots = WholeTextModel(end_logit=3.0), "x0" * 20
+    toy.schedule = schedule
+    if not can_copy:
+        monkeypatch.setattr(ToySequences, "copy", lambda self, source, target, length: self.clear(target))
+    prompts = [shots + ending for ending in ("a", "b1", "b12", "", "b1", "c")]
+    result = lab.evaluate(toy, TopK(9), prompts, max_tokens=4, samples=2, parallel=parallel)
+    assert (toy.fed - (result.samples["length"] - 1).sum() < 40 + 12) == can_copy
+    for text in result.samples.itertuples():
+        assert text.tokens == lab.generate(toy, text.prompt, TopK(9), max_tokens=4, seed=text.seed).tokens
+
+
+@pytest.mark.llama
+def test_texts_that_share_a_real_models_shots_are_scored_as_if_alone():
+    model = lab.load("openai-community/gpt2", dtype="f32")
+    result = lab.evaluate(model, TopK(20), lab.load_prompts("quiz", limit=4), max_tokens=3, parallel=3)
+    for row, surprises in enumerate(result.surprises):
+        assert result.run(model, row).to_frame()["surprise"].tolist() == pytest.approx(surprises, abs=0.05)

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lab import files
 from lab.errors import LabError, ParameterError, shorten
 from lab.evaluation.metrics.answers import Extractor, checked_extractor, extractor_label, grade
 from lab.evaluation.metrics.measures import MEASURES, OCCASIONAL
@@ -54,6 +56,8 @@ class Scoring:
         self._names = [*self._metrics, *self._group_metrics]
         self._extract, self._extractor = extract, checked_extractor(extract)
         self.schemas = schemas_of(prompts, False if set(_OF_VALIDITY) & set(self._names) else validate)
+        is_file = isinstance(validate, str | os.PathLike) and os.path.isfile(files.expanded(validate))  # noqa: PTH113
+        self._files = [str(files.expanded(validate).absolute())] if is_file else []
         self._given_columns = other_columns(prompts)
         self._columns: dict[str, list[Any]] = {}
         """Under the names that they have in `samples`."""
@@ -74,9 +78,10 @@ class Scoring:
         later = [self._group_metrics, [schema and schema.document for schema in self.schemas]]
         return [self._metrics, self._extract, *(later if self._group_metrics or any(self.schemas) else ())]
 
-    def record_columns(self, prompts: list[dict[str, Any]]) -> None:
-        """Add the prompts' other columns to a study's description of them."""
-        for index, prompt in enumerate(prompts if self._columns else ()):
+    def add_to(self, description: dict[str, Any]) -> None:
+        """Record the prompts' other columns in a study's description, and any file that a schema is from."""
+        description["input_files"] += self._files
+        for index, prompt in enumerate(description["prompts"] if self._columns else ()):
             prompt["columns"] = {name: as_json(cells[index]) for name, cells in self._columns.items()}
 
     def score(self, store: Store, study_id: int, study: Study) -> None:
@@ -102,13 +107,11 @@ class Scoring:
                     name: self._value(name, metric, Row(**fields)) for name, metric in self._metrics.items()
                 }
                 if not is_human:
-                    by_chain[text["chain"]].append(fields | found)
+                    by_chain[text["chain"]].append(Row(**fields | found))
             for chain, rows in by_chain.items():
                 if len(rows) == study.samples_of(chain):  # or the value would be of a smaller group
                     for name, metric in self._group_metrics.items():
-                        figures[rows[0]["row"]][name] = self._value(
-                            name, metric, Group([Row(**row) for row in rows])
-                        )
+                        figures[rows[0].row][name] = self._value(name, metric, Group(rows))
         store.set_figures(study_id, figures)
         for message in self._failures.values():
             warnings.warn(f"{message} Those texts are left out of that measure.", stacklevel=4)

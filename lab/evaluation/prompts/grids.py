@@ -53,7 +53,7 @@ def check_header(rows: Sequence[Row], at: int, headings: Sequence[str], where: o
         above = []
     is_plain_prompt = plain_name(header[0]) in ("prompt", "prompts")
     for other, cells in above:
-        is_note = re.match(r"#|sep=|```|.*:$", next(filter(None, cells), "#"))
+        is_note = bool(re.match(r"#|sep=|```|.*:$", next(filter(None, cells), "#")))
         if width(header) > 1:
             is_note = is_note or width(cells) < width(header) or sum(map(bool, cells)) == 1
         if not is_note and not (width(header) == 1 and is_plain_prompt and at <= 2):

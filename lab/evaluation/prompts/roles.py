@@ -182,7 +182,8 @@ class Rows:
             if isinstance(cell, Chat) or not conversations.ends_in_reply(prompt):
                 continue
             # Stored studies have read such messages whole, so they are split only when that is asked for.
-            was_read_whole = isinstance(cell, LISTS) and isinstance(cell[-1], Mapping) and "role" in cell[-1]
+            last = cell[-1] if isinstance(cell, list | tuple | np.ndarray) else None
+            was_read_whole = isinstance(last, Mapping) and "role" in last
             if was_read_whole and not is_shared and self._columns["prompt"] not in CONVERSATIONS[1:]:
                 self._notes.setdefault(
                     "ends with the assistant's message, so the model writes a further one. To take that as "
