@@ -210,10 +210,10 @@ def test_every_column_reaches_the_samples_and_a_metric(toy, tmp_path):
         ("007", "a", ["x", "y"], 99, {"k": [1]}, None, None),
         (8, "b", "z", 98, None, "c", "x"),
     ]
-    columns = ["id", "question", "top level", "given_length", "length", "level"]
+    columns = ["id", "prompt", "top level", "given_length", "length", "level"]
     assert result.samples[columns].to_numpy().tolist()[:2] == [
         ["007", "a", 2, 99, 1, 4],
-        [8, "b", 3, 98, 1, 9],
+        [8, "[c][b]:", 3, 98, 1, 9],
     ]
     assert lab.Result.load(tmp_path / "s.db").samples.equals(result.samples)
     for suffix, read in [("parquet", pd.read_parquet), ("csv", pd.read_csv)]:

@@ -121,6 +121,6 @@ def _unmarked_number(text: str) -> str | None:
     if opening := re.match(r"\s*([^\s,]*\d(?: [a-z]+)?),? (?:because|since) ", text[:_LONGEST_READ]):
         return readings.the_number(opening[1])
     for line in reversed(text.split("\n")):
-        if numbers := readings.numbers_in(line):
+        if re.search(r"\d|\\pi|[^\x00-\x7f]", line) and (numbers := readings.numbers_in(line)):
             return numbers[-1]
     return None

@@ -21,7 +21,7 @@ from lab.evaluation.metrics.rows import Group, Row
 from lab.evaluation.metrics.validity import schemas_of
 from lab.evaluation.prompts.cells import as_json, is_missing
 from lab.evaluation.prompts.headings import free_name
-from lab.evaluation.prompts.roles import other_columns
+from lab.evaluation.prompts.roles import other_columns, role_columns
 from lab.evaluation.store.database import Store
 from lab.evaluation.study import Study
 
@@ -58,11 +58,12 @@ class Scoring:
         self.schemas = schemas_of(prompts, False if set(_OF_VALIDITY) & set(self._names) else validate)
         is_file = isinstance(validate, str | os.PathLike) and os.path.isfile(files.expanded(validate))  # noqa: PTH113
         self._files = [str(files.expanded(validate).absolute())] if is_file else []
-        self._given_columns = other_columns(prompts)
+        others = other_columns(prompts)
+        self._given_columns = role_columns(prompts) | others
         self._columns: dict[str, list[Any]] = {}
         """Under the names that they have in `samples`."""
         taken |= {*self._names, *OCCASIONAL, *_OF_VALIDITY}
-        for name, cells in self._given_columns.items():
+        for name, cells in others.items():
             self._columns[free_name(name, taken | set(self._columns))] = cells
         self._failures: dict[str, str] = {}
 

@@ -219,11 +219,14 @@ def _one_text(cell: Any, place: str) -> str | None:
 
 
 def other_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
-    """Every column of the source but the prompt and the answer, under the name that it had there."""
-    found = {str(name): table[name].tolist() for name in table.columns if name not in ("prompt", "answer")}
+    """The columns that have no role."""
+    return {str(name): table[name].tolist() for name in table.columns if name not in HEADINGS}
+
+
+def role_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """The continuation, and the columns that took a role, under the names that they had in the source."""
+    found = {"continuation": table["continuation"].tolist()} if "continuation" in table else {}
     for name, role in table.attrs.get(ROLES, {}).items():
-        if name in found:
-            continue
         if role in ("prompt", "system"):
             speaker = "user" if role == "prompt" else role
             found[name] = [

@@ -12,7 +12,7 @@ _SHORTEST_SHARED_START = 32  # tokens
 
 
 class Slots:
-    """Texts that follow one another with the same prompt share its decoding. So do prompts that start alike."""
+    """Texts that follow one another with the same prompt share its decoding, or that of a long start."""
 
     def __init__(self, sequences: Sequences) -> None:
         self.count = sequences.slots
