@@ -63,7 +63,7 @@ def _summary_with_intervals(result: "Result") -> pd.DataFrame:
     for name in result.measures if len(result.samples) else ():
         figures = result.intervals.xs(name, level="measure")
         columns |= {name: figures["value"], f"{name}_low": figures["low"], f"{name}_high": figures["high"]}
-    columns |= {name: result.summary[name] for name in result.parameters if name not in columns}
+    columns |= {name: result.summary[name] for name in result.parameters.columns if name not in columns}
     return pd.DataFrame(columns).reset_index()
 
 

@@ -121,7 +121,7 @@ class Parameters:
 
         A column has the shortest name that `sweep` takes for it, and that is not in `taken`.
         """
-        names = {}
+        names: dict[str, None] = {}
         for keys, varying in self._varying.items():
             for key in varying:
                 spellings = key.name, key.full_name, f"{key.index_in_chain}.{key.name}"
@@ -157,7 +157,7 @@ class Parameters:
                 f"Several stages have {name}. Name one, by its class or its index: {options}."
             )
         if not any(found):
-            columns = list(self.table())
+            columns = list(self.table().columns)
             varied = (
                 f"Those that vary are: {', '.join(columns)}." if columns else "None varies: use lab.sweep."
             )

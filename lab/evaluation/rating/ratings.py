@@ -46,9 +46,10 @@ def ratings(
         )
     numbers = {chain: number for number, chain in enumerate(chains)}
     matches = Matches(
-        *(table[side].map(numbers).to_numpy(np.int64) for side in ("first", "second")),
-        table["score"].to_numpy(),
-        table["weight"].to_numpy(),
+        first=table["first"].map(numbers).to_numpy(np.int64),
+        second=table["second"].map(numbers).to_numpy(np.int64),
+        score=table["score"].to_numpy(),
+        weight=table["weight"].to_numpy(),
         rater=pd.factorize(table["rater"])[0],
         prompt=pd.factorize(table["prompt"])[0],
     )
@@ -113,7 +114,7 @@ def _check_connected(matches: Matches, chains: Sequence[str]) -> None:
     ]
     if groups.max():
         raise StoreError(
-            f"No votes link {chains[0]} with {chains[groups.argmax()]}, even through other chains, so their "
+            f"No votes link {chains[0]} with {chains[int(groups.argmax())]}, even through other chains, so their "
             "strengths can't be compared. Collect more votes."
         )
 

@@ -28,6 +28,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "sampling-lab",  # so that the same chart gives the same file
     "axes.axisbelow": True,
+    "axes.facecolor": "none",  # or a panel would hide the notes of the one before
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#9aa3ad",
@@ -127,7 +128,7 @@ class _Drawing:
 
     def _draw_shape(self, shape: Settings) -> None:
         (left, right), (bottom, top) = (shape["x0"], shape["x1"]), (shape["y0"], shape["y1"])
-        look = {"transform": self._transform(shape), "zorder": 0 if shape.get("layer") == "below" else 2}
+        look: Settings = {"transform": self._transform(shape), "zorder": 0 if shape.get("layer") == "below" else 2}
         drawn: Artist
         if shape["type"] == "line":
             drawn = Line2D(
@@ -155,7 +156,7 @@ class _Drawing:
         if "tickvals" in settings:
             axis.set_major_locator(ticker.FixedLocator(settings["tickvals"]))
         elif not is_log:
-            bins = "auto" if name == "y" else max(int(axes.bbox.width / 80), 2)
+            bins: Any = "auto" if name == "y" else max(int(axes.bbox.width / 55), 2)
             axis.set_major_locator(
                 ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer="d" in number_format)
             )
@@ -169,7 +170,7 @@ class _Drawing:
         getattr(axes, f"set_{name}lim")(low, high)
 
         size = font("", settings.get("tickfont", {}))["fontsize"]
-        axis.set_tick_params(length=0, pad=4, labelsize=size, labelcolor=INK, label1On=labelled)
+        axis.set_tick_params(length=0, pad=6, labelsize=size, labelcolor=INK, label1On=labelled)
         if settings.get("side") == "top":
             axis.set_tick_params(label1On=False, label2On=True)
         if angle := settings.get("tickangle"):
@@ -200,10 +201,9 @@ class _Drawing:
         else:
             words["xytext"] = tuple(note.get(f"{name}shift", 0) * POINTS_PER_PIXEL for name in "xy")
             words["textcoords"] = "offset points"
-        drawn = axes.annotate(
-            text(note["text"]), (note["x"], note["y"]), xycoords=transform, annotation_clip=False, **words
-        )
-        drawn.set_zorder(4)
+        for part, weight in vocabulary.by_weight(note["text"]):
+            words |= {"fontweight": weight, "xycoords": transform, "annotation_clip": False, "zorder": 4}
+            axes.annotate(part, (note["x"], note["y"]), **words)
 
     def _draw_title_and_legend(self) -> None:
         if title := self._layout.get("title", {}).get("text"):

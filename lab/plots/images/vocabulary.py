@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from typing import Any
 
 POINTS_PER_PIXEL = 0.72  # a chart is drawn at 100 pixels to the inch
@@ -49,6 +50,13 @@ def font(markup: object, settings: dict[str, Any], usual_size: float = 12) -> di
         "color": colour(settings.get("color", INK)),
         "fontweight": "bold" if re.fullmatch(r"<b>[^<]*</b>", str(markup)) else "normal",
     }
+
+
+def by_weight(markup: str) -> Iterator[tuple[str, str]]:
+    """The bold lines, and then the others, each with gaps for the rest. Matplotlib can't mix the two."""
+    lines = [(text(line), font(line, {})["fontweight"]) for line in markup.split("<br>")]
+    for weight in sorted({weight for _, weight in lines}):
+        yield "\n".join(line if own == weight else " " for line, own in lines), weight
 
 
 def tick_text(value: float, tickformat: str) -> str:

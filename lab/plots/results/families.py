@@ -59,7 +59,7 @@ def tradeoff(result: "Result", names: Names = None) -> Chart:
     title = "Quality against diversity"
     if diversity.name != "self_bleu":
         title = f"{quality.title} against {diversity.title}"
-    note = marks.BOUND_NOTE if any(point.bound for point in (*xs.values(), *ys.values())) else ""
+    note = marks.bound_note([*xs.values(), *ys.values()])
     return {
         "data": [*joins, *data],
         "layout": marks.frame(title, note, xaxis=xaxis, yaxis=marks.titled_axis(quality)),

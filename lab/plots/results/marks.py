@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
 
 Trace = dict[str, Any]
-BOUND_NOTE = "An open marker is exactly 0% or 100%. Its interval is only a bound, and is not drawn."
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,14 @@ def points(result: "Result", measure: Measure) -> dict[str, Point]:
             low = high = value
         found[chain] = Point(value, low, high, bound, text)
     return found
+
+
+def bound_note(shown: Iterable[Point]) -> str:
+    """Explains the open markers, if there are any."""
+    if not (bounds := sorted({point.bound for point in shown} - {""})):
+        return ""
+    figures = f": {' or '.join(bounds)}" if len(bounds) <= 2 else ""
+    return f"An open marker is exactly 0% or 100%. Its interval is only a bound{figures}."
 
 
 def finite(values: Iterable[float]) -> list[float | None]:

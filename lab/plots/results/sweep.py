@@ -44,10 +44,10 @@ def sweep(result: "Result", names: Names = None, x: str | None = None) -> Chart:
         else:
             chains, at = chains * 2, [min(places.values()), max(places.values())]
         shown = [found[chain] for chain in chains]
-        bands.append(marks.band(at, [one.low for one in shown], [one.high for one in shown], style))
+        band = marks.band(at, [one.low for one in shown], [one.high for one in shown], style)
+        bands.append(band if curve.along else band | {"opacity": 0.07})  # a level band covers much more
         hover = marks.hover(f"{chain}: {found[chain].text}" for chain in chains)
         lines.append(_line(at, shown, style, is_level=not curve.along) | hover)
-    has_bounds = any(point.bound for point in found.values())
     axis_title = _axis_title(curves, x)
     yaxis = marks.titled_axis(measure)
     values = [point.value for point in found.values()]
@@ -59,8 +59,8 @@ def sweep(result: "Result", names: Names = None, x: str | None = None) -> Chart:
         "data": [*bands, *lines],
         "layout": marks.frame(
             f"{measure.title} against {axis_title}",
-            marks.BOUND_NOTE if has_bounds else "",
-            xaxis=xaxis | {"title": {"text": plain(axis_title)}},
+            marks.bound_note(found.values()),
+            xaxis=xaxis | {"title": {"text": plain(axis_title)}, "ticklabelstandoff": 6},
             yaxis=yaxis,
         ),
     }
