@@ -47,7 +47,7 @@ def test_pass_and_majority_are_the_means_over_every_choice_of_samples(answers):
 def test_the_interval_of_pass_at_k_contains_the_truth():
     """Each prompt's chance of a correct text is uniform, so pass@3 is 1 - 1/4."""
     random, hits = np.random.default_rng(0), []
-    for _ in range(150):
+    for _ in range(300):
         answers = np.where(random.random((40, 6)) < random.random((40, 1)), "A", "x")
         low, high = measures.estimates(graded(answers), ["pass@3"])["pass@3"].interval()
         hits.append(low <= 0.75 <= high)

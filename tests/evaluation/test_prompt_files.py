@@ -235,6 +235,7 @@ def test_accepted_answers(load, name, content, answer):
         ),
         ("a.csv", "prompt;answer\na;-1,250\nb;2,5", "is read as -1.250", {"prompt": "a", "answer": "-1.250"}),
         ("a.csv", "prompt;answer\na;1.200", "point as the decimal mark", {"prompt": "a", "answer": "1.200"}),
+        ("a.csv", "prompt,answer\na,#N/A", "a spreadsheet's error", {"prompt": "a", "answer": "#N/A"}),
         ("a.csv", "prompt,answer\na,(5)\nb,7", "is read as -5", {"prompt": "a", "answer": "-5"}),
     ],
 )

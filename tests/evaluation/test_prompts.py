@@ -133,23 +133,47 @@ def test_a_continuation_gets_back_the_space_that_its_cell_lost(toy):
     assert samples.query("chain == 'human'")["text"].tolist() == [" x", " é", ", x", "x"]
 
 
+WIKITEXT_CODE = """
+import json, lab
+from tests.support.scripted import ScriptedModel
+
+def attempt():
+    try:
+        return lab.load_prompts("wikitext").to_numpy().tolist()
+    except lab.PromptError as error:
+        return str(error)
+
+missing = attempt()
+Path(hidden).rename(folder)
+result = lab.evaluate(ScriptedModel({}), "Greedy", "wikitext", max_tokens=3, progress=False)
+print(json.dumps([missing, attempt(), result.summary["texts"].to_dict()]))
+"""
+
+
 def test_wikitext_comes_from_the_hub(tmp_path):
-    folder = tmp_path / "hub" / "Salesforce" / "wikitext" / "wikitext-2-raw-v1"
-    folder.mkdir(parents=True)
-    lines = [
-        "",
-        " = Tides = \n",
-        " = = Cause = = \n",
-        ' The Moon \'s pull ( a " well @-@ known " force ) lifts 1 @.@ 5 m . \n',
-    ]
-    pd.DataFrame({"text": lines}).to_parquet(folder / "test-00000-of-00001.parquet")
-    code = (
-        "import lab; print(*lab.cut_prompts('wikitext', prompt_words=3, continuation_words=6).iloc[0], "
-        "sep='')"
+    """The file is laid out as the hub's is: a row for each line, with spaces around punctuation."""
+    hidden, folder = tmp_path / "hidden", tmp_path / "hub" / "Salesforce"
+    (hidden / "wikitext" / "wikitext-2-raw-v1").mkdir(parents=True)
+    folder.parent.mkdir()
+    sentence = ' The Moon \'s pull ( a " well @-@ known " force ) lifts 1 @.@ 5 m .'
+    lines = ["", " = Tides = \n", "", " = = Cause = = \n", f"{sentence * 30} \n"] * 2
+    pd.DataFrame({"text": lines}).to_parquet(
+        hidden / "wikitext/wikitext-2-raw-v1/test-00000-of-00001.parquet"
     )
+    code = f"from pathlib import Path; hidden, folder = {str(hidden)!r}, {str(folder)!r}{WIKITEXT_CODE}"
     with mock_hub(tmp_path / "hub") as hub:
         settings = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "0"}
         done = subprocess.run(
-            [sys.executable, "-c", code], env=os.environ | settings, capture_output=True, text=True
+            [sys.executable, "-c", code],
+            env=os.environ | settings,
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            text=True,
         )
-    assert done.stdout == 'The Moon\'s pull (a "well-known" force) lifts 1.5 m.\n', done.stderr
+    assert done.returncode == 0, done.stderr
+    missing, passages, texts = json.loads(done.stdout)
+    words = ('The Moon\'s pull (a "well-known" force) lifts 1.5 m. ' * 30).split()
+    assert passages == [[" ".join(words[:24]), " " + " ".join(words[24:224])]] * 2  # none spans two articles
+    assert texts == {"Greedy()": 2, "human": 2}
+    assert missing.startswith("Can't download Salesforce/wikitext")
+    assert all(path.startswith("/datasets/Salesforce/wikitext/") for _, path in hub.requests)

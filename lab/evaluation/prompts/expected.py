@@ -10,6 +10,7 @@ from lab.evaluation.marking.numerals import AMBIGUOUS, NUMERAL, has_decimal_comm
 from lab.evaluation.prompts.cells import LISTS, as_json, list_in, text_in
 
 Expected = str | list[str] | None
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)|#{3,}")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\(([$€£]?[\d.,]+)\)|([\d.,]+)-")
 
 
@@ -25,6 +26,10 @@ def expected_answers(cells: Sequence[Any], heading: str, places: Sequence[str]) 
                 "answer, name the column answers.",
                 stacklevel=3,
             )
+            break
+    for answer, place in zip(answers, places, strict=True):
+        if isinstance(answer, str) and _SPREADSHEET_ERROR.fullmatch(answer):
+            warnings.warn(f"{place}: the answer {answer} looks like a spreadsheet's error.", stacklevel=3)
             break
     return answers
 
@@ -86,7 +91,7 @@ def with_clear_numbers(
                 f"{place}: the answer {answer} is read as {read}, to agree with the file's others."
             )
     if changes:
-        warnings.warn(f"{changes[0]} {len(changes):,} in all are read in such a way.", stacklevel=3)
+        warnings.warn(f"{changes[0]} Answers like it: {len(changes):,}.", stacklevel=3)
     return found
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lab import files
 from lab.errors import PromptError, shorten
-from lab.evaluation.prompts.prompt_files import text_of_file
+from lab.evaluation.prompts.prompt_files import read_table, text_of_file
 from lab.sampling.declaration.validation import whole_number
 
 _WIKITEXT = "Salesforce/wikitext", "wikitext-2-raw-v1/test-00000-of-00001.parquet"
@@ -115,7 +115,7 @@ def _wikitext() -> list[str]:
     """The articles of WikiText-2's test split, without the spaces that it has around punctuation."""
     from lab.model.sources.hub import download_data
 
-    text = "".join(pd.read_parquet(download_data(*_WIKITEXT))["text"])
+    text = "".join(read_table(download_data(*_WIKITEXT), ["text"])["text"])
     text = re.sub(r" @(.)@ ", r"\1", text)
     text = re.sub(r" (?=[,.;:!?)\]%]|'s\b)|(?<=[(\[$]) ", "", re.sub(r'" ([^"\n]*?) "', r'"\1"', text))
     articles = re.split(r"(?m)^ ?= [^=\n].* = *$", text)

@@ -128,7 +128,10 @@ class _Drawing:
 
     def _draw_shape(self, shape: Settings) -> None:
         (left, right), (bottom, top) = (shape["x0"], shape["x1"]), (shape["y0"], shape["y1"])
-        look: Settings = {"transform": self._transform(shape), "zorder": 0 if shape.get("layer") == "below" else 2}
+        look: Settings = {
+            "transform": self._transform(shape),
+            "zorder": 0 if shape.get("layer") == "below" else 2,
+        }
         drawn: Artist
         if shape["type"] == "line":
             drawn = Line2D(
