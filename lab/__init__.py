@@ -28,6 +28,7 @@ from lab.samplers.mirostat import Mirostat1, Mirostat2
 from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry, NoRepeatNgram
 from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
+from lab.samplers.thinking.budget import ThinkingBudget
 from lab.samplers.thresholds import Epsilon, Eta, MinP, PLess, Threshold, TopA, TopNSigma
 from lab.samplers.truncation import TailFree, TopK, TopP
 from lab.samplers.typical import TopH, Typical
@@ -119,6 +120,7 @@ __all__ = [
     "StoreError",
     "TailFree",
     "Temperature",
+    "ThinkingBudget",
     "Threshold",
     "TopA",
     "TopH",

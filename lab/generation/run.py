@@ -13,6 +13,7 @@ from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
 from lab.generation.lookahead.decoder import extend_looking_ahead
+from lab.generation.reasoning import reasoning_and_answer
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
 from lab.generation.tree import MAX_BRANCHES, Node, Tree
@@ -107,6 +108,23 @@ class Run:
         data = self._text.text_bytes()
         cut = overshoot(self._text, self._stop) if self._paused == "stop" else 0
         return data[: len(data) - cut].decode(errors="replace")
+
+    @property
+    def reasoning(self) -> str:
+        """The part of the text between markers such as <think> and </think>. Empty if there is none."""
+        return reasoning_and_answer(self.steps, self.text)[0]
+
+    @property
+    def answer(self) -> str:
+        """The text after its reasoning, or all of it if it has none."""
+        return reasoning_and_answer(self.steps, self.text)[1]
+
+    @property
+    def parsed(self) -> Any:
+        """The answer as an object: its tool calls, an instance of the schema's Pydantic class, or JSON."""
+        from lab.generation.parsing import parsed
+
+        return parsed(self)
 
     @property
     def stop_reason(self) -> StopReason | None:

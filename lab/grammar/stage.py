@@ -19,7 +19,7 @@ from lab.grammar.gbnf.syntax import Rule
 from lab.grammar.history import histories
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
-from lab.grammar.matching.position import AnyPosition, Position
+from lab.grammar.matching.position import AnyPosition, OpeningPosition, Position
 from lab.grammar.matching.reader import Reader
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
@@ -188,7 +188,7 @@ class Grammar(Constraint):
         vocabulary, position = context.require_vocabulary(), context.state.position
         allowed = self._mask_at(vocabulary, position)
         count, ends = int(np.count_nonzero(allowed)), int(allowed[list(vocabulary.end_tokens)].sum())
-        if isinstance(position, Position):
+        if isinstance(position, Position) and not isinstance(position, OpeningPosition):
             complete, fixed = position.complete, self._compiled.fixed_text(position)
         else:
             complete, fixed = bool(ends), b""
@@ -225,9 +225,9 @@ class Grammar(Constraint):
 
     def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> AnyPosition:
         """It starts at once if the prompt ends with `after`, as a chat's does with thinking switched off."""
-        marker = self.after.strip()
-        closed = marker and text_of(vocabulary, before[-64:]).rstrip().endswith(marker)
-        return self._compiled.beginning if closed else self.reader(vocabulary).beginning
+        reader, marker = self.reader(vocabulary), self.after.strip()
+        prompt = text_of(vocabulary, before[-64:]) if marker else ""
+        return reader.opening(prompt) if marker and prompt.rstrip().endswith(marker) else reader.beginning
 
     def _advance(self, vocabulary: Vocabulary, position: AnyPosition, token: int) -> AnyPosition:
         return self.reader(vocabulary).advance(position, token)

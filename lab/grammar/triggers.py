@@ -10,10 +10,12 @@ from lab.errors import GrammarError, shorten
 from lab.grammar.matching.position import WaitingPosition
 from lab.grammar.trigger_filter import State, TriggerFilter
 from lab.grammar.trigger_patterns import byte_warnings, compile_patterns
+from lab.samplers.thinking.markers import markers_ending_with
 from lab.sampling.vocabulary import Vocabulary, per_vocabulary
 
 _TIMEOUT = 1.0  # seconds for one pattern at one token
 _BLOCK = 512  # bytes
+_BLANK_LINE = 2  # line breaks
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,14 @@ class Triggers:
     @property
     def marker(self) -> bytes:
         return self.after.encode(errors="replace")
+
+    def line_breaks_after(self, text: str) -> int:
+        """How many line breaks may still follow a text that ends with `after`, and perhaps some spacing.
+
+        Models leave a blank line after their reasoning. It is bounded, so that no text gets stuck in it.
+        """
+        spacing = len(text) - len(text.rstrip())
+        return max(_BLANK_LINE - spacing, 0) if markers_ending_with(self.after).start else 0
 
     @property
     def warnings(self) -> tuple[str, ...]:

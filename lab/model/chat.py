@@ -3,7 +3,9 @@
 import copy
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +13,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from lab.errors import PromptError, shorten
 from lab.model.dates import DateLike, as_moment
+from lab.samplers.thinking.markers import markers_in
+from lab.sampling.declaration.parameters import Parameter
+from lab.sampling.vocabulary import Vocabulary, text_of
 
 if TYPE_CHECKING:
     import jinja2
@@ -18,6 +23,8 @@ if TYPE_CHECKING:
 Message = Mapping[str, Any]
 # transformers' own tag, which only marks the assistant's text for training.
 _GENERATION_TAG = re.compile(r"\{%(-?)\s*(end)?generation\s*(-?)%\}")
+_MARK = "THE-TEXT-GOES-HERE"
+_QUESTION = {"role": "user", "content": "?"}
 
 
 @dataclass(init=False)
@@ -25,12 +32,15 @@ class Chat:
     """A prompt that goes through the model's chat template.
 
     Give one message from the user, or a list of `{"role": ..., "content": ...}`.
+    `tools` are described to the model in its template's words. They may be in any form that `Grammar` takes.
+    With `continue_final_message`, the model goes on with the last message, and starts no new one.
     `template_args` are passed to the template: `{"enable_thinking": False}`, say.
     `date` is what a template that prints the date or time is told. By default it reads the clock.
     """
 
     messages: list[Message]
     template_args: dict[str, Any]
+    """As for transformers, they include any `tools` and `continue_final_message`."""
     date: datetime | None = field(default=None, compare=False, repr=False)
 
     def __init__(
@@ -40,6 +50,8 @@ class Chat:
         system: str | None = None,
         template_args: Mapping[str, Any] | None = None,
         date: DateLike | None = None,
+        tools: Any = None,
+        continue_final_message: bool = False,
     ) -> None:
         given = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         if not isinstance(given, Sequence) or not all(map(_is_message, given)):
@@ -55,6 +67,23 @@ class Chat:
         self.messages = [*opening, *map(dict, given)]
         self.template_args = dict(template_args or {})
         self.date = None if date is None else as_moment(date)
+        if tools not in (None, [], ()):
+            if self.tools:
+                raise PromptError("Give the tools as tools= or in template_args, not both.")
+            from lab.grammar.schema.tools import read_tools
+
+            self.template_args["tools"] = [tool.as_openai() for tool in read_tools(tools)]
+        if Parameter("continue_final_message", "bool").check(continue_final_message, "Chat"):
+            self.template_args["continue_final_message"] = True
+
+    @property
+    def tools(self) -> list[Any]:
+        """As the template gets them, in OpenAI's form."""
+        return self.template_args.get("tools") or []
+
+    @property
+    def continue_final_message(self) -> bool:
+        return bool(self.template_args.get("continue_final_message"))
 
     def on(self, date: DateLike) -> "Chat":
         """The same chat on another date."""
@@ -65,6 +94,15 @@ class Chat:
 
 def now() -> datetime:
     return datetime.now().replace(microsecond=0)
+
+
+def with_parsed_arguments(call: Any) -> Any:
+    """A tool call with its arguments as an object, as templates expect. OpenAI's form has them as text."""
+    match call:
+        case {"function": {"arguments": str(arguments)} as function}:
+            with suppress(ValueError, RecursionError):
+                return {**call, "function": {**function, "arguments": json.loads(arguments)}}
+    return call
 
 
 def _is_message(message: object) -> bool:
@@ -82,8 +120,66 @@ class ChatTemplate:
     eos_token: str = ""
 
     def render(self, chat: Chat) -> str:
-        moment = chat.date or now()
-        return self._render(chat, lambda form: moment.strftime(form))
+        chat = chat if chat.date else chat.on(now())
+        text = self._continuing(chat) if chat.continue_final_message else self._render(chat)
+        if chat.tools and not self._describes_tools(chat):
+            warnings.warn(
+                "This model's chat template leaves out the tools, so the model isn't told of them. Describe "
+                "them in a message, or load a model that was trained to call tools.",
+                stacklevel=1,
+            )
+        return text
+
+    def text_of_reply(self, reply: Message, vocabulary: Vocabulary, **template_args: Any) -> str:
+        """What the model writes for one message, without the token that ends its turn."""
+        asked = Chat([_QUESTION], template_args=template_args, date=now())
+        before, _, after = self._with_reply(asked, {"content": _MARK}).partition(_MARK)
+        whole = self._with_reply(asked, reply)
+        if not (prompt := next(filter(whole.startswith, [self._render(asked), before]), None)):
+            raise PromptError("The template writes a reply otherwise than it asks for one.")
+        text = whole[len(prompt) :].removesuffix(after)
+        for token in vocabulary.end_tokens:
+            if ending := text_of(vocabulary, [token]):
+                text = text.partition(ending)[0]
+        return text
+
+    def text_of_calls(self, calls: Sequence[Mapping[str, Any]], vocabulary: Vocabulary) -> str:
+        """What the model writes for tool calls in OpenAI's form, without any reasoning before them."""
+        empty = {"description": "A tool.", "parameters": {"type": "object", "properties": {}}}
+        names = dict.fromkeys(call["function"]["name"] for call in calls)
+        tools = [{"type": "function", "function": {"name": name, **empty}} for name in names]
+
+        def written(given: Sequence[Any]) -> str:
+            return self.text_of_reply({"content": "", "tool_calls": given}, vocabulary, tools=tools)
+
+        try:
+            text = written([with_parsed_arguments(call) for call in calls])
+        except PromptError:  # some templates want the arguments as text
+            text = written(calls)
+        if markers := markers_in(self.source):
+            text = text.rpartition(markers.end)[2]
+        return text.strip("\n")
+
+    def _with_reply(self, chat: Chat, reply: Message) -> str:
+        messages = [*chat.messages, {"role": "assistant", **reply}]
+        return self._render(chat, messages=messages, add_generation_prompt=False)
+
+    def _continuing(self, chat: Chat) -> str:
+        """The chat up to the end of its last text. As in transformers, a template may trim that text."""
+        *earlier, last = chat.messages
+        key = "reasoning_content" if last.get("reasoning_content") and not last.get("content") else "content"
+        if last.get("tool_calls") or not isinstance(begun := last.get(key) or "", str):
+            raise PromptError("Only text can be continued, and the last message has tool calls or parts.")
+        messages = [*earlier, {**last, key: f"{begun}{_MARK} "}]
+        text, mark, rest = self._render(chat, messages=messages, add_generation_prompt=False).rpartition(_MARK)
+        if not mark:
+            raise PromptError(f"The chat template leaves out the last message's {key}, so it can't be continued.")
+        return text if rest.startswith(" ") or not begun.strip() else text.rstrip()
+
+    def _describes_tools(self, chat: Chat) -> bool:
+        with suppress(PromptError):  # a template that can't do without them does read them
+            return self._render(chat) != self._render(chat, tools=None)
+        return True
 
     def date_formats(self, chat: Chat) -> list[str]:
         """The formats in which it asks for the date or time when it renders this chat."""
@@ -94,22 +190,23 @@ class ChatTemplate:
             return moment.strftime(form)
 
         if "strftime_now" in self.source:
-            self._render(chat, noting)
+            self._render(chat, strftime_now=noting)
         return list(dict.fromkeys(asked))
 
     def __getstate__(self) -> dict[str, Any]:
         """A compiled template can't be pickled."""
         return {name: value for name, value in vars(self).items() if name != "_template"}
 
-    def _render(self, chat: Chat, strftime_now: Callable[[str], str]) -> str:
+    def _render(self, chat: Chat, **changes: Any) -> str:
+        moment = chat.date or now()
         given = {
             "bos_token": self.bos_token,
             "eos_token": self.eos_token,
             "add_generation_prompt": True,
-            "strftime_now": strftime_now,
+            "strftime_now": lambda form: moment.strftime(form),
         }
         try:
-            return self._template.render(given | chat.template_args, messages=chat.messages)
+            return self._template.render(given | chat.template_args | {"messages": chat.messages} | changes)
         except Exception as error:  # a template can raise anything
             raise PromptError(
                 f"The model's chat template refused this chat: {error}. Change the messages, or use raw text."

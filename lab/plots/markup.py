@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from lab.errors import counted
+from lab.generation.reasoning import Reasoning
 from lab.sampling.declaration.definition import Definition
 from lab.sampling.explanation.sentences import figures_in_words, summary, working
 from lab.sampling.explanation.table import Table
@@ -148,6 +149,8 @@ class TokenSpans:
 
     def __init__(self) -> None:
         self._decoder = _character_decoder()
+        self._reasoning: Reasoning | None = None
+        self._part = ""
 
     def next(self, step: Step) -> str:
         vocabulary = step.situation.require_vocabulary()
@@ -159,6 +162,10 @@ class TokenSpans:
         position = step.situation.position
         title = f"Token {position + 1}: {label}, surprise {step.surprise:.2f} bits"
         classes = f"sl-token sl-band-{bisect_right(SURPRISE_BANDS, step.surprise)}"
+        earlier_part, self._part = self._part, self._part_of(step, text)
+        if self._part == "reasoning":
+            classes += " sl-reasoning"
+            title += ", reasoning"
         if is_marker:
             classes += " sl-marker"
         if step.forced:
@@ -171,10 +178,19 @@ class TokenSpans:
             classes += " sl-forbidden"
             title += f"; {step.forbidden_by} would have forbidden it"
         attributes = f'class="{classes}" data-position="{position}" title="{html.escape(title)}"'
+        if self._part and self._part != earlier_part:
+            attributes += f' data-part="{self._part}"'
         if held_back := self._decoder.getstate()[0]:
             unfinished = running_text(held_back.decode(errors="surrogateescape"))
             attributes += f' data-unfinished="{unfinished}"'
         return f"<span {attributes}>{shown}</span>"
+
+    def _part_of(self, step: Step, text: str) -> str:
+        """ "reasoning" or "answer". Neither in a text with no reasoning, nor in the spacing between them."""
+        self._reasoning = self._reasoning or Reasoning.before(step)
+        if self._reasoning.read(step.token):
+            return "reasoning"
+        return "answer" if self._reasoning.markers and (text.strip() or self._part == "answer") else ""
 
 
 def _is_fixed_by_grammar(step: Step, text: str) -> bool:

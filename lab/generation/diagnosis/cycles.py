@@ -1,9 +1,8 @@
 """Finding the span of tokens that the end of a text repeats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-LONGEST_PERIOD = 200
 FEWEST_TOKENS = 6
 """All the repeats together must have this many tokens."""
 
@@ -44,14 +43,25 @@ def final_cycle(tokens: Sequence[int]) -> Cycle | None:
 def _cycle_at_end(tokens: Sequence[int]) -> Cycle | None:
     """Of the repeats that run to the very last token, the one that starts earliest."""
     best = None
-    for period in range(1, min(len(tokens) // 2, LONGEST_PERIOD) + 1):
-        start = len(tokens) - period
-        while start and tokens[start - 1] == tokens[start - 1 + period]:
-            start -= 1
-        length = len(tokens) - start
+    for period, matched in enumerate(_self_matches(tokens[::-1]), 1):
+        length = period + matched
+        start = len(tokens) - length
         enough = length >= FEWEST_TOKENS and length // period >= (2 if period >= LONG_PERIOD else 3)
         if enough and (best is None or start < best.start):
             best = Cycle(start, period, length // period)
             if not start:
                 break
     return best
+
+
+def _self_matches(tokens: Sequence[int]) -> Iterator[int]:
+    """For each shift up to half the length, how many tokens agree with the first ones: the Z algorithm."""
+    matches, left, right = [0], 0, 0
+    for shift in range(1, len(tokens) // 2 + 1):
+        matched = min(right - shift, matches[shift - left]) if shift < right else 0
+        while shift + matched < len(tokens) and tokens[matched] == tokens[shift + matched]:
+            matched += 1
+        if shift + matched > right:
+            left, right = shift, shift + matched
+        matches.append(matched)
+        yield matched

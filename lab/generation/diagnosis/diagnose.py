@@ -11,6 +11,7 @@ from lab.generation.diagnosis.exits import WINDOW
 from lab.generation.diagnosis.failure import diagnose_failure
 from lab.generation.diagnosis.result import Diagnosis
 from lab.generation.diagnosis.still_going import diagnose_still_going
+from lab.generation.diagnosis.thinking import diagnose_reasoning, with_ended_reasoning
 
 if TYPE_CHECKING:
     from lab.generation.run import Run
@@ -21,10 +22,11 @@ def diagnose(run: "Run", *, logged_end: bool = False) -> Diagnosis:
 
     1. Its next step fails.
     2. It did end, or only an end token can follow.
-    3. A grammar forbids every end token: in a rule that can never finish, or while it waits for `after=`.
-    4. It could end, but is still going: stuck in a grammar, repeating, or just not finished.
+    3. It is still in its reasoning, where no grammar has started: repeating, or just not finished.
+    4. A grammar forbids every end token: in a rule that can never finish, or while it waits for `after=`.
+    5. It could end, but is still going: stuck in a grammar, repeating, or just not finished.
 
-    In 2 and 4, a rule that the grammar closed off and the model then tried to start overrides the cause.
+    In 2 and 5, a rule that the grammar closed off and the model then tried to start overrides the cause.
     With `logged_end`, the engine that wrote the text says that it ended, though it has no end token.
     """
     stopped_by_error = run.stop_reason == "error"
@@ -43,11 +45,12 @@ def diagnose(run: "Run", *, logged_end: bool = False) -> Diagnosis:
         return diagnose_failure(run, chain, error)
     if stopped_by_error:
         return diagnose_failure(run, chain, None)
-    return _with_replay_warning(_diagnose_text(Evidence(run, next_step), logged_end), run)
+    evidence = Evidence(run, next_step)
+    return _with_replay_warning(with_ended_reasoning(_diagnose_text(evidence, logged_end), evidence), run)
 
 
 def _diagnose_text(evidence: Evidence, logged_end: bool) -> Diagnosis:
-    found = _has_ended(evidence, logged_end)
+    found = _has_ended(evidence, logged_end) or diagnose_reasoning(evidence)
     if found is None:
         if forbidden := _end_is_forbidden(evidence):
             return forbidden

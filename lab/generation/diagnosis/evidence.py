@@ -11,6 +11,7 @@ from lab.generation.diagnosis.cycles import final_cycle
 from lab.generation.diagnosis.exits import WINDOW, ExitProbability, measure_exit
 from lab.generation.diagnosis.grammar_history import GrammarHistory, grammar_histories
 from lab.generation.diagnosis.result import Diagnosis
+from lab.generation.reasoning import Reasoning
 from lab.sampling.arrays import Floats, Mask
 from lab.sampling.explanation.formatting import share
 from lab.sampling.step import Step
@@ -37,6 +38,7 @@ class Evidence:
         self.steps = [*run.steps, next_step] if next_step else list(run.steps)
         self.grammars = grammar_histories(run.steps[-1], self.tokens)
         self.cycle = final_cycle(self.tokens)
+        self.reasoning = Reasoning.of(run.steps)
         self.run_longer = "Allow more tokens"
         if run.stop_reason == "context":
             self.run_longer = "Load the model with a larger context"

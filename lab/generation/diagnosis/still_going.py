@@ -28,7 +28,7 @@ def diagnose_still_going(evidence: Evidence) -> Diagnosis:
     for grammar in unfinished:
         if not cycle or repeats_are_required(grammar, cycle) or not _saw_two_repeats(grammar, cycle):
             return _unfinished(evidence, grammar)
-    return _repeating(evidence, cycle) if cycle else _no_loop(evidence)
+    return diagnose_repeat(evidence, cycle) if cycle else _no_loop(evidence)
 
 
 def _saw_two_repeats(grammar: GrammarHistory, cycle: Cycle) -> bool:
@@ -84,7 +84,9 @@ def _unfinished(evidence: Evidence, grammar: GrammarHistory) -> Diagnosis:
     return replace(found, cause=cause, cure=f"{evidence.run_longer}.")
 
 
-def _repeating(evidence: Evidence, cycle: Cycle) -> Diagnosis:
+def diagnose_repeat(
+    evidence: Evidence, cycle: Cycle, part: str = "text", cure: str = "Add Dry or Penalties"
+) -> Diagnosis:
     """A repeat that is no grammar's loop. The exit is every other allowed token, at each of its steps."""
 
     def other_tokens(index: int) -> Mask:
@@ -95,13 +97,13 @@ def _repeating(evidence: Evidence, cycle: Cycle) -> Diagnosis:
 
     first_repeat = cycle.start + cycle.period
     exit_ = evidence.recent_exit(range(first_repeat, evidence.end), other_tokens)
-    found = evidence.describe(f"Since token {cycle.start + 1} the text {evidence.repeat_clause}.", exit_)
+    found = evidence.describe(f"Since token {cycle.start + 1} the {part} {evidence.repeat_clause}.", exit_)
     if not exit_.by_stage:
         return replace(
             found, cause="The grammar has left no choice of token.", cure=f"{evidence.run_longer}."
         )
     refusal = evidence.grammar_refusal(first_repeat)
-    return with_cause(found, exit_, refusal, evidence.advice("Add Dry or Penalties"))
+    return with_cause(found, exit_, refusal, evidence.advice(cure))
 
 
 def _no_loop(evidence: Evidence) -> Diagnosis:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -84,7 +84,7 @@ class Inspector:
         self.reader = Reader(self.tracker.compiled, sampling_reader.triggers, sampling_reader.vocabulary)
         """It reads the tracker's copy of the grammar. Positions don't carry over between the two readers."""
         if isinstance(beginning, Position):
-            beginning = self.tracker.compiled.beginning
+            beginning = replace(beginning, stacks=self.tracker.compiled.beginning.stacks)
         self.text: _Text = text or ([], [beginning])
 
     @classmethod

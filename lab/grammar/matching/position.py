@@ -22,6 +22,14 @@ class Position:
         return COMPLETE in self.stacks and not self.pending
 
 
+@dataclass(frozen=True)
+class OpeningPosition(Position):
+    """Just after a closing tag such as </think>, where line breaks may come before the grammar's text."""
+
+    line_breaks: int = 0
+    """How many more may."""
+
+
 @dataclass(frozen=True, eq=False)
 class WaitingPosition:
     """The position of a lazy grammar before its trigger: the tokens so far, as a linked list."""
