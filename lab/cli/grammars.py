@@ -11,7 +11,7 @@ from lab import files
 from lab.cli.options import echo_safely, print_json, records, with_model
 from lab.errors import counted, shorten
 from lab.grammar.analysis.json_check import not_json
-from lab.grammar.schema.documents import read_json
+from lab.grammar.sources import json_argument
 
 _LONGEST_RESPONSE = 50_000_000  # bytes: a stream spends hundreds on each token
 
@@ -31,7 +31,7 @@ _LONGEST_RESPONSE = 50_000_000  # bytes: a stream spends hundreds on each token
 @click.option("--gbnf", is_flag=True, help="Print the rules, such as those made from a schema.")
 def check(file: str, text: str | None, examples: int | None, expect_json: bool, gbnf: bool) -> None:
     """Check a GBNF file, a bundled grammar, or a .json file of a schema or tools. Warnings alone exit 0."""
-    grammar = _from_json(Path(file)) if file.lower().endswith(".json") else lab.Grammar(file=file)
+    grammar = lab.Grammar(**(json_argument(Path(file)) if file.lower().endswith(".json") else {"file": file}))
     for warning in grammar.warnings:
         echo_safely(f"Warning: {warning}", err=gbnf)
     if gbnf:
@@ -57,20 +57,6 @@ def _check_json(grammar: "lab.Grammar") -> bool:
     else:
         click.echo(f"All {tried:,} strings tried are JSON." if tried > 1 else "The one string tried is JSON.")
     return failure is None
-
-
-def _from_json(path: Path) -> "lab.Grammar":
-    """The grammar for a file of tools or a schema. Tools read as a schema would allow any value."""
-    match read_json(path, "file"):
-        case (
-            list()
-            | {"tools": _}
-            | {"type": "function"}
-            | {"name": str(), "parameters": _}
-            | {"name": str(), "input_schema": _}
-        ):
-            return lab.Grammar(tools=path)
-    return lab.Grammar(schema=path)
 
 
 @click.command()

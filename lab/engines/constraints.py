@@ -7,6 +7,7 @@ from typing import Any
 from lab.engines.engine import Settings
 from lab.errors import ChainError, GrammarError, shorten
 from lab.grammar.gbnf.writer import choice, literal
+from lab.grammar.schema.wrappers import requested_schema
 from lab.grammar.stage import Grammar
 from lab.sampling.stage import Stage
 
@@ -57,15 +58,8 @@ def grammar_stages(settings: Settings) -> list[Stage]:
 
 def _schema(given: Mapping[str, Any]) -> Any:
     """The JSON Schema that the settings ask for, or None. An empty one stands for any object."""
-    response_format = given.get("response_format")
-    if isinstance(response_format, Mapping) and response_format.get("type") in ("json_object", "json_schema"):
-        inner = response_format.get("json_schema")
-        return (inner if isinstance(inner, Mapping) else response_format).get("schema") or given.get(
-            "json_schema", {}
-        )
-    if given.get("json_object") or given.get("format") == "json":
-        return {}
-    return given.get("json_schema", given.get("format") or None)
+    schema = requested_schema(given)
+    return {} if schema is None and given.get("json_object") else schema
 
 
 def _with_triggers(grammar: Grammar, settings: Settings) -> Grammar:

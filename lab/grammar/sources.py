@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from lab import files
 from lab.errors import GrammarError, shorten
 from lab.grammar.gbnf.source import MAX_SOURCE
 from lab.grammar.regexes.converter import regex_grammar
+from lab.grammar.schema.documents import read_json
+from lab.grammar.schema.options import JsonOptions
+from lab.grammar.schema.wrappers import is_tools
 
 
 @cache
@@ -18,7 +22,7 @@ def bundled_grammars() -> dict[str, str]:
     return {name: _read(path) for name, path in files.bundled("grammars", ".gbnf").items()}
 
 
-def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, fixed_spacing: bool) -> Any:
+def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, options: JsonOptions) -> Any:
     """The GBNF for the one argument that is not None."""
     given = [value for value in (source, file, schema, regex, tools) if value is not None]
     if len(given) != 1 or not isinstance(file, str | os.PathLike | None):
@@ -26,8 +30,8 @@ def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, fix
             "Give a grammar either its rules, Grammar('root ::= \"a\"'), or one of file=, schema=, regex= "
             "and tools=."
         )
-    if fixed_spacing and schema is None and tools is None:
-        raise GrammarError("fixed_spacing is for schema= and tools=.")
+    if options.changed and schema is None and tools is None:
+        raise GrammarError(f"{options.changed[0]} is for schema= and tools=.")
     if file is not None:
         return _read(files.find(file, files.bundled("grammars", ".gbnf"), GrammarError))
     if regex is not None:
@@ -35,14 +39,30 @@ def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, fix
     if source is None:
         from lab.grammar.schema import converter  # it loads referencing and regex
 
-        if schema is not None:
-            return converter.schema_grammar(schema, fixed_spacing)
-        return converter.tools_grammar(tools, fixed_spacing)
+        if schema is not None and not _is_tools(schema):
+            return converter.schema_grammar(schema, options)
+        return converter.tools_grammar(schema if tools is None else tools, options)
     if str(source).lower() in bundled_grammars() or re.fullmatch(r"(?i)[^=]*\.gbnf", str(source)):
         raise GrammarError(f"That is a name, not rules. Write Grammar(file={shorten(str(source))!r}).")
     if isinstance(source, dict | type) or str(source).lstrip().startswith("{"):
         raise GrammarError("That looks like a JSON Schema, not rules. Write Grammar(schema=...).")
     return source
+
+
+def json_argument(given: Any) -> dict[str, Any]:
+    """The argument of `Grammar` for a JSON text or file that may hold either a schema or tools."""
+    return {"tools" if is_tools(read_json(given, "schema")) else "schema": given}
+
+
+def _is_tools(schema: Any) -> bool:
+    """Whether what was given as a schema is tools. If so, it warns."""
+    if found := "tools" in json_argument(schema):
+        warnings.warn(
+            "That defines tools, so the grammar is for a call, as with tools=. For the arguments alone, give "
+            "their schema.",
+            stacklevel=5,
+        )
+    return found
 
 
 def _read(path: Path) -> str:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.position import AnyPosition, Position
 from lab.grammar.matching.reader import Reader
+from lab.grammar.schema.options import JsonOptions
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds
@@ -70,15 +71,18 @@ class Grammar(Constraint):
         regex: str | None = None,
         tools: Any = None,
         fixed_spacing: bool = False,
+        extra_keys: bool = False,
+        unsupported: Literal["error", "warn"] = "error",
         after: str = "",
         triggers: Tokens | str = (),
         trigger_patterns: Sequence[str] = (),
         fast_forward: bool = False,
         enabled: bool = True,
     ) -> None:
-        """`fixed_spacing` keeps the JSON of a schema or tools to one line, spaced as `json.dumps` does."""
+        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`."""
+        options = JsonOptions(fixed_spacing, extra_keys, unsupported)
         settings = {
-            "source": gbnf_source(source, file, schema, regex, tools, fixed_spacing),
+            "source": gbnf_source(source, file, schema, regex, tools, options),
             "after": after,
             "triggers": [triggers] if isinstance(triggers, str | int) else triggers,
             "trigger_patterns": [trigger_patterns] if isinstance(trigger_patterns, str) else trigger_patterns,

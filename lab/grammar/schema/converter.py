@@ -15,48 +15,42 @@ from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.expansion import Expander
 from lab.grammar.schema.keywords import ENFORCED, FORMATS
 from lab.grammar.schema.numbers import number_range
+from lab.grammar.schema.options import JsonOptions
 from lab.grammar.schema.shapes import ANY_VALUE, Shape
-from lab.grammar.schema.strings import QUOTE, Strings, as_json, spelled
+from lab.grammar.schema.strings import QUOTE, Strings, spelled
 from lab.grammar.schema.subschema import Subschema
-from lab.grammar.schema.tools import read_tools
+from lab.grammar.schema.tools import Tool, read_tools
+from lab.grammar.schema.values import as_json
+from lab.grammar.schema.wrappers import unwrapped
 
 _INTEGER = '"-"? ("0" | [1-9] [0-9]{0,15})'
 
 
-def schema_grammar(given: Any, fixed_spacing: bool) -> str:
+def schema_grammar(given: Any, options: JsonOptions) -> str:
     """GBNF for the JSON texts that satisfy a schema."""
-    document = read_json(given, "schema")
-    # OpenAI's response_format wraps the schema in two layers.
-    if isinstance(document, dict) and document.get("type") == "json_schema":
-        document = document.get("json_schema", document)
-    if (
-        isinstance(document, dict)
-        and "schema" in document
-        and set(document) <= {"name", "schema", "strict", "description"}
-    ):
-        document = document["schema"]
-    converter = _Converter(fixed_spacing)
-    return converter.writer.text(converter.document_rule([Subschema("#", document)], "document"))
+    converter = Converter(options)
+    schema = unwrapped(read_json(given, "schema"))
+    return converter.text(converter.document_rule([Subschema("#", schema)], "document"))
 
 
-def tools_grammar(given: Any, fixed_spacing: bool) -> str:
+def tools_grammar(given: Any, options: JsonOptions) -> str:
     """GBNF for one call to one of the tools: {"name": ..., "arguments": {...}}."""
-    converter, calls = _Converter(fixed_spacing), []
-    for name, parameters in read_tools(given).items():
-        parts = [Subschema(f"{name}#", parameters), Subschema("an object", {"type": "object"})]
+    converter, calls = Converter(options), []
+    for tool in read_tools(given):
         members = sequence(
-            converter.pair(literal('"name"'), literal(as_json(name))),
+            converter.pair(literal('"name"'), literal(as_json(tool.name))),
             converter.comma,
-            converter.pair(literal('"arguments"'), converter.document_rule(parts, f"{name}-arguments")),
+            converter.pair(literal('"arguments"'), converter.arguments_rule(tool)),
         )
-        calls.append(converter.writer.rule(f"call-{name}", converter.braced(members)))
-    return converter.writer.text(choice(*calls))
+        calls.append(converter.writer.rule(f"call-{tool.name}", converter.braced(members)))
+    return converter.text(choice(*calls))
 
 
-class _Converter:
+class Converter:
     """Writes a rule for each subschema. A `hint` is what to name a rule, if that name is free."""
 
-    def __init__(self, fixed_spacing: bool) -> None:
+    def __init__(self, options: JsonOptions) -> None:
+        fixed_spacing = options.fixed_spacing
         self.writer = Writer()
         self._strings, self._expander = Strings(self.writer), Expander()
         self._constants = ConstantChecker(self._expander)
@@ -66,6 +60,13 @@ class _Converter:
         self._gap = EMPTY if fixed_spacing else self.writer.rule("gap", r'(" " | "\n" [ \t]{0,24})?')
         self.comma = '", "' if fixed_spacing else sequence('","', self._gap)
         self._colon = '": "' if fixed_spacing else '":" " "?'
+
+    def text(self, root: str) -> str:
+        return self.writer.text(root)
+
+    def arguments_rule(self, tool: Tool) -> str:
+        parts = [Subschema(f"{tool.name}#", tool.parameters), Subschema("an object", {"type": "object"})]
+        return self.document_rule(parts, f"{tool.name}-arguments")
 
     def document_rule(self, parts: Sequence[Subschema], hint: str) -> str:
         """The rule for a whole document. It is an error if no value satisfies it."""

@@ -85,3 +85,5 @@ _FORMATS = {
 }
 FORMATS = {name: f"^({pattern})$" for name, pattern in _FORMATS.items()}
 """Patterns for the formats that are enforced. The standard lets the others be mere annotations."""
+
+CONSTRAINING = frozenset([*ENFORCED, *REFUSED])

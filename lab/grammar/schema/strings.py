@@ -1,6 +1,5 @@
 """GBNF for the characters between the quotes of a JSON string."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 
@@ -14,6 +13,7 @@ from lab.grammar.gbnf.writer import (
     optional,
     sequence,
 )
+from lab.grammar.schema.values import as_json
 
 MAX_KEY_CHARACTERS = 20_000
 _ESCAPED = '"\\' + "".join(map(chr, range(0x20)))
@@ -24,11 +24,6 @@ QUOTE = literal('"')
 def spelled(text: str) -> str:
     """The GBNF literal for a text as it is written inside a JSON string."""
     return literal(as_json(text)[1:-1])
-
-
-def as_json(value: object) -> str:
-    """JSON text, with non-ASCII characters as they are. A lone surrogate has no UTF-8, so it is escaped."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 class Strings:

@@ -1,5 +1,6 @@
 """JSON values as JSON Schema sees them, where 1 equals 1.0 but not true."""
 
+import json
 from collections.abc import Hashable
 from typing import Any
 
@@ -25,3 +26,8 @@ def equality_key(value: Any) -> Hashable:
             return kind, tuple(map(equality_key, value))
     # As text, since many integers can share a hash.
     return kind, str(int(value) if kind == "integer" else value)
+
+
+def as_json(value: object) -> str:
+    """JSON text, with non-ASCII characters as they are. A lone surrogate has no UTF-8, so it is escaped."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()

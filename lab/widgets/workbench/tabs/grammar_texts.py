@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from lab.errors import LabError
-from lab.grammar.sources import bundled_grammars
+from lab.grammar.sources import bundled_grammars, json_argument
 from lab.grammar.stage import Grammar
 from lab.widgets.error_messages import collected_warnings
 
@@ -23,7 +23,7 @@ class Compiled(NamedTuple):
 
 
 def is_schema(text: str) -> bool:
-    return text.lstrip().startswith("{")
+    return text.lstrip("\ufeff \t\r\n").startswith(("{", "["))
 
 
 @lru_cache(maxsize=16)
@@ -33,7 +33,7 @@ def compiled(text: str) -> Compiled:
         return Compiled()
     try:
         with collected_warnings() as warnings:
-            grammar = Grammar(schema=text) if is_schema(text) else Grammar(text)
+            grammar = Grammar(**json_argument(text)) if is_schema(text) else Grammar(text)
     except LabError as error:
         return Compiled(error=error.with_traceback(None))
     return Compiled(grammar, warnings=tuple(warnings))
