@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from lab.errors import GrammarError, LabError, shorten
 from lab.grammar.schema.strict_json import refuse_constant
+from lab.grammar.schema.tools import read_tools
 from lab.grammar.stage import Grammar
 from lab.grammar.tool_calls.formats import FORMATS, CallFormat
 from lab.grammar.tool_calls.reading import Call, read_calls
+from lab.grammar.tool_calls.tagged import text_arguments
 from lab.grammar.tool_calls.templates import layout_of
 from lab.model.chat import Chat
 
@@ -29,7 +31,7 @@ def parsed(run: "Run") -> Any:
         if grammar:
             return _under_a_grammar(run, grammar)
         if isinstance(run.prompt, Chat) and run.prompt.tools:
-            return _calls_made_freely(run)
+            return _calls_made_freely(run, run.prompt)
         return json.loads(run.answer, parse_constant=refuse_constant)
     except (ValueError, RecursionError) as error:
         cause = f"{shorten(str(error), 300)}, in {shorten(run.answer, 100)!r}"
@@ -41,20 +43,23 @@ def parsed(run: "Run") -> Any:
 def _under_a_grammar(run: "Run", grammar: Grammar) -> Any:
     text = run.text.partition(grammar.after)[2] if grammar.after and grammar.after in run.text else run.answer
     if form := CallFormat.of_source(grammar.source):
-        calls = read_calls(text, form.layouts) or []
+        calls = read_calls(text, form.layouts, form.texts)
         is_lazy = grammar.triggers or grammar.trigger_patterns
         if run.stop_reason != "end" and not (calls if is_lazy else grammar.matches(text.lstrip("\n"))):
             raise ValueError("the call is not complete")
         return calls if form.parallel else next(iter(calls), None)
     value = json.loads(text, parse_constant=refuse_constant)
-    return grammar._validate_json(text) if grammar._validate_json else value
+    given = grammar._given_schema  # a Pydantic class or a TypeAdapter makes its own object
+    validate = getattr(given, "model_validate_json", None) or getattr(given, "validate_json", None)
+    return validate(text) if validate else value
 
 
-def _calls_made_freely(run: "Run") -> list[Call]:
+def _calls_made_freely(run: "Run", chat: Chat) -> list[Call]:
     """With no grammar the model may make any number of calls, in its template's format or a known one."""
     layouts = [layout for known in reversed(FORMATS.values()) for layout in known]
     with suppress(GrammarError):
         layouts.insert(0, layout_of(run.model))
-    if (calls := read_calls(run.answer, layouts)) is None and run.stop_reason != "end":
+    texts = {tool.name: text_arguments(tool.parameters) for tool in read_tools(chat.tools)}
+    if not (calls := read_calls(run.answer, layouts, texts)) and run.stop_reason != "end":
         raise ValueError("it has no call yet")
-    return calls or []
+    return calls

@@ -22,7 +22,16 @@ def bundled_grammars() -> dict[str, str]:
     return {name: _read(path) for name, path in files.bundled("grammars", ".gbnf").items()}
 
 
-def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, options: JsonOptions) -> Any:
+def gbnf_source(
+    source: Any,
+    file: Any,
+    schema: Any,
+    regex: Any,
+    tools: Any,
+    options: JsonOptions,
+    call_format: Any = None,
+    parallel: bool = False,
+) -> Any:
     """The GBNF for the one argument that is not None."""
     given = [value for value in (source, file, schema, regex, tools) if value is not None]
     if len(given) != 1 or not isinstance(file, str | os.PathLike | None):
@@ -32,16 +41,19 @@ def gbnf_source(source: Any, file: Any, schema: Any, regex: Any, tools: Any, opt
         )
     if options.changed and schema is None and tools is None:
         raise GrammarError(f"{options.changed[0]} is for schema= and tools=.")
+    if tools is None and (call_format is not None or parallel):
+        raise GrammarError("format and parallel are for tools=.")
     if file is not None:
         return _read(files.find(file, files.bundled("grammars", ".gbnf"), GrammarError))
     if regex is not None:
         return regex_grammar(regex)
     if source is None:
         from lab.grammar.schema import converter  # it loads referencing and regex
+        from lab.grammar.tool_calls.writing import tools_grammar
 
         if schema is not None and not _is_tools(schema):
             return converter.schema_grammar(schema, options)
-        return converter.tools_grammar(schema if tools is None else tools, options)
+        return tools_grammar(schema if tools is None else tools, options, call_format, parallel)
     if str(source).lower() in bundled_grammars() or re.fullmatch(r"(?i)[^=]*\.gbnf", str(source)):
         raise GrammarError(f"That is a name, not rules. Write Grammar(file={shorten(str(source))!r}).")
     if isinstance(source, dict | type) or str(source).lstrip().startswith("{"):

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -62,6 +62,9 @@ class Grammar(Constraint):
     trigger_patterns: Tokens = parameter(default=(), help="Start only at a match of one of these regexes.")
     fast_forward: bool = parameter(default=False, help="Append the text that it fixes, without sampling.")
 
+    _given_schema: ClassVar[Any] = None
+    """The `schema` argument, for `Run.parsed` and for engines that take no GBNF. A copy doesn't have it."""
+
     def __init__(
         self,
         source: str | None = None,
@@ -70,6 +73,8 @@ class Grammar(Constraint):
         schema: Any = None,
         regex: str | None = None,
         tools: Any = None,
+        format: Any = None,
+        parallel: bool = False,
         fixed_spacing: bool = False,
         extra_keys: bool = False,
         unsupported: Literal["error", "warn"] = "error",
@@ -79,17 +84,21 @@ class Grammar(Constraint):
         fast_forward: bool = False,
         enabled: bool = True,
     ) -> None:
-        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`."""
+        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`.
+
+        `format` is how to write a call to one of the tools: a name such as "hermes", or the model itself.
+        `parallel` allows several calls.
+        """
         options = JsonOptions(fixed_spacing, extra_keys, unsupported)
         settings = {
-            "source": gbnf_source(source, file, schema, regex, tools, options),
+            "source": gbnf_source(source, file, schema, regex, tools, options, format, parallel),
             "after": after,
             "triggers": [triggers] if isinstance(triggers, str | int) else triggers,
             "trigger_patterns": [trigger_patterns] if isinstance(trigger_patterns, str) else trigger_patterns,
             "fast_forward": fast_forward,
             "enabled": enabled,
         }
-        self.__dict__.update(settings)
+        self.__dict__.update(settings, _given_schema=schema)
         self.__post_init__()
         if self.after and (self.triggers or self.trigger_patterns):
             raise GrammarError("A grammar starts either after a text or at a trigger, not both.")

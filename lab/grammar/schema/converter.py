@@ -19,7 +19,7 @@ from lab.grammar.schema.options import JsonOptions
 from lab.grammar.schema.shapes import ANY_VALUE, Shape
 from lab.grammar.schema.strings import QUOTE, Strings, spelled
 from lab.grammar.schema.subschema import Subschema
-from lab.grammar.schema.tools import Tool, read_tools
+from lab.grammar.schema.tools import Tool
 from lab.grammar.schema.values import as_json
 from lab.grammar.schema.wrappers import unwrapped
 
@@ -31,19 +31,6 @@ def schema_grammar(given: Any, options: JsonOptions) -> str:
     converter = Converter(options)
     schema = unwrapped(read_json(given, "schema"))
     return converter.text(converter.document_rule([Subschema("#", schema)], "document"))
-
-
-def tools_grammar(given: Any, options: JsonOptions) -> str:
-    """GBNF for one call to one of the tools: {"name": ..., "arguments": {...}}."""
-    converter, calls = Converter(options), []
-    for tool in read_tools(given):
-        members = sequence(
-            converter.pair(literal('"name"'), literal(as_json(tool.name))),
-            converter.comma,
-            converter.pair(literal('"arguments"'), converter.arguments_rule(tool)),
-        )
-        calls.append(converter.writer.rule(f"call-{tool.name}", converter.braced(members)))
-    return converter.text(choice(*calls))
 
 
 class Converter:

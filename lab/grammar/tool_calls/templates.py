@@ -3,61 +3,89 @@
 import json
 import re
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 from lab.errors import GrammarError, PromptError, shorten
 from lab.grammar.tool_calls.formats import Layout
 
 _NAMES, _IDS = ("probe_one", "probe_two"), ("a1b2c3d4e", "f5g6h7i8j")  # Mistral wants ids of nine characters
-_ARGUMENTS = {"probe_key": "probe value"}
-_WRITTEN_ARGUMENTS = re.compile(r'\{\s*"probe_key":\s*"probe value"\s*\}')
-_NUMBERED = re.compile(r"(?<=NAME:)\d\b")
+_ONE, _TWO = {"probe_key": "probe value"}, {"probe_key": "probe value", "probe_lock": "probe value"}
+_PLACEHOLDERS = {
+    "|".join(_NAMES): "NAME",
+    "|".join(_IDS): "NINE_CHARACTERS",
+    r"(?<=NAME:)\d\b": "CALL_NUMBER",
+    r'\{\s*"probe_key":\s*"probe value"\s*\}': "ARGUMENTS",
+    "|".join(_TWO): "KEY",
+    "probe value": "VALUE",
+}
+_TAG_OR_CHARACTER = re.compile(r"<[^<>]*>?|\[[A-Z_]+\]|.", re.DOTALL)
+
+
+class _Repetition(NamedTuple):
+    opening: str
+    unit: str
+    separator: str
+    closing: str
 
 
 def layout_of(model: Any) -> Layout:
     if getattr(model, "chat_template", None) is None:
         raise GrammarError(f"{model.name} has no chat template, so it has no format for tool calls. Name one.")
     try:
-        one = _written(model, 1)
+        one = _written(model, _ONE)
+        if "NAME" not in one:
+            raise GrammarError(
+                f"The chat template of {model.name} doesn't write tool calls. Name a format, such as "
+                'format="hermes", and describe it in the prompt.'
+            )
+        argument = "" if one.count("ARGUMENTS") == 1 else _tagged_argument(model, one)
     except PromptError as error:
         raise GrammarError(f"The chat template of {model.name} can't write a tool call. {error}") from None
-    if "NAME" not in one:
-        raise GrammarError(
-            f"The chat template of {model.name} doesn't write tool calls. Name a format, such as "
-            'format="hermes", and describe it in the prompt.'
-        )
-    if one.count("ARGUMENTS") != 1:
-        raise GrammarError(
-            f"{model.name} doesn't write a call's arguments as one JSON object, which a grammar of tools "
-            f"needs: {shorten(one, 200)!r}."
-        )
     try:
-        two = _written(model, 2)
-    except PromptError:  # as Llama 3's does
-        return Layout(one)
-    return _with_separator(one, two)
+        two = _written(model, _ONE, calls=2)
+    except PromptError:  # as in Llama 3's
+        two = ""
+    if argument:
+        one, two = one.replace(argument, "ARGUMENTS"), two.replace(argument, "ARGUMENTS")
+    if not (calls := _repetition(one, two, "NAME|ARGUMENTS")):
+        return Layout(one, argument=argument)
+    return Layout(calls.unit, calls.opening, calls.separator, calls.closing, argument)
 
 
-def _with_separator(one: str, two: str) -> Layout:
-    """Two calls are the text of one with a stretch repeated: its end, a separator, and its start."""
-    first = min(one.index("NAME"), one.index("ARGUMENTS"))
-    last = max(one.rindex("NAME") + len("NAME"), one.index("ARGUMENTS") + len("ARGUMENTS"))
+def _tagged_argument(model: Any, one: str) -> str:
+    """The markup of one argument. It must be the same for every type, with JSON for all but text."""
+    arguments = _repetition(one, _written(model, _TWO), "KEY|VALUE") if "VALUE" in one else None
+    others = (_written(model, {"probe_key": value}) == one.replace("VALUE", json.dumps(value)) for value in (7, ["a"]))
+    if not (arguments and not arguments.separator and all(others)):
+        raise GrammarError(
+            f"{model.name} writes a call's arguments neither as a JSON object nor each between tags, so the "
+            f"lab has no grammar for its format: {shorten(one, 200)!r}."
+        )
+    return arguments.unit
+
+
+def _repetition(one: str, two: str, placeholders: str) -> _Repetition | None:
+    """Two items are the text of one with a stretch repeated: its end, a separator, and its start."""
+    places = list(re.finditer(placeholders, one))
+    first, last = places[0].start(), places[-1].end()
     before, middle, after = one[:first], one[first:last], one[last:]
-    if not (two.startswith(before + middle) and two.endswith(middle + after) and two.count("ARGUMENTS") == 2):
-        return Layout(one)
+    if len(two) < len(one + middle) or not (two.startswith(before + middle) and two.endswith(middle + after)):
+        return None
     between = two[len(before + middle) : -len(middle + after)]
-    end = commonprefix([between, after])
-    start = commonprefix([between[len(end) :][::-1], before[::-1]])[::-1]
+    split = _TAG_OR_CHARACTER.findall
+    end = "".join(commonprefix([split(between), split(after)]))
+    start = "".join(reversed(commonprefix([split(between[len(end) :])[::-1], split(before)[::-1]])))
     separator = between[len(end) : len(between) - len(start)]
-    return Layout(start + middle + end, before.removesuffix(start), separator, after.removeprefix(end))
+    return _Repetition(before.removesuffix(start), start + middle + end, separator, after.removeprefix(end))
 
 
-def _written(model: Any, count: int) -> str:
+def _written(model: Any, arguments: dict[str, Any], calls: int = 1) -> str:
     """The text of so many calls, with placeholders."""
-    calls = [
-        {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(_ARGUMENTS)}}
-        for name, id_ in zip(_NAMES[:count], _IDS, strict=False)
+    listed = [
+        {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for name, id_ in zip(_NAMES[:calls], _IDS, strict=False)
     ]
-    text = _WRITTEN_ARGUMENTS.sub("ARGUMENTS", model.chat_template.text_of_calls(calls, model))
-    text = re.sub("|".join(_IDS), "NINE_CHARACTERS", re.sub("|".join(_NAMES), "NAME", text))
-    return _NUMBERED.sub("CALL_NUMBER", text)
+    text: str = model.chat_template.text_of_calls(listed, model)
+    for pattern, placeholder in _PLACEHOLDERS.items():
+        text = re.sub(pattern, placeholder, text)
+    return text
