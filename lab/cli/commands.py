@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import lab
-from lab.cli import evaluation, grammars, launch, models
+from lab.cli import evaluation, grammars, launch, models, replay
 from lab.cli.options import (
     dtype_option,
     echo_safely,
@@ -206,5 +206,5 @@ def doctor() -> None:
     click.echo(report())
 
 
-for _command in (evaluation.evaluate, evaluation.report, grammars.check, grammars.replay, models.models):
+for _command in (evaluation.evaluate, evaluation.report, grammars.check, replay.replay, models.models):
     main.add_command(_command)

@@ -1,135 +1,152 @@
-"""A logged request and its response, as a prompt and an output to replay."""
+"""All that a logged response holds of one text."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from lab.engines.logs.chunks import field, objects, read_chunks
+from lab.engines.logs.logged_tokens import LoggedToken, logged_tokens
 from lab.errors import PromptError, shorten
-from lab.model.chat import Chat
-from lab.model.prompts import Prompt
 
-_NOT_DATA = (":", "event:", "id:", "retry:")  # the other lines of server-sent events
+Part = Mapping[str, Any]
 _ENDINGS = {
     "finish_reason": ("stop", "tool_calls", "function_call"),
     "done_reason": ("stop",),
     "stop_type": ("eos", "word"),
     **dict.fromkeys(["stopped_eos", "stopped_word"], (True,)),
 }
+_OF_VLLM = ("prompt_logprobs", "prompt_token_ids", "kv_transfer_params")
 
 
-class Response(NamedTuple):
-    output: str | list[int]
+@dataclass(frozen=True)
+class Response:
+    reasoning: str
+    content: str
+    calls: Sequence[Mapping[str, Any]]
+    """In OpenAI's form, with their arguments as text."""
+    tokens: Sequence[LoggedToken]
+    """Some may be missing: a stream says nothing of a token that it holds back."""
     ended: bool
     """Whether the response says that the text ended, as opposed to being cut off."""
+    length: int | None
+    """How many tokens the server says that it generated."""
+    prompt_length: int | None
+    prompt_tokens: Sequence[int]
+    settings: Mapping[str, Any]
+    """The settings that llama-server says it used."""
+    engine: str | None
+    """The engine that it looks to be from, if that is not llama-server."""
+    notes: Sequence[str]
 
 
-def prompt_of(request: Mapping[str, Any]) -> Prompt:
-    """The prompt of a logged request: a chat, a text or token ids."""
-    if messages := _field(request, "messages", list, "request"):
-        arguments = dict(_field(request, "chat_template_kwargs", dict, "request"))
-        if tools := _field(request, "tools", list, "request"):
-            arguments["tools"] = tools
-        return Chat([_template_message(message) for message in messages], template_args=arguments or None)
-    match request.get("prompt"):
-        case str(text) | [str(text)]:
-            return text
-        case [int(), *_] as tokens:
-            return list(tokens)
-    raise PromptError("The request has neither messages nor a prompt, as text or token ids.")
-
-
-def _field(holder: Mapping[str, Any], key: str, kind: type, where: str = "response") -> Any:
-    """A field that must be a list or an object, as `kind` says. A null or missing one is empty."""
-    if not isinstance(value := holder.get(key), kind | None):
-        wanted = "a list" if kind is list else "an object"
-        raise PromptError(f"In the {where}, {key} must be {wanted}; got {shorten(repr(value))}.")
-    return value or kind()
-
-
-def _template_message(message: Any) -> Any:
-    """A message as chat templates expect it, with its content as one string.
-
-    OpenAI's format may give the content in parts, or as null beside a tool call.
-    """
-    if not isinstance(message, Mapping):
-        return message
-    if calls := _field(message, "tool_calls", list, "request"):
-        message = {"content": None, **message, "tool_calls": [_with_parsed_arguments(call) for call in calls]}
-    match message:
-        case {"content": None}:
-            return {**message, "content": ""}
-        case {"content": list(parts)}:
-            return {**message, "content": "\n".join(map(_text_part, parts))}
-    return message
-
-
-def _text_part(part: Any) -> str:
-    match part:
-        case {"type": "text", "text": str(text)}:
-            return text
-    raise PromptError(
-        f"A message holds an image, a sound or the like: {shorten(repr(part))}. Only text can be replayed."
-    )
-
-
-def _with_parsed_arguments(call: Any) -> Any:
-    match call:
-        case {"function": {"arguments": str(arguments)} as function}:
-            with suppress(ValueError, RecursionError):
-                return {**call, "function": {**function, "arguments": json.loads(arguments)}}
-    return call
-
-
-def read_response(response: str) -> Response:
-    """The output in a logged response, which is one JSON body or the lines of a stream."""
-    chunks = [chunk for chunk in _chunks(response.removeprefix("\ufeff")) if isinstance(chunk, Mapping)]
-    parts = [_first_choice(chunk) for chunk in chunks]
-    if (output := _output(parts)) is None:
-        raise PromptError(
-            f"The response has no tokens, content, text or response: {shorten(response.strip())!r}."
-        )
+def read_response(response: str, texts: int = 1) -> Response:
+    """`response` is one JSON body or the lines of a stream. `texts` is how many the request asked for."""
+    notes: list[str] = []
+    chunks = read_chunks(response, notes)
+    _refuse_other_apis(chunks)
+    parts, count = _first_text(chunks, texts)
+    if count > 1:
+        notes.append(f"The response has {count:,} texts, and this is the first.")
+    bodies = [field(part, "message", dict) or field(part, "delta", dict) or part for part in parts]
+    reasoning = _joined(bodies, "reasoning_content", "reasoning", "thinking")
+    content, calls = _joined(bodies, "content", "text", "response", "refusal"), _calls(bodies)
+    tokens = logged_tokens(parts)
+    if reasoning is None and content is None and not (calls or tokens):
+        raise PromptError(f"The response has no tokens, content, text or response: {shorten(response.strip())!r}.")
+    # Totals are of all the texts together.
+    totals = [one for chunk in chunks for one in (field(chunk, "usage", dict), chunk)] if count == 1 else parts
+    timings = [field(chunk, "timings", dict) for chunk in chunks] if count == 1 else []
     return Response(
-        output, any(part.get(key) in values for part in parts for key, values in _ENDINGS.items())
+        reasoning=reasoning or "",
+        content=content or "",
+        calls=calls,
+        tokens=tokens,
+        ended=any(part.get(key) in values for part in parts for key, values in _ENDINGS.items()),
+        length=_last([*timings, *totals], int, "completion_tokens", "tokens_predicted", "eval_count", "predicted_n"),
+        prompt_length=_last(totals, int, "prompt_tokens", "tokens_evaluated") or _prompt_length(timings),
+        prompt_tokens=_last([*chunks, *parts], list, "prompt_token_ids") or (),
+        settings=_last(parts, dict, "generation_settings") or {},
+        engine=_engine(chunks),
+        notes=notes,
     )
 
 
-def _output(parts: list[Mapping[str, Any]]) -> str | list[int] | None:
-    """The response's token ids, which are exact, or else its text. None if it has neither."""
-    ids = (_field(part, "tokens", list) or _field(part, "token_ids", list) for part in parts)
-    if tokens := [token for listed in ids for token in listed]:
-        if not_ids := [token for token in tokens if type(token) is not int]:
-            raise PromptError(f"In the response, tokens must be token ids; got {shorten(repr(not_ids[0]))}.")
-        return tokens
-    bodies = [_field(part, "message", dict) or _field(part, "delta", dict) or part for part in parts]
-    if any(body.get("tool_calls") or body.get("function_call") for body in bodies):
-        raise PromptError(
-            "The response holds tool calls that the server has parsed, and the raw text that the model wrote "
-            "can't be recovered from them. Log the token ids too, or replay the raw completion."
-        )
-    texts = [text for body in bodies if isinstance(text := _text(body), str)]
-    return "".join(texts) if texts else None
+def _refuse_other_apis(chunks: Sequence[Part]) -> None:
+    for chunk in chunks[:1]:
+        kind = str(chunk.get("type") or chunk.get("object"))
+        if kind.startswith(("response", "message")):
+            api = "OpenAI's Responses" if kind.startswith("response") else "Anthropic's Messages"
+            raise PromptError(
+                f"This is a log of {api} API, which can't be replayed. Send the request to the server's "
+                "/v1/chat/completions, and log that."
+            )
 
 
-def _chunks(response: str) -> list[Any]:
-    try:
-        whole = json.loads(response)
-    except (ValueError, RecursionError) as error:
-        lines = (line.strip() for line in response.split("\n"))
-        data = (line.removeprefix("data:").strip() for line in lines if not line.startswith(_NOT_DATA))
-        try:
-            return [json.loads(line) for line in data if line not in ("", "[DONE]")]
-        except (ValueError, RecursionError):
-            raise PromptError(f"The response is neither JSON nor a stream of it: {error}.") from None
-    return whole if isinstance(whole, list) else [whole]
+def _first_text(chunks: Sequence[Part], asked: int) -> tuple[list[Part], int]:
+    """The parts of the first text, and how many texts there are.
+
+    `index` tells texts apart, except that some servers count it upwards within one text.
+    """
+    parts = [choice for chunk in chunks for choice in (objects(chunk, "choices") if "choices" in chunk else [chunk])]
+    indexed = [(part["index"] if type(part.get("index")) is int else 0, part) for part in parts]
+    sizes = Counter(index for index, _ in indexed)
+    finished = {index for index, part in indexed if part.get("finish_reason") or part.get("stop") is True}
+    recurring = sum(size > 1 for size in sizes.values())
+    side_by_side = next((chunk["choices"] for chunk in chunks if len(chunk.get("choices") or ()) > 1), None)
+    if side_by_side and len(sizes) == 1:
+        return side_by_side[:1], len(side_by_side)
+    if len(sizes) > 1 and (asked > 1 or side_by_side or len(finished) > 1 or recurring > 1):
+        first = min(sizes)
+        return [part for index, part in indexed if index == first], len(sizes)
+    return parts, 1
 
 
-def _first_choice(chunk: Mapping[str, Any]) -> Mapping[str, Any]:
-    choice = next(iter(_field(chunk, "choices", list)), chunk)
-    if not isinstance(choice, Mapping):
-        raise PromptError(f"In the response, each of choices must be an object; got {shorten(repr(choice))}.")
-    return choice
+def _joined(bodies: Iterable[Part], *keys: str) -> str | None:
+    """None if no part has such a field. vLLM may give the same text under two names."""
+    texts = [[body[key] for key in keys if isinstance(body.get(key), str)] for body in bodies]
+    return "".join(max(found, key=len) for found in texts if found) if any(texts) else None
 
 
-def _text(body: Mapping[str, Any]) -> Any:
-    return next((body[key] for key in ("content", "text", "response") if key in body), None)
+def _calls(bodies: Iterable[Part]) -> list[dict[str, Any]]:
+    """A stream sends each call in pieces, under its index."""
+    pieces: dict[object, list[Part]] = {}
+    for body in bodies:
+        old_form = field(body, "function_call", dict)
+        for call in objects(body, "tool_calls") or ([{"index": 0, "function": old_form}] if old_form else []):
+            index = call["index"] if type(call.get("index")) is int else object()
+            pieces.setdefault(index, []).append(call)
+    return [_whole_call(call) for call in pieces.values()]
+
+
+def _whole_call(pieces: Sequence[Part]) -> dict[str, Any]:
+    functions = [field(piece, "function", dict) for piece in pieces]
+    given = (function["arguments"] for function in functions if function.get("arguments") is not None)
+    arguments = "".join(one if isinstance(one, str) else json.dumps(one, ensure_ascii=False) for one in given)
+    name = next((str(function["name"]) for function in functions if function.get("name")), "")
+    id_ = _last(pieces, str, "id") or "0" * 9
+    return {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _last(holders: Sequence[Part], kind: type, *keys: str) -> Any:
+    found = (holder.get(key) for holder in reversed(holders) for key in keys)
+    return next((value for value in found if value and type(value) is kind), None)
+
+
+def _prompt_length(timings: Sequence[Part]) -> int | None:
+    """llama-server counts the tokens that it had cached apart."""
+    if any("cache_n" in one for one in timings):
+        return int((_last(timings, int, "prompt_n") or 0) + (_last(timings, int, "cache_n") or 0)) or None
+    return None
+
+
+def _engine(chunks: Sequence[Part]) -> str | None:
+    for chunk in chunks[:1]:
+        if "created_at" in chunk and "done" in chunk:
+            return "Ollama"
+        if chunk.get("system_fingerprint") == "fp_ollama":
+            return "Ollama/v1"
+        if any(key in chunk for key in _OF_VLLM):
+            return "vLLM"
+    return None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lab.generation.run import Run
 
 
-def diagnose(run: "Run", *, logged_end: bool = False) -> Diagnosis:
+def diagnose(run: "Run", *, logged_end: bool = False, exact_chain: bool = True) -> Diagnosis:
     """Why a run's text doesn't end. The first of these that applies is the answer.
 
     1. Its next step fails.
@@ -28,6 +28,7 @@ def diagnose(run: "Run", *, logged_end: bool = False) -> Diagnosis:
 
     In 2 and 5, a rule that the grammar closed off and the model then tried to start overrides the cause.
     With `logged_end`, the engine that wrote the text says that it ended, though it has no end token.
+    Without `exact_chain`, that engine's chain is known to differ, so the text needn't fit this one.
     """
     stopped_by_error = run.stop_reason == "error"
     if not run.steps and not stopped_by_error:
@@ -46,7 +47,8 @@ def diagnose(run: "Run", *, logged_end: bool = False) -> Diagnosis:
     if stopped_by_error:
         return diagnose_failure(run, chain, None)
     evidence = Evidence(run, next_step)
-    return _with_replay_warning(with_ended_reasoning(_diagnose_text(evidence, logged_end), evidence), run)
+    found = with_ended_reasoning(_diagnose_text(evidence, logged_end), evidence)
+    return _with_replay_warning(found, run) if exact_chain else found
 
 
 def _diagnose_text(evidence: Evidence, logged_end: bool) -> Diagnosis:
@@ -111,8 +113,8 @@ def _end_is_forbidden(evidence: Evidence) -> Diagnosis | None:
 
 
 def _with_replay_warning(found: Diagnosis, run: "Run") -> Diagnosis:
-    """Add a warning if the chain could not have drawn some of the last forced tokens."""
-    forced = [step for step in run.steps[-WINDOW:] if step.forced]
+    """Add a warning if the chain could not have drawn some of the last tokens that were given."""
+    forced = [step for step in run.steps[-WINDOW:] if step.forced or step.given]
     impossible = sum(step.token not in step.trace().final for step in forced)
     if not impossible:
         return found

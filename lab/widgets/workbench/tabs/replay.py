@@ -1,9 +1,10 @@
-"""The tab that forces a pasted text after the prompt, and reports which tokens the chain would forbid."""
+"""The tab that replays a pasted text or a server's log, and reports which tokens the chain would forbid."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from lab.engines.logs import Log, LogReplay
 from lab.errors import LabError
 from lab.generation.tree import Node
 from lab.plots.markup import template
@@ -32,12 +33,18 @@ class _Replay:
     refused: str = ""
     """The label of the token that ended it, if one did."""
     refusal: str = ""
+    from_log: bool = False
+    findings: tuple[str, ...] = ()
+    """For a log: what was assumed, where our grammar differs, and how well the figures agree."""
+    differences: tuple[int, ...] = ()
+    """The positions of the tokens at which our grammar differs."""
+    diagnosis: str = ""
 
 
 class ReplayTab(Tab):
     name = "replay"
     label = "Replay"
-    help = "Paste a text, and see which of its tokens the chain would allow"
+    help = "Paste a text or a server's log, and see which of its tokens the chain would allow"
     script = STATIC / "replay.js"
 
     state: _Replay
@@ -55,6 +62,13 @@ class ReplayTab(Tab):
                 with session.errors.shown_at("replay"):
                     self._task = self._replay(text, text_actions.tokenize(session, text, position=0))
                     session.start(self._task, error_place="replay")
+            case {"action": "replay_log", "request": str(request), "response": str(response)}:
+                session.drafts |= {"log_request": request, "log_response": response}
+                with session.errors.shown_at("replay"):
+                    replay = LogReplay(session.run.model, Log(request, response), seed=session.run.seed)
+                    session.set_run(replay.run)
+                    self._task = self._replay_log(replay)
+                    session.start(self._task, error_place="replay")
             case {"action": "replayed_token", "position": int(position)}:
                 self._select(position)
 
@@ -70,7 +84,7 @@ class ReplayTab(Tab):
 
     def content(self, shown: StepView | None) -> str:
         state, steps = self.state, self._steps()
-        if not (steps or state.refused):
+        if not (steps or state.refused or state.diagnosis):
             return ""
         selected = self._selected(steps)
         return template("replay").render(
@@ -87,6 +101,9 @@ class ReplayTab(Tab):
             length=state.length,
             caution=self._caution(steps),
             reason=self._reason(selected),
+            findings=state.findings,
+            differences=state.differences,
+            diagnosis=state.diagnosis,
         )
 
     def _replay(self, text: str, tokens: list[int]) -> Iterator[object]:
@@ -102,6 +119,16 @@ class ReplayTab(Tab):
                 raise
             self.state = replace(self.state, head=session.run.head)
             yield token
+
+    def _replay_log(self, replay: LogReplay) -> Iterator[object]:
+        """The log brings its own prompt and chain, so its run has taken the place of the old one."""
+        self.state = _Replay(length=len(replay.tokens), chain=replay.chain, from_log=True)
+        for step in replay.steps():
+            marked = tuple(difference.position for difference in replay.differences)
+            self.state = replace(self.state, head=replay.run.head, chain=step.chain, differences=marked)
+            yield step
+        report = replay.report()
+        self.state = replace(self.state, findings=tuple(report.findings), diagnosis=str(report.diagnosis))
 
     def _steps(self) -> list[Step]:
         """Before the first replay, those of the text that were given and not drawn."""
@@ -132,10 +159,12 @@ class ReplayTab(Tab):
 
     def _caution(self, steps: Sequence[Step]) -> str:
         state, session = self.state, self.session
-        chains = [step.chain for step in steps] + ([] if state.chain is None else [state.chain])
+        # A log's replay changes the chain itself, where our grammar differs.
+        chains = [step.chain for step in steps if not state.from_log]
+        chains += [] if state.chain is None else [state.chain]
         if any(chain != session.run.chain for chain in chains):
             return "Out of date: the chain has changed since. Replay again."
-        if state.length and session.drafts.get("replay", state.text) != state.text:
+        if state.length and not state.from_log and session.drafts.get("replay", state.text) != state.text:
             return "Out of date: this report is of another text than the one in the box."
         running = self._task is not None and session.is_doing(self._task)
         if len(steps) < state.length and not (running or state.refused):

@@ -1,4 +1,4 @@
-// Replay of a pasted text under the chain. The kernel sends the report as escaped HTML.
+// Replay of a pasted text under the chain, or of a server's log. The kernel sends the report as escaped HTML.
 import { button, element, errorBox, showHtml } from "../../../static/dom.js";
 import { keepDraft } from "../../../static/drafts.js";
 
@@ -24,5 +24,22 @@ export function panel(link, tab) {
   });
   tab.content.watch((html) => showHtml(report, html ?? ""));
   const header = element("header", {}, text, replay);
-  return element("div", { class: "sl-replay" }, header, errorBox(link, "replay"), report);
+  return element("div", { class: "sl-replay" }, header, logForm(link), errorBox(link, "replay"), report);
+}
+
+function logForm(link) {
+  function box(name, label, placeholder) {
+    const field = element("textarea", { rows: 3, "aria-label": label, placeholder, spellcheck: "false" });
+    keepDraft(link, name, field);
+    return field;
+  }
+  const request = box("log_request", "Logged request", "The request: JSON, or a curl command");
+  const response = box("log_response", "Logged response", "The response, whole or streamed");
+  const replay = button(
+    "Replay the log",
+    "Take the log's prompt, samplers and text in place of these. Undo brings them back.",
+    () => link.send({ action: "replay_log", request: request.value, response: response.value }),
+  );
+  const summary = element("summary", {}, "Or a log from llama-server, vLLM or Ollama");
+  return element("details", { class: "sl-log" }, summary, element("div", {}, request, response, replay));
 }

@@ -1,0 +1,165 @@
+"""The tokens that the model wrote, from a response that may have split, trimmed or left out some of them."""
+
+import codecs
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from lab.engines.logs.logged_tokens import LoggedToken
+from lab.engines.logs.response import Response
+from lab.errors import PromptError, counted
+from lab.generation.reasoning import Reasoning
+from lab.model.protocol import LanguageModel
+from lab.samplers.thinking.markers import KNOWN_MARKERS, Markers, markers_in
+from lab.sampling.vocabulary import continuation, tokens_by_bytes
+
+_LONGEST_GAP = 256  # bytes of text between two tokens that a stream reports, such as a call's tags
+_REASONING, _ANSWER = "THE-REASONING", "THE-ANSWER"
+
+
+def output_tokens(
+    model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]
+) -> list[LoggedToken]:
+    """Each has its id in this model. Those that the log records keep their log-probabilities."""
+    logged = _in_this_vocabulary(model, response.tokens, notes)
+    if logged and _is_whole(model, prompt, response, logged):
+        return logged
+    text = _written_text(model, prompt, response, notes).encode(errors="replace")
+    tokens = list(_filled_in(model, text, logged))
+    recorded = sum(token.text is not None for token in tokens)
+    if recorded < len(logged) / 2:
+        notes.append("The log's token ids spell another text in this model, so it is not the one served.")
+        tokens, recorded = list(_filled_in(model, text, [])), 0
+    if recorded and recorded < len(tokens):
+        notes.append(f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text.")
+    elif tokens and not recorded:
+        notes.append("The text is tokenised again, perhaps not as it was drawn. Log the token ids to be exact.")
+    return tokens
+
+
+def _in_this_vocabulary(
+    model: LanguageModel, logged: Sequence[LoggedToken], notes: list[str]
+) -> list[LoggedToken]:
+    """By id where the id has the text that the log gives it, and else by text."""
+    known = []
+    for token in logged:
+        if token.id is not None and 0 <= token.id < model.vocabulary_size:
+            own, given = model.token_bytes(token.id), token.text or b""
+            if given.endswith(own) or own.startswith(given):  # a server holds back what may be a stop string
+                known.append(token._replace(text=own))
+                continue
+        if token.text and (ids := tokens_by_bytes(model).get(token.text)):
+            known.append(token._replace(id=ids[-1]))  # byte tokens come first, and are the last resort
+    whole_characters = [token for token in logged if token.text is None or token.text.isascii()]
+    ids = sum(token.id is not None for token in logged)
+    kept_ids = len({token.id for token in known} & {token.id for token in logged})
+    if len(known) < len(whole_characters) * 0.9 or (ids and kept_ids < len({token.id for token in logged}) / 2):
+        notes.append("The log's tokens are not this model's, so it is not the one served.")
+    return known
+
+
+def _is_whole(
+    model: LanguageModel, prompt: Sequence[int], response: Response, logged: Sequence[LoggedToken]
+) -> bool:
+    """Whether the logged tokens spell all that the response holds. They may spell more, such as markers."""
+    spelled = b"".join(token.text or b"" for token in logged)
+    rest = iter(spelled)
+    names = (call["function"]["name"] for call in response.calls)
+    wanted = "".join([response.reasoning, response.content, *names]).replace("\ufffd", "")
+    if len(logged) < len(response.tokens):
+        return False
+    if not all(byte in rest for byte in b"".join(wanted.encode(errors="replace").split())):
+        return False
+    if response.length is not None:  # an end token may be counted, and not listed
+        is_listed = logged[-1].id in model.end_tokens or not response.ended
+        return len(logged) >= response.length - (0 if is_listed else 1)
+    reasoning = Reasoning(model, prompt, ())
+    for token in logged:
+        reasoning.read(token.id or 0)
+    is_over = bool(response.content or response.calls)
+    return not response.reasoning or (reasoning.markers is not None and not (is_over and reasoning.is_open))
+
+
+def _written_text(model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]) -> str:
+    """The response's fields as one text again, with what the server took out between them."""
+    text = response.content
+    if response.calls:
+        text += ("\n" if text and not text[-1].isspace() else "") + _text_of_calls(model, response)
+        notes.append(
+            "The server parsed the tool calls. They are written again as the chat template writes them, "
+            "perhaps with other spacing."
+        )
+    if not response.reasoning:
+        return text
+    open_in_prompt = Reasoning(model, prompt, ()).markers
+    markers = open_in_prompt or reasoning_markers(model)
+    before, after, gap = _spacing(model, markers)
+    # Some servers trim the reasoning and the answer, and some leave their spacing on them.
+    reasoning = response.reasoning
+    if not open_in_prompt:
+        reasoning = markers.start + ("" if reasoning[0].isspace() else before) + reasoning
+    if not (text or response.ended):
+        return reasoning
+    after, gap = "" if reasoning[-1].isspace() else after, "" if text[:1].isspace() else gap
+    return reasoning + after + markers.end + markers.before_answer + gap + text
+
+
+def reasoning_markers(model: LanguageModel) -> Markers:
+    """The ones in its chat template, or else the usual ones."""
+    return markers_in(getattr(model.chat_template, "source", "")) or KNOWN_MARKERS[0]
+
+
+def _spacing(model: LanguageModel, markers: Markers) -> tuple[str, str, str]:
+    """What comes before the reasoning, after it, and before the answer, in the template or else in Qwen's."""
+    with suppress(PromptError):
+        if model.chat_template:
+            reply = {"content": _ANSWER, "reasoning_content": _REASONING}
+            before, found, rest = model.chat_template.text_of_reply(reply, model).partition(_REASONING)
+            after, closed, gap = rest.partition(_ANSWER)[0].partition(markers.end + markers.before_answer)
+            if found and closed and not (after + gap).strip():
+                return before[len(before.rstrip()) :], after, gap
+    return ("\n", "\n", "\n\n") if markers.start == "<think>" else ("", "", "")
+
+
+def _text_of_calls(model: LanguageModel, response: Response) -> str:
+    text = ""
+    with suppress(PromptError):
+        text = model.chat_template.text_of_calls(response.calls, model) if model.chat_template else ""
+    if not all(call["function"]["name"] in text for call in response.calls) or not text:
+        raise PromptError(
+            f"The response holds tool calls that the server has parsed, and the chat template of {model.name} "
+            "doesn't write them, so the raw text can't be recovered. Log the token ids too."
+        )
+    for call in response.calls:
+        with suppress(ValueError, RecursionError):  # the log has the model's own spacing of the arguments
+            logged = call["function"]["arguments"]
+            text = text.replace(json.dumps(json.loads(logged), ensure_ascii=False), logged, 1)
+    return text
+
+
+def _filled_in(model: LanguageModel, text: bytes, logged: Sequence[LoggedToken]) -> Iterator[LoggedToken]:
+    """Tokens that spell the text: the logged ones where they fit, and the tokenizer's between them."""
+    at = 0
+    for token in logged:
+        piece = token.text or b""
+        found = text.find(piece, at, at + len(piece) + (_LONGEST_GAP if piece.strip() else 0))
+        if piece and found >= 0 and token.id not in model.end_tokens:
+            yield from map(LoggedToken, _spelling(model, text[at:found]))
+            yield token
+            at = found + len(piece)
+    yield from map(LoggedToken, _spelling(model, text[at:]))
+    if logged and logged[-1].id in model.end_tokens:
+        yield logged[-1]
+
+
+def _spelling(model: LanguageModel, data: bytes) -> list[int]:
+    """It may end inside a character, whose last bytes are a logged token's."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    text, rest = decoder.decode(data), decoder.getstate()[0]
+    tokens, index = continuation(model, text) if text else [], tokens_by_bytes(model) if rest else {}
+    if rest and tokens and (merged := index.get(model.token_bytes(tokens[-1]) + rest)):
+        return [*tokens[:-1], merged[-1]]  # as a space and the start of an emoji are
+    while rest and (size := next((size for size in (3, 2, 1) if rest[:size] in index), 0)):
+        tokens.append(index[rest[:size]][-1])
+        rest = rest[size:]
+    return tokens
