@@ -14,12 +14,20 @@ from lab.errors import (
     StageError,
     StoreError,
 )
+from lab.generation.decoders.beam import Beam
+from lab.generation.decoders.decoder import Decoder
+from lab.generation.decoders.reranking import BestOf, Mbr
+from lab.generation.decoders.smc import Smc
+from lab.generation.decoders.speculative import Speculative
 from lab.generation.run import Run, generate, replay
 from lab.grammar.enforcer.stage import FormatEnforcer
 from lab.grammar.resample import Resample
 from lab.grammar.stage import Grammar
 from lab.model.chat import Chat
 from lab.model.loading import load
+from lab.model.second_opinions.contrast import Contrast
+from lab.model.second_opinions.guidance import Guidance
+from lab.model.toy import Toy
 from lab.moved import keep_old_paths
 from lab.samplers.adaptive_p import AdaptiveP
 from lab.samplers.bias import IgnoreEos, LogitBias
@@ -52,6 +60,7 @@ if TYPE_CHECKING:
     from lab.evaluation.result import Result
     from lab.evaluation.sweeps import calibrate, sweep
     from lab.generation.distortion import distortion
+    from lab.generation.text_distribution import text_distribution
     from lab.model.llamacpp.model import Model
     from lab.widgets.comparison.widget import Comparison
     from lab.widgets.workbench.html_export import to_html
@@ -65,6 +74,7 @@ _LAZY = {
     **dict.fromkeys(["from_engine", "preset", "to_engine"], "lab.engines.translate"),
     "evaluate": "lab.evaluation.evaluate",
     "distortion": "lab.generation.distortion",
+    "text_distribution": "lab.generation.text_distribution",
     "calibrate": "lab.evaluation.sweeps",
     "sweep": "lab.evaluation.sweeps",
     "cut_prompts": "lab.evaluation.prompts.human_text",
@@ -81,12 +91,16 @@ _LAZY = {
 __all__ = [
     "AdaptiveP",
     "AllowedTokens",
+    "Beam",
+    "BestOf",
     "Candidates",
     "Chain",
     "ChainError",
     "Chat",
     "Comparison",
     "Context",
+    "Contrast",
+    "Decoder",
     "Dry",
     "DynamicTemperature",
     "EngineWarning",
@@ -96,9 +110,11 @@ __all__ = [
     "Grammar",
     "GrammarError",
     "Greedy",
+    "Guidance",
     "IgnoreEos",
     "LabError",
     "LogitBias",
+    "Mbr",
     "MinP",
     "Mirostat1",
     "Mirostat2",
@@ -113,7 +129,9 @@ __all__ = [
     "Resample",
     "Result",
     "Run",
+    "Smc",
     "Smoothing",
+    "Speculative",
     "Stage",
     "StageError",
     "Step",
@@ -127,6 +145,7 @@ __all__ = [
     "TopK",
     "TopNSigma",
     "TopP",
+    "Toy",
     "Typical",
     "Workbench",
     "Xtc",
@@ -146,6 +165,7 @@ __all__ = [
     "run_experiment",
     "stage",
     "sweep",
+    "text_distribution",
     "to_engine",
     "to_html",
 ]
