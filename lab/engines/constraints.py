@@ -6,8 +6,10 @@ from typing import Any
 
 from lab.engines.engine import Settings
 from lab.errors import ChainError, GrammarError, shorten
+from lab.grammar.enforcer.stage import FormatEnforcer
 from lab.grammar.gbnf.writer import choice, literal
-from lab.grammar.schema.wrappers import requested_schema
+from lab.grammar.schema.documents import read_json
+from lab.grammar.schema.wrappers import is_tools, requested_schema, unwrapped
 from lab.grammar.stage import Grammar
 from lab.sampling.stage import Stage
 
@@ -26,7 +28,7 @@ def llama_grammar_source(value: object) -> str | None:
 def grammar_stages(settings: Settings) -> list[Stage]:
     """The `Grammar`, if any, for a grammar, a schema, a response_format, or vLLM's regex or choice."""
     given = settings.given
-    grammar = given.get("grammar")
+    grammar = given.get("grammar", given.get("grammar_string"))
     if isinstance(grammar, Grammar):
         return [_with_triggers(grammar, settings)]
     source = llama_grammar_source(grammar)
@@ -39,12 +41,17 @@ def grammar_stages(settings: Settings) -> list[Stage]:
             settings.leave_out("The JSON Schema", "a grammar is given too")
         return [_with_triggers(Grammar(source), settings)]
     if options := given.get("choice"):
+        if not isinstance(options, list | tuple):
+            raise ChainError(f"choice must be a list of texts; got {shorten(repr(options))}.")
         return [Grammar(f"root ::= {choice(*(literal(str(option)) for option in options))}")]
     schema = _schema(given)
     try:
         if given.get("regex"):
             return [Grammar(regex=given["regex"])]
         if schema is None:
+            for key in ("response_format", "format"):
+                if given.get(key) not in (None, "", {}, {"type": "text"}):
+                    settings.leave_out(f"{key}={given[key]!r}", "it is neither JSON mode nor a JSON Schema")
             return []
         converted = Grammar(schema=schema or {"type": "object"})
     except GrammarError as error:
@@ -60,6 +67,16 @@ def _schema(given: Mapping[str, Any]) -> Any:
     """The JSON Schema that the settings ask for, or None. An empty one stands for any object."""
     schema = requested_schema(given)
     return {} if schema is None and given.get("json_object") else schema
+
+
+def schema_behind(stage: Stage) -> Any:
+    """The JSON Schema that a stage was made from, for an engine that takes no GBNF. Otherwise None."""
+    if isinstance(stage, Grammar):
+        given = stage._given_schema
+    else:
+        given = (stage.schema or None) if isinstance(stage, FormatEnforcer) else None
+    document = None if given is None else read_json(given, "schema")
+    return None if is_tools(document) else unwrapped(document)
 
 
 def _with_triggers(grammar: Grammar, settings: Settings) -> Grammar:

@@ -23,10 +23,9 @@ def differences(ours: Sequence[Stage], theirs: Sequence[Stage], engine: Engine) 
     places = _match_stages(ours, theirs)
     for index, stage in enumerate(ours):
         if index not in places:
-            why = "can't run it beside the other stages" if engine.can_run(stage) else "can't express it"
             replaceable = isinstance(stage, FormatEnforcer) and Grammar in engine.extras
             advice = " Try Grammar(schema=...)." if replaceable else ""
-            yield f"{_shown(stage)} is left out: {engine.name} {why}.{advice}"
+            yield f"{_shown(stage)} is left out: {engine.name} {engine.why_not(stage)}.{advice}"
         elif (counterpart := theirs[places[index]]) != stage:
             changes = _changed_parameters(stage, counterpart)
             yield f"{engine.name} would run {type(stage).__name__} with {changes}."

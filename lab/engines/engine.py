@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from lab.engines import pasted
 from lab.errors import ChainError, ParameterError, did_you_mean, shorten
@@ -19,7 +19,16 @@ _NEAREST = {
     "cfg_scale": "llama.cpp no longer has it. The lab's is Guidance(scale, negative=...)",
     "use_beam_search": "vLLM's beam search is not translated. The lab's is Beam(width)",
     "best_of": "vLLM no longer has it. The lab's is BestOf(n)",
+    "tools": "the engine may hold calls to a grammar of its own. The lab's is Grammar(tools=, format=)",
 }
+MOST_NOTES = 30
+
+
+class Ignored(NamedTuple):
+    """Stands for the value of a setting that the engine wouldn't act on."""
+
+    because: str
+    advice: str = ""
 
 
 class Settings:
@@ -33,7 +42,9 @@ class Settings:
         self.notes: list[str] = []
         self.given = {key: value for key, value in given.items() if value is not None}
         for key, value in list(self.given.items()):
-            if key not in engine.defaults:
+            if isinstance(value, Ignored):
+                self.leave_out(key, *self.given.pop(key))
+            elif key not in engine.defaults:
                 self._note_unsupported(key, self.given.pop(key))
             elif isinstance(value, pasted.Code):
                 self.notes.append(
@@ -50,6 +61,11 @@ class Settings:
         """Note that a setting is left out of the chain, and why."""
         self.notes.append(f"{shorten(what, 100)} is left out: {because}.{suggestion}")
 
+    def leave_out_unknown(self, name: str, because: str, known: Iterable[str], shown: str = "") -> None:
+        """The same, for a name that may be a misspelling. That is slow to find, so it is not for every one."""
+        meant = did_you_mean(shorten(name), known) if len(self.notes) < MOST_NOTES else ""
+        self.leave_out(shown or name, because, meant)
+
     def _clamped(self, key: str, value: Any) -> Any:
         if (acts_as := _clamp(value, self._engine.clamps.get(key))) != value:
             self.notes.append(
@@ -62,10 +78,14 @@ class Settings:
         if key in engine.unmodelled:
             if value not in (engine.unmodelled[key], [], (), {}, ""):
                 because = _NEAREST.get(key, "the lab has no stage for it")
-                self.leave_out(f"{key}={value!r}", because)
-        elif key not in engine.ignored and not key.startswith(engine.ignored_prefixes):
-            meant = did_you_mean(shorten(key), engine.defaults)
-            self.leave_out(key, f"the lab knows no such setting of {engine.name}", meant)
+                self.leave_out(key if key == "tools" else f"{key}={value!r}", because)
+        elif key in engine.retired:
+            if value != engine.retired[key]:
+                self.leave_out(key, f"{engine.name} has retired it, and ignores it")
+        elif key.lower() in engine.defaults:
+            self.leave_out(key, f"{engine.name} knows it only in lower case", f" Write {key.lower()}.")
+        elif key.lower() not in engine.ignored and not key.lower().startswith(engine.ignored_prefixes):
+            self.leave_out_unknown(key, f"the lab knows no such setting of {engine.name}", engine.defaults)
 
 
 def _clamp(value: Any, limits: tuple[float, float] | None) -> Any:
@@ -131,6 +151,10 @@ class Engine:
     """The ranges outside which the engine refuses a setting."""
     unmodelled: ClassVar[Mapping[str, Any]] = {}
     """Settings that affect sampling but have no stage in the lab, each with the value that disables it."""
+    retired: ClassVar[Mapping[str, Any]] = {}
+    """Settings that it once had and now ignores, each with the value that disabled it."""
+    wrappers: ClassVar[Sequence[str]] = ()
+    """The names under which a call holds more settings."""
     ignored: ClassVar[Sequence[str]] = ()
     """Settings that don't affect the distribution, and are ignored without a warning."""
     ignored_prefixes: ClassVar[tuple[str, ...]] = ("_",)
@@ -139,9 +163,27 @@ class Engine:
     resamples: ClassVar[bool] = False
     """Whether it draws first, and masks only after a token that its grammar forbids."""
 
+    finds_markers: ClassVar[bool] = False
+    """Whether it takes a thinking budget's markers from the model, and not from these settings."""
+
+    @property
+    def known(self) -> set[str]:
+        """The names that show a call or a dict in Python source to hold its settings."""
+        return {*self.defaults, *self.retired, *self.wrappers, *self.unmodelled}
+
     def parse(self, text: str) -> Mapping[str, Any]:
         """The settings in a pasted text, by name."""
-        return pasted.mapping(text, self.defaults)
+        return pasted.mapping(text, self.known)
+
+    def flattened(self, given: Mapping[Any, Any]) -> dict[str, Any]:
+        """The settings in one dict, with `Ignored` for those that are where the engine doesn't look."""
+        flat = {str(key): value for key, value in given.items()}
+        for key in self.wrappers:
+            if key == "extra_body" and isinstance(given, pasted.Request) and flat.get(key):
+                flat[key] = Ignored("only OpenAI's client unpacks it, and a server ignores it")
+            elif isinstance(flat.get(key), Mapping):
+                flat = {str(name): value for name, value in flat.pop(key).items()} | flat
+        return flat
 
     def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """The settings that follow from the others, unless they are given too."""
@@ -169,6 +211,10 @@ class Engine:
 
     def can_run(self, stage: Stage) -> bool:
         return type(stage) in (*self.extras, *(link.stage for link in self.links))
+
+    def why_not(self, stage: Stage) -> str:
+        """Why a stage is not among its settings, in words that follow the engine's name."""
+        return "can't run it beside the other stages" if self.can_run(stage) else "can't express it"
 
     def write_links(self, links: Iterable[Link], stages: Sequence[Stage]) -> dict[str, Any]:
         written = {key: value for link in links for key, value in link.write(stages).items()}

@@ -11,6 +11,7 @@ from lab.samplers.mirostat import Mirostat1, Mirostat2
 from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry, NoRepeatNgram
 from lab.samplers.temperature import DynamicTemperature, Greedy, Smoothing, Temperature
+from lab.samplers.thinking.budget import ThinkingBudget
 from lab.samplers.thresholds import MinP, Threshold, TopNSigma
 from lab.samplers.truncation import TailFree, TopK, TopP
 from lab.samplers.typical import TopH
@@ -66,7 +67,7 @@ def canonical(stages: Iterable[Stage]) -> list[Stage]:
 def _may_ban(stage: Stage) -> bool:
     if isinstance(stage, LogitBias):
         return -math.inf in stage.biases.values()
-    return isinstance(stage, Processor | AllowedTokens | Constraint | IgnoreEos)
+    return isinstance(stage, Processor | AllowedTokens | Constraint | IgnoreEos | ThinkingBudget)
 
 
 def _canonical_parts(stage: Stage) -> Iterator[Stage]:
@@ -78,6 +79,8 @@ def _canonical_parts(stage: Stage) -> Iterator[Stage]:
     elif type(stage) is Penalties:  # it scales and then subtracts, and vLLM gives each a window of its own
         yield replace(stage, frequency=0, presence=0)
         yield replace(stage, repeat=1)
+    elif type(stage) is ThinkingBudget and stage.markers == replace(stage, opening="").markers:
+        yield replace(stage, opening="")
     elif type(stage) is LogitBias:
         yield replace(
             stage, each_piece=stage.each_piece and any(isinstance(name, str) for name in stage.biases)
@@ -104,7 +107,7 @@ def _effect(stage: Stage) -> str:
     match stage:
         case LogitBias():
             return "mask" if set(stage.biases.values()) == {-math.inf} else "add"
-        case Constraint() | IgnoreEos() | AllowedTokens() | NoRepeatNgram():
+        case Constraint() | IgnoreEos() | AllowedTokens() | NoRepeatNgram() | ThinkingBudget():
             return "mask"
         case Dry() | Penalties(repeat=1):
             return "add"

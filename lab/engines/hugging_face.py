@@ -42,6 +42,7 @@ class Transformers(Engine):
     file = "generation_config.json"
     links = (*_ALWAYS, *_WHEN_SAMPLING)
     extras = (LogitBias, Guidance)
+    wrappers = ("generation_config",)
     defaults = {
         **{"sequence_bias": (), "bad_words_ids": (), "suppress_tokens": (), "prefix_allowed_tokens_fn": None},
         **{"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "do_sample": False, "temperature": 1.0},
@@ -133,7 +134,9 @@ def _guidance(settings: Settings) -> Guidance:
     rows = () if given is None else given.tolist() if hasattr(given, "tolist") else given
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], list | tuple):
         if len(rows) > 1:
-            settings.leave_out("All but the first row of negative_prompt_ids", "Guidance has one for all texts")
+            settings.leave_out(
+                "All but the first row of negative_prompt_ids", "Guidance has one for all texts"
+            )
         rows = rows[0]
     try:
         guidance = Guidance(settings["guidance_scale"], negative=rows)

@@ -38,6 +38,7 @@ class LlamaPython(Engine):
         **{"top_k": 40, "typical_p": 1.0, "top_p": 0.95, "min_p": 0.05, "temperature": 0.8},
         **{"mirostat_mode": 0, "mirostat_tau": 5.0, "mirostat_eta": 0.1, "tfs_z": 1.0},
     }
+    wrappers = ("extra_body",)
     clamps = dict.fromkeys(["top_p", "min_p", "typical_p"], (0, 1))
     unmodelled = {"tools": None, "functions": None}
     ignored = (

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from lab.engines.constraints import grammar_stages, trigger_settings
-from lab.engines.engine import Engine, Link, Settings, bias_stage, first, id_pairs
-from lab.errors import ChainError, did_you_mean, shorten
+from lab.engines.engine import Engine, Ignored, Link, Settings, bias_stage, first, id_pairs
+from lab.errors import ChainError, shorten
 from lab.grammar.stage import Grammar
 from lab.samplers.adaptive_p import AdaptiveP
 from lab.samplers.bias import IgnoreEos, LogitBias
@@ -15,6 +17,7 @@ from lab.samplers.mirostat import Mirostat1, Mirostat2
 from lab.samplers.penalties import Penalties
 from lab.samplers.repeats import Dry
 from lab.samplers.temperature import DynamicTemperature, Temperature
+from lab.samplers.thinking.budget import ThinkingBudget
 from lab.samplers.thresholds import MinP, TopNSigma
 from lab.samplers.truncation import TailFree, TopK, TopP
 from lab.samplers.typical import Typical
@@ -48,14 +51,21 @@ _ADAPTIVE = Link(AdaptiveP, {"target": "adaptive_target", "decay": "adaptive_dec
 _DYNAMIC = Link(
     DynamicTemperature, {"t": "temperature", "range": "dynatemp_range", "exponent": "dynatemp_exponent"}
 )
-_LINKS_BY_NAME = _SAMPLERS | {"adaptive_p": _ADAPTIVE, "tfs_z": Link(TailFree, {"z": "tfs_z"})}
+_BUDGET = Link(
+    ThinkingBudget,
+    {
+        **{"budget": "reasoning_budget_tokens", "message": "reasoning_budget_message"},
+        **{"opening": "reasoning_budget_start_tag", "end": "reasoning_budget_end_tag"},
+    },
+)
+# A server ignores tfs_z and penalize_nl. They count only in an old command line, or an old server's record.
+OLD_NAMES = {"tfs_z": "--tfs", "penalize_nl": "--penalize-nl"}
+_LINKS_BY_NAME = _SAMPLERS | {"adaptive_p": _ADAPTIVE, "tfs_z": Link(TailFree, {"z": "--tfs"})}
 _LETTERS = dict(zip("edskypmxtafi", [*_LINKS_BY_NAME, "infill"], strict=True))
-_SPELLINGS = {name.replace("_", ""): name for name in _LETTERS.values()} | {
+_SPELLINGS = {name.replace("_", dash): name for name in _LETTERS.values() for dash in ("_", "-", "")} | {
     "nucleus": "top_p",
     "temp": "temperature",
     "typ": "typ_p",
-    "typical": "typ_p",
-    "typicalp": "typ_p",
     "tfs": "tfs_z",
 }
 _NAMES_BY_STAGE = {link.stage: name for name, link in _LINKS_BY_NAME.items() if name != "tfs_z"} | {
@@ -67,7 +77,11 @@ _WITH_MIN_KEEP = (Typical, TopP, MinP, Xtc, TailFree)
 class LlamaServer(Engine):
     name = "llama-server"
     links = tuple(_SAMPLERS.values())
-    extras = (LogitBias, IgnoreEos, Grammar, DynamicTemperature, AdaptiveP, Mirostat1, Mirostat2)
+    extras = (
+        *(LogitBias, IgnoreEos, Grammar, ThinkingBudget),
+        *(DynamicTemperature, AdaptiveP, Mirostat1, Mirostat2),
+    )
+    wrappers = ("extra_body",)
     takes_text = resamples = True
     defaults = {
         **{"samplers": None, "min_keep": 0, "logit_bias": (), "ignore_eos": False},
@@ -81,28 +95,50 @@ class LlamaServer(Engine):
         **{"temperature": 0.8, "dynatemp_range": 0.0, "dynatemp_exponent": 1.0},
         **{"adaptive_target": -1.0, "adaptive_decay": 0.9},
         **{"mirostat": 0, "mirostat_tau": 5.0, "mirostat_eta": 0.1},
-        **{"tfs_z": 1.0, "penalize_nl": True},  # retired
+        **{"reasoning_budget_tokens": -1, "thinking_budget_tokens": -1, "reasoning_budget_message": ""},
+        **{"reasoning_budget_start_tag": "", "reasoning_budget_end_tag": "</think>"},
+        **{"--tfs": 1.0, "--penalize-nl": True},
     }
+    retired = {"tfs_z": 1.0, "penalize_nl": True}
     clamps = {
-        **dict.fromkeys(["top_p", "min_p", "typical_p", "tfs_z", "xtc_probability", "xtc_threshold"], (0, 1)),
+        **dict.fromkeys(["top_p", "min_p", "typical_p", "--tfs", "xtc_probability", "xtc_threshold"], (0, 1)),
         **dict.fromkeys(["temperature", "dynatemp_range"], (0, math.inf)),
         **{"adaptive_target": (-math.inf, 1), "adaptive_decay": (0, 0.99)},
     }
-    unmodelled = {"tools": None, "reasoning_budget_tokens": -1, "cfg_scale": 1}
+    unmodelled = {"tools": None, "cfg_scale": 1}
     ignored = (
         *("model", "prompt", "messages", "system_prompt", "seed", "stop", "stream", "echo", "user"),
         *("max_tokens", "max_completion_tokens", "n", "logprobs", "top_logprobs", "post_sampling_probs"),
         *("cache_prompt", "id_slot", "lora", "image_data", "preserved_tokens", "generation_prompt"),
         *("backend_sampling", "tool_choice", "parallel_tool_calls", "continue_final_message"),
-        *("add_generation_prompt", "response_fields", "verbose"),
+        *("add_generation_prompt", "response_fields", "verbose", "reasoning_format", "reasoning_effort"),
+        *("reasoning_in_content", "reasoning_control", "thinking_forced_open", "parse_tool_calls"),
     )
     ignored_prefixes = (
-        *("_", "n_", "t_max_", "return_", "stream_", "timings_", "speculative", "chat_", "reasoning_"),
-        *("input_", "sse_"),
+        *("_", "n_", "t_max_", "return_", "stream_", "timings_", "speculative", "chat_", "input_", "sse_"),
     )
 
+    def flattened(self, given: Mapping[Any, Any]) -> dict[str, Any]:
+        """A response, /props and /slots each hold a record of settings. A route ignores the other's fields."""
+        for key in ("generation_settings", "default_generation_settings", "params"):
+            if isinstance(given.get(key), Mapping) and (key != "params" or "messages" not in given):
+                return self.flattened({"chat_format": "", **given[key]})
+        flat = super().flattened(given)
+        if "chat_format" in flat or {"n_keep", "n_probs", "min_keep", "seed", "model"} <= set(flat):
+            return from_record(flat)
+        if isinstance(ends := flat.pop("reasoning_budget_end_tags", None), list | tuple) and ends:
+            flat["reasoning_budget_end_tag"] = ends[0]
+        return flat | {
+            key: Ignored(why) for key, why in _not_at_this_route(flat) if flat.get(key) is not None
+        }
+
+    def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        older = given.get("thinking_budget_tokens")
+        return {} if isinstance(older, Ignored) else {"reasoning_budget_tokens": older}
+
     def stages(self, settings: Settings) -> list[Stage]:
-        head: list[Stage] = [bias_stage(_bias_pairs(settings["logit_bias"]), "logit_bias")]
+        head = [_BUDGET.read(settings)] if settings["reasoning_budget_tokens"] >= 0 else []
+        head.append(bias_stage(_bias_pairs(settings), "logit_bias"))
         if settings["ignore_eos"]:
             head.append(IgnoreEos())
         samplers = (self._with_shared_settings(stage, settings) for stage in self._samplers(settings))
@@ -139,7 +175,7 @@ class LlamaServer(Engine):
         if isinstance(stage, _WITH_MIN_KEEP):
             return replace(stage, min_keep=max(settings["min_keep"], 1))
         if isinstance(stage, Penalties):
-            return replace(stage, penalize_newline=settings["penalize_nl"])
+            return replace(stage, penalize_newline=settings["--penalize-nl"])
         return stage
 
     def settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
@@ -156,6 +192,9 @@ class LlamaServer(Engine):
             written["ignore_eos"] = True
         if grammar := first(stages, Grammar):
             written |= {"grammar": grammar.source, **trigger_settings(grammar)}
+        if budget := first(stages, ThinkingBudget):  # for a chat, older servers read only the second name
+            written |= _BUDGET.write([replace(budget, opening=budget.markers.start)])
+            written["thinking_budget_tokens"] = budget.budget
         return written
 
     def _sampler_settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
@@ -184,6 +223,34 @@ class LlamaServer(Engine):
         return written
 
 
+def from_record(recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that a server says it used, as a request. It writes float32s, and a ban as null."""
+    flat = {OLD_NAMES.get(key, key): value for key, value in recorded.items()}
+    for key, value in flat.items():
+        if isinstance(value, float) and abs(value) < 1e38:
+            flat[key] = float(str(np.float32(value)))
+    if isinstance(biases := flat.get("logit_bias"), list | tuple):
+        flat["logit_bias"] = [
+            [one.get("token"), False if one.get("bias") is None else one["bias"]]
+            if isinstance(one, Mapping)
+            else one
+            for one in biases
+        ]
+    return flat
+
+
+def _not_at_this_route(request: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The fields that the request's route ignores, each with the reason."""
+    if "messages" in request:
+        if request.get("grammar_lazy"):
+            yield "grammar_lazy", "in a chat, llama-server takes its triggers from the chat template"
+    elif "prompt" in request:
+        yield "response_format", "llama-server reads it only in a chat. With a prompt, send json_schema"
+        if not (request.get("reasoning_budget_start_tag") and request.get("reasoning_budget_end_tag")):
+            because = "with a prompt, llama-server needs reasoning_budget_start_tag and _end_tag too"
+            yield from ((key, because) for key in ("reasoning_budget_tokens", "thinking_budget_tokens"))
+
+
 def mirostat_link(settings: Settings, key: str) -> Link | None:
     if settings[key] not in (0, *MIROSTATS):
         raise ChainError(f"{key} must be 0, 1 or 2; got {settings[key]}.")
@@ -202,25 +269,33 @@ def _sampler_order(settings: Settings) -> Iterator[str]:
     listed = settings["samplers"]
     if listed is None:
         listed = [*_SAMPLERS]
-        if settings["tfs_z"] < 1:
+        if settings["--tfs"] < 1:
             listed.insert(listed.index("top_k") + 1, "tfs_z")  # its place before it was retired
     elif isinstance(listed, str):
         listed = [_LETTERS.get(letter, letter) for letter in listed]
     elif not isinstance(listed, list | tuple):
         raise ChainError(f"samplers must be a list of names; got {shorten(repr(listed))}.")
     for given in listed:
-        name = _SPELLINGS.get(str(given).strip().lower().replace("_", "").replace("-", ""))
+        name = _SPELLINGS.get(str(given).lower())
         if name in _LINKS_BY_NAME:
             yield name
         elif name:
             settings.leave_out(name, "the lab has no stage for it")
+        elif {",", " "} & set(str(given)):
+            advice = " It splits --samplers only at semicolons, and allows no spaces."
+            settings.leave_out(repr(given), "llama.cpp has no such sampler", advice)
         elif given:
-            meant = did_you_mean(shorten(str(given)), _LINKS_BY_NAME)
-            settings.leave_out(repr(given), "llama.cpp has no such sampler", meant)
+            settings.leave_out_unknown(
+                str(given), "llama.cpp has no such sampler", _LINKS_BY_NAME, repr(given)
+            )
 
 
-def _bias_pairs(biases: Any) -> Iterator[tuple[Any, Any]]:
+def _bias_pairs(settings: Settings) -> Iterator[tuple[Any, Any]]:
+    biases = settings["logit_bias"]
     for entry in id_pairs(biases) if isinstance(biases, Mapping) else biases:
-        token, bias = (entry.get("token"), entry.get("bias")) if isinstance(entry, Mapping) else entry
-        # A request bans with false, and the server's record of that request writes null.
-        yield token, -math.inf if bias is False or bias is None else bias
+        if isinstance(entry, Mapping) or tuple(entry)[1:] == (None,):
+            advice = " Write [token, bias], or [token, false] for a ban."
+            settings.leave_out(f"{entry!r} in logit_bias", "llama-server skips it", advice)
+        else:
+            token, bias = entry
+            yield token, -math.inf if bias is False else bias

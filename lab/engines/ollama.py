@@ -44,6 +44,7 @@ class Ollama(Engine):
     name = "Ollama"
     file = "Modelfile"
     resamples = True
+    usual_route = ""
     links = (
         Link(Penalties, PENALTY_KEYS | {"last_n": "repeat_last_n"}, off=1.0),
         Link(TopK, {"k": "top_k"}, off=0),
@@ -108,7 +109,9 @@ class Ollama(Engine):
     def flattened(self, given: Mapping[Any, Any]) -> dict[str, Any]:
         """Each route reads other fields of a request. Settings that are in no request are its options."""
         fields = {str(key).lower(): value for key, value in given.items()}  # Go matches fields in any case
-        route = self._route(getattr(given, "address", "") or str(fields.get("_route", "")), fields)
+        if not isinstance(fields.get("text"), Mapping):  # only the Responses API's is a setting
+            fields.pop("text", None)
+        route = self.route(given)
         if route == "/api/":
             return self._at_api(fields)
         if not route:
@@ -123,12 +126,15 @@ class Ollama(Engine):
                 flat[key] = Ignored(f"Ollama ignores it at {route}") if is_ignored else value
         return flat
 
-    def _route(self, address: str, fields: Mapping[str, Any]) -> str:
+    def route(self, given: Mapping[Any, Any]) -> str:
+        """Where a request was sent, by its address or else its fields. Empty if it is no request."""
+        address = getattr(given, "address", "") or str(given.get("_route", self.usual_route))
         if known := next((route for route in ("/v1/messages", "/v1/", "/api/") if route in address), None):
             return known
+        fields = {str(key).lower() for key in given}
         if _OF_A_REQUEST.isdisjoint(fields):
             return ""
-        return "/v1/" if _ONLY_AT_V1 & set(fields) and not _ONLY_AT_API & set(fields) else "/api/"
+        return "/v1/" if _ONLY_AT_V1 & fields and not _ONLY_AT_API & fields else "/api/"
 
     def _at_api(self, fields: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(options := fields.pop("options", None) or {}, Mapping):
@@ -165,7 +171,9 @@ class Ollama(Engine):
 
     def format(self, settings: dict[str, Any]) -> str:
         return "".join(
-            f'# In each request: "format": {json.dumps(value)}\n' if key == "format" else f"PARAMETER {key} {value}\n"
+            f'# In each request: "format": {json.dumps(value)}\n'
+            if key == "format"
+            else f"PARAMETER {key} {value}\n"
             for key, value in settings.items()
         )
 
@@ -174,6 +182,4 @@ class OllamaV1(Ollama):
     """Ollama's routes for OpenAI's clients, for a request that doesn't show where it was sent."""
 
     name = "Ollama/v1"
-
-    def _route(self, address: str, fields: Mapping[str, Any]) -> str:
-        return super()._route(address or "/v1/", fields)
+    usual_route = "/v1/"

@@ -6,7 +6,6 @@ writes an engine's settings needs no warnings of its own.
 
 import math
 import os
-import re
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,14 +16,16 @@ import numpy as np
 
 from lab.engines import pasted
 from lab.engines.differences import differences, masking_difference
-from lab.engines.engine import Engine, Settings
+from lab.engines.engine import MOST_NOTES, Engine, Settings
 from lab.engines.equivalence import canonical
+from lab.engines.front_ends import silly_tavern
+from lab.engines.front_ends.web_ui import WebUi
 from lab.engines.hugging_face import Transformers
-from lab.engines.llama_flags import LlamaFlags
+from lab.engines.llama_flags import LlamaFlags, is_command
 from lab.engines.llama_python import LlamaPython
-from lab.engines.llama_server import LlamaServer
+from lab.engines.llama_server import LlamaServer, from_record
 from lab.engines.model_defaults import ModelDefaults, model_defaults, name_of
-from lab.engines.ollama import Ollama
+from lab.engines.ollama import Ollama, OllamaV1
 from lab.engines.vllm import Vllm
 from lab.errors import ChainError, EngineWarning, ModelError, ParameterError, did_you_mean, shorten
 from lab.generation.decoders.beam import Beam
@@ -35,6 +36,8 @@ from lab.model.second_opinions.guidance import Guidance
 from lab.model.second_opinions.stage import main_model
 from lab.samplers.bias import IgnoreEos, LogitBias
 from lab.samplers.temperature import Greedy
+from lab.samplers.thinking.budget import ThinkingBudget
+from lab.samplers.thinking.markers import KNOWN_MARKERS
 from lab.sampling.chain import Chain, ChainLike, as_chain
 from lab.sampling.context import Situation
 from lab.sampling.stage import Stage
@@ -44,7 +47,11 @@ ENGINES: dict[str, Engine] = {
     engine.name: engine
     for engine in (LlamaFlags(), LlamaServer(), LlamaPython(), Transformers(), Vllm(), Ollama())
 }
+_ONLY_READ: dict[str, Engine] = {
+    engine.name: engine for engine in (OllamaV1(), silly_tavern.SillyTavern(), WebUi())
+}
 _ALIASES = {
+    **dict.fromkeys(["oobabooga", "ooba", "textgen", "textgenwebui", "webui"], "textgenerationwebui"),
     "llamacli": "llamacpp",
     "hf": "transformers",
     "huggingface": "transformers",
@@ -58,16 +65,33 @@ warnings.simplefilter("always", EngineWarning, append=True)
 def from_engine(engine: str, settings: Any = "") -> Chain:
     """The chain that an engine would run with these settings, over its defaults.
 
-    engine: "llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm" or "ollama".
+    engine: "llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm", "ollama",
+    "ollama/v1", "sillytavern" or "text-generation-webui".
     settings: pasted text, a file, a dict, or the engine's own settings object.
     An `EngineWarning` names each setting that the chain can't represent.
     """
-    chosen = _engine(engine)
-    chain, notes = _read(chosen, settings)
+    chain, notes = chain_with_notes(engine_named(engine), settings)
     _warn(notes)
-    if chosen.resamples and chain and isinstance(chain[0], Grammar):
-        return Resample(chain[0], chain[1:])
     return chain
+
+
+def chain_with_notes(
+    engine: Engine, source: Any, model: Vocabulary | None = None, recorded: Mapping[str, Any] | None = None
+) -> tuple[Chain, list[str]]:
+    """With a `model`, over its own defaults. What llama-server `recorded` of a request overrides both."""
+    own = ModelDefaults() if model is None else model_defaults(engine, model)
+    chain, notes = _read(engine, source, own.settings, from_record(recorded or {}))
+    chain = _with_bans(chain, own.banned)
+    if engine.resamples and chain and isinstance(chain[0], Grammar):
+        chain = Resample(chain[0], chain[1:])
+    return chain, notes
+
+
+def _with_bans(chain: Chain, banned: Sequence[int]) -> Chain:
+    """After any grammar, which must stay first."""
+    place = 1 if chain and isinstance(chain[0], Grammar) else 0
+    bans = [LogitBias(dict.fromkeys(banned, -math.inf))] if banned else []
+    return chain.with_stages([*chain.stages[:place], *bans, *chain.stages[place:]])
 
 
 def preset(engine: str, *, full: bool = False, model: Vocabulary | None = None) -> Chain:
@@ -79,11 +103,11 @@ def preset(engine: str, *, full: bool = False, model: Vocabulary | None = None) 
     """
     chain, notes = preset_with_notes(engine, model)
     _warn(notes)
-    return _with_other_stages(chain, _engine(engine)) if full else chain
+    return _with_other_stages(chain, engine_named(engine)) if full else chain
 
 
 def preset_with_notes(engine: str, model: Vocabulary | None) -> tuple[Chain, list[str]]:
-    chosen = _engine(engine)
+    chosen = engine_named(engine)
     own = ModelDefaults() if model is None else model_defaults(chosen, checked_vocabulary(model))
     try:
         chain, notes = _read(chosen, own.settings)
@@ -91,8 +115,7 @@ def preset_with_notes(engine: str, model: Vocabulary | None) -> tuple[Chain, lis
         raise ModelError(
             f"The defaults of {name_of(model)} are not valid for {chosen.name}: {error}"
         ) from None
-    bans = [LogitBias(dict.fromkeys(own.banned, -math.inf))] if own.banned else []
-    return chain.with_stages([*bans, *chain]), own.notes + notes
+    return _with_bans(chain, own.banned), own.notes + notes
 
 
 def _with_other_stages(chain: Chain, engine: Engine) -> Chain:
@@ -116,9 +139,13 @@ def to_engine(chain: ChainLike, engine: str, *, model: Vocabulary | None = None)
     model: for the ids of tokens that the chain names by text, and of those that IgnoreEos bans.
     An `EngineWarning` names each thing that the engine can't express, or would run in another order.
     """
-    chosen = _engine(engine)
+    chosen = engine_named(engine)
+    if chosen.name not in ENGINES:
+        raise ChainError(
+            f"The lab reads the settings of {chosen.name}, and writes those of {', '.join(ENGINES)}."
+        )
     given = as_chain(chain)
-    stages = [stage for stage in given if stage.enabled]
+    stages = [_as_found(stage) if chosen.finds_markers else stage for stage in given if stage.enabled]
     ours = canonical(stages if model is None else _by_id(stages, chosen, checked_vocabulary(model)))
     if type(given) is Beam and given.width == 1:  # an engine takes one beam to mean greedy
         given, ours = given.chain, canonical([*ours, Greedy()])
@@ -141,28 +168,45 @@ def to_engine(chain: ChainLike, engine: str, *, model: Vocabulary | None = None)
     return settings
 
 
-def _engine(name: str) -> Engine:
+def _as_found(stage: Stage) -> Stage:
+    """A known model's markers are no loss for an engine that takes them from the model."""
+    if type(stage) is ThinkingBudget and stage.markers in KNOWN_MARKERS:
+        return ThinkingBudget(stage.budget, message=stage.message)
+    return stage
+
+
+def engine_named(name: str) -> Engine:
     def plain(text: str) -> str:
         return "".join(filter(str.isalpha, text.lower()))
 
-    wanted = plain(str(name))
-    for known, engine in ENGINES.items():
+    wanted, engines = plain(str(name)), ENGINES | _ONLY_READ
+    for known, engine in engines.items():
         if plain(known) == _ALIASES.get(wanted, wanted):
             return engine
     raise ChainError(
-        f"There is no engine {shorten(repr(name))}.{did_you_mean(shorten(str(name)), ENGINES)} "
-        f"The engines are {', '.join(ENGINES)}."
+        f"There is no engine {shorten(repr(name))}.{did_you_mean(shorten(str(name)), engines)} "
+        f"The engines are {', '.join(engines)}."
     )
 
 
-def _read(engine: Engine, source: Any) -> tuple[Chain, list[str]]:
-    """The chain that an engine would run with these settings, and the warnings about them."""
-    given = _flattened(_as_mapping(engine, source))
+def _read(
+    engine: Engine, source: Any, under: Mapping[str, Any] = {}, over: Mapping[str, Any] = {}
+) -> tuple[Chain, list[str]]:
+    """The chain that an engine would run with these settings between two others, and the warnings."""
+    named = _as_mapping(engine, source)
+    if isinstance(engine, LlamaServer) and silly_tavern.is_preset(named):
+        named = silly_tavern.for_llama(named)
+    given = engine.flattened(named)
+    given |= {key: value for key, value in under.items() if given.get(key) is None}
+    given |= {key: value for key, value in over.items() if key in engine.defaults}
     implied = {key: value for key, value in engine.implied(given).items() if given.get(key) is None}
     settings = Settings(engine, given | implied)
     chain = Chain(*(stage for stage in engine.stages(settings) if not stage.is_neutral))
     beam = engine.beam(settings, chain)
-    return chain if beam is None else beam, settings.notes
+    notes = list(dict.fromkeys(settings.notes))
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES:,} more settings are left out or changed."]
+    return chain if beam is None else beam, notes
 
 
 def _as_mapping(engine: Engine, source: Any) -> Mapping[Any, Any]:
@@ -170,8 +214,7 @@ def _as_mapping(engine: Engine, source: Any) -> Mapping[Any, Any]:
         source = shlex.join(source)
     if isinstance(source, str | os.PathLike):
         text = pasted.text_of(source, engine.file)
-        is_command = isinstance(engine, LlamaServer) and re.match(r"\s*(\$ )?(\S*llama-server\S*\s+)?-", text)
-        return (LlamaFlags() if is_command else engine).parse(text)
+        return (LlamaFlags() if isinstance(engine, LlamaServer) and is_command(text) else engine).parse(text)
     if isinstance(source, Mapping):
         return source
     # A GenerationConfig has a __dict__. A SamplingParams may have only its fields.
@@ -179,17 +222,6 @@ def _as_mapping(engine: Engine, source: Any) -> Mapping[Any, Any]:
     if not any(name in engine.defaults for name in fields):
         raise ChainError(f"Give the settings as text, a file or a dict; got {shorten(repr(source))}.")
     return {name: getattr(source, name) for name in fields}
-
-
-def _flattened(given: Mapping[Any, Any]) -> dict[str, Any]:
-    """The settings in one dict with lower-case keys. A request or response may nest them."""
-    flat = {str(key).lower(): value for key, value in given.items()}
-    if isinstance(recorded := flat.get("generation_settings"), Mapping):
-        return _flattened(recorded)
-    for key in pasted.WRAPPERS:
-        if isinstance(flat.get(key), Mapping):
-            flat = {str(name).lower(): value for name, value in flat.pop(key).items()} | flat
-    return flat
 
 
 def _needs_ids(stage: Stage, engine: Engine) -> bool:

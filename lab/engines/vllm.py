@@ -6,11 +6,13 @@ from typing import Any
 from lab.engines.constraints import grammar_stages
 from lab.engines.engine import Engine, Link, Settings, bias_stage, biases_by_id, first, id_pairs
 from lab.engines.pasted import Code
+from lab.errors import ChainError, shorten
 from lab.grammar.stage import Grammar
 from lab.samplers.bias import LogitBias
 from lab.samplers.callbacks import AllowedTokens
 from lab.samplers.penalties import Penalties
 from lab.samplers.temperature import Greedy, Temperature
+from lab.samplers.thinking.budget import ThinkingBudget
 from lab.samplers.thresholds import MinP
 from lab.samplers.truncation import TopK, TopP
 from lab.sampling.stage import Stage
@@ -23,6 +25,7 @@ _PENALTIES = (
         {"last_n": -1, "include_prompt": False},
     ),
 )
+_BUDGET = Link(ThinkingBudget, {"budget": "thinking_token_budget"})
 _TEMPERATURE = Link(Temperature, {"t": "temperature"}, off=1.0)
 _TRUNCATIONS = (
     Link(MinP, {"p": "min_p"}, off=0.0),
@@ -36,11 +39,13 @@ _STRUCTURES = {"grammar": "grammar", "json": "json_schema"}
 class Vllm(Engine):
     name = "vLLM"
     links = (*_PENALTIES, _TEMPERATURE, *_TRUNCATIONS)
-    extras = (Grammar, LogitBias)
+    extras = (Grammar, LogitBias, ThinkingBudget)
+    finds_markers = True
+    wrappers = ("extra_body", "sampling_params")
     defaults = {
         **{"grammar": None, "json_schema": None, "response_format": None},
         **{"regex": None, "choice": None, "json_object": False},
-        **{"allowed_token_ids": None, "logit_bias": None, "ignore_eos": False},
+        **{"allowed_token_ids": None, "logit_bias": None, "ignore_eos": False, "thinking_token_budget": -1},
         **{"repetition_penalty": 1.0, "frequency_penalty": 0.0, "presence_penalty": 0.0},
         **{"temperature": 1.0, "min_p": 0.0, "top_k": 0, "top_p": 1.0},
     }
@@ -52,19 +57,25 @@ class Vllm(Engine):
     }
     unmodelled = {
         **{"min_tokens": 0, "use_beam_search": False, "best_of": 1},
-        **dict.fromkeys(["bad_words", "logits_processors", "watermarking", "thinking_token_budget", "tools"]),
+        **dict.fromkeys(["bad_words", "logits_processors", "watermarking", "tools"]),
         **dict.fromkeys(["structural_tag", "trace_decode_token_ids", "extra_args"]),
     }
     ignored = (
         *("model", "prompt", "messages", "n", "seed", "stop", "stop_token_ids", "echo", "user", "suffix"),
         *("logprobs", "top_logprobs", "flat_logprobs", "logprob_token_ids", "detokenize", "length_penalty"),
         *("spaces_between_special_tokens", "include_stop_str_in_output", "repetition_detection"),
-        *("tool_choice", "whitespace_pattern", "backend", "priority", "request_id"),
+        *("tool_choice", "whitespace_pattern", "backend", "priority", "request_id", "parallel_tool_calls"),
+        *("continue_final_message", "reasoning_effort", "include_reasoning", "documents"),
     )
     ignored_prefixes = (
         *("_", "max_", "skip_", "stream", "prompt_", "output_", "routed_", "disable_", "chat_", "add_"),
         *("truncate_", "return_", "guided_", "structured_outputs"),
     )
+
+    @property
+    def known(self) -> set[str]:
+        constraints = ("json", "regex", "choice", "grammar", "decoding")
+        return {*super().known, "structured_outputs", *(f"guided_{kind}" for kind in constraints)}
 
     def implied(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """The constraint, from any of vLLM's spellings: guided_*, guided_decoding or structured_outputs."""
@@ -74,8 +85,12 @@ class Vllm(Engine):
         for inner in (given.get("structured_outputs"), found.pop("decoding", None)):
             if isinstance(inner, Code):
                 return {"grammar": inner}
+            if not (inner is None or isinstance(inner, Mapping) or hasattr(inner, "__dict__")):
+                raise ChainError(
+                    f"structured_outputs must hold settings by name; got {shorten(repr(inner))}."
+                )
             found |= inner if isinstance(inner, Mapping) else getattr(inner, "__dict__", {})
-        return {_STRUCTURES.get(key, key): value for key, value in found.items()}
+        return {_STRUCTURES.get(key, str(key)): value for key, value in found.items()}
 
     def stages(self, settings: Settings) -> list[Stage]:
         if settings["ignore_eos"]:
@@ -90,6 +105,8 @@ class Vllm(Engine):
         if head[-1] != asked:
             settings.notes.append("vLLM takes a logit_bias beyond ±100 as ±100.")
         head += [link.read(settings) for link in _PENALTIES]
+        if settings["thinking_token_budget"] >= 0:
+            head.append(_BUDGET.read(settings))
         if settings["temperature"] == 0:
             return [*head, Greedy()]
         if 0 < settings["temperature"] < _LOWEST_TEMPERATURE:
@@ -100,7 +117,7 @@ class Vllm(Engine):
         return [*head, *(link.read(settings) for link in (_TEMPERATURE, *_TRUNCATIONS))]
 
     def settings(self, stages: Sequence[Stage]) -> dict[str, Any]:
-        written = self.write_links(self.links, stages)
+        written = self.write_links([*self.links, _BUDGET], stages)
         if biases := biases_by_id(stages):
             written["logit_bias"] = {token: _clamped(bias) for token, bias in biases.items()}
         if (allowed := first(stages, AllowedTokens)) and not callable(allowed.fn):

@@ -37,7 +37,9 @@ def parsed(run: "Run") -> Any:
         cause = f"{shorten(str(error), 300)}, in {shorten(run.answer, 100)!r}"
         if not run.answer.strip():
             cause = "the text has only reasoning" if run.reasoning else "it is empty"
-        raise LabError(f"The answer can't be parsed: {cause}.{_CUT_SHORT.get(run.stop_reason or '', '')}") from None
+        raise LabError(
+            f"The answer can't be parsed: {cause}.{_CUT_SHORT.get(run.stop_reason or '', '')}"
+        ) from None
 
 
 def _under_a_grammar(run: "Run", grammar: Grammar) -> Any:

@@ -130,39 +130,32 @@ class ChatTemplate:
             )
         return text
 
-    def text_of_reply(self, reply: Message, vocabulary: Vocabulary, **template_args: Any) -> str:
-        """What the model writes for one message, without the token that ends its turn."""
-        asked = Chat([_QUESTION], template_args=template_args, date=now())
-        before, _, after = self._with_reply(asked, {"content": _MARK}).partition(_MARK)
-        whole = self._with_reply(asked, reply)
-        if not (prompt := next(filter(whole.startswith, [self._render(asked), before]), None)):
-            raise PromptError("The template writes a reply otherwise than it asks for one.")
-        text = whole[len(prompt) :].removesuffix(after)
-        for token in vocabulary.end_tokens:
-            if ending := text_of(vocabulary, [token]):
-                text = text.partition(ending)[0]
-        return text
+    def with_reply(self, reply: Message, **template_args: Any) -> str:
+        """A question, and this message of the model's after it."""
+        messages = [_QUESTION, {"role": "assistant", **reply}]
+        return self._render(Chat(messages, template_args=template_args), add_generation_prompt=False)
 
     def text_of_calls(self, calls: Sequence[Mapping[str, Any]], vocabulary: Vocabulary) -> str:
-        """What the model writes for tool calls in OpenAI's form, without any reasoning before them."""
+        """What the model writes for tool calls in OpenAI's form: no reasoning, and no end of its turn."""
         empty = {"description": "A tool.", "parameters": {"type": "object", "properties": {}}}
         names = dict.fromkeys(call["function"]["name"] for call in calls)
         tools = [{"type": "function", "function": {"name": name, **empty}} for name in names]
-
-        def written(given: Sequence[Any]) -> str:
-            return self.text_of_reply({"content": "", "tool_calls": given}, vocabulary, tools=tools)
-
         try:
-            text = written([with_parsed_arguments(call) for call in calls])
+            parsed = [with_parsed_arguments(call) for call in calls]
+            whole = self.with_reply({"content": "", "tool_calls": parsed}, tools=tools)
         except PromptError:  # some templates want the arguments as text
-            text = written(calls)
+            whole = self.with_reply({"content": "", "tool_calls": calls}, tools=tools)
+        before, _, after = self.with_reply({"content": _MARK}, tools=tools).partition(_MARK)
+        asking = self._render(Chat([_QUESTION]), tools=tools)
+        if not (prompt := next(filter(whole.startswith, [asking, before]), None)):
+            raise PromptError("It starts a reply with tool calls otherwise than any other.")
+        tails = (after[tag.start() :] for tag in re.finditer("^|<", after))  # what follows any reply
+        text = whole[len(prompt) :].removesuffix(next(filter(whole.endswith, tails), ""))
+        for ending in filter(None, (text_of(vocabulary, [token]) for token in vocabulary.end_tokens)):
+            text = text.partition(ending)[0]
         if markers := markers_in(self.source):
             text = text.rpartition(markers.end)[2]
         return text.strip("\n")
-
-    def _with_reply(self, chat: Chat, reply: Message) -> str:
-        messages = [*chat.messages, {"role": "assistant", **reply}]
-        return self._render(chat, messages=messages, add_generation_prompt=False)
 
     def _continuing(self, chat: Chat) -> str:
         """The chat up to the end of its last text. As in transformers, a template may trim that text."""
@@ -171,9 +164,13 @@ class ChatTemplate:
         if last.get("tool_calls") or not isinstance(begun := last.get(key) or "", str):
             raise PromptError("Only text can be continued, and the last message has tool calls or parts.")
         messages = [*earlier, {**last, key: f"{begun}{_MARK} "}]
-        text, mark, rest = self._render(chat, messages=messages, add_generation_prompt=False).rpartition(_MARK)
+        text, mark, rest = self._render(chat, messages=messages, add_generation_prompt=False).rpartition(
+            _MARK
+        )
         if not mark:
-            raise PromptError(f"The chat template leaves out the last message's {key}, so it can't be continued.")
+            raise PromptError(
+                f"The chat template leaves out the last message's {key}, so it can't be continued."
+            )
         return text if rest.startswith(" ") or not begun.strip() else text.rstrip()
 
     def _describes_tools(self, chat: Chat) -> bool:

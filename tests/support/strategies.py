@@ -24,6 +24,7 @@ def values(declared, tokens):
         "choice": st.sampled_from(declared.choices or [None]),
         "biases": st.dictionaries(tokens, st.floats(-50, 50) | st.just(-math.inf), max_size=3),
         "tokens": st.lists(tokens, max_size=3),
+        "text": st.just(declared.default),
     }[declared.kind]
 
 

@@ -45,13 +45,17 @@ class SillyTavern(WebUi):
 
     def flattened(self, given: Mapping[Any, Any]) -> dict[str, Any]:
         if "chat_completion_source" in given or "prompt_order" in given:
-            note = Ignored("a Chat Completion preset doesn't say which samplers its provider has, or their order")
+            note = Ignored(
+                "a Chat Completion preset doesn't say which samplers its provider has, or their order"
+            )
             return {key: given.get(key) for key in _OF_A_CHAT_PRESET} | {"The provider's order": note}
         preset = _text_completion_preset(given)
         flat = _without(preset, _FOR_OTHERS | _FOR_LLAMA, "text-generation-webui", ("samplers",))
         if "sampler_priority" not in preset and "sampler_order" in preset:
-            flat["sampler_order"] = Ignored("it is KoboldCpp's, and this chain has text-generation-webui's order")
-        biases = {token: bias for token, bias in flat.pop("logit_bias")}
+            flat["sampler_order"] = Ignored(
+                "it is KoboldCpp's, and this chain has text-generation-webui's order"
+            )
+        biases = dict(flat.pop("logit_bias"))
         return flat | {"logit_bias": biases, "temperature_last": preset.get("temperature_last")}
 
 
@@ -72,6 +76,8 @@ def for_llama(given: Mapping[Any, Any]) -> dict[str, Any]:
         flat |= {"temperature": (high + low) / 2, "dynatemp_range": (high - low) / 2}
     if flat.get("json_schema") == {} and not given.get("json_schema_allow_empty"):
         del flat["json_schema"]
+    if isinstance(listed := flat.get("samplers"), list):  # it lists these for older servers
+        flat["samplers"] = [name for name in listed if name not in ("tfs_z", "typical_p")]
     flat["dry_sequence_breakers"] = breakers(flat.get("dry_sequence_breakers")) or None
     return {_LLAMA_NAMES.get(key, key): value for key, value in flat.items()}
 
@@ -86,7 +92,9 @@ def _text_completion_preset(given: Mapping[Any, Any]) -> dict[str, Any]:
     entries, biases = list(_biased_entries(preset)), []
     for text, bias in entries:
         if (tokens := _token_ids(text)) is None:
-            preset[f"The ban or bias on {shorten(text)!r}"] = Ignored("the lab reads only ids here, such as [13]")
+            preset[f"The ban or bias on {shorten(text)!r}"] = Ignored(
+                "the lab reads only ids here, such as [13]"
+            )
         biases += [(token, bias) for token in tokens or ()]
     return preset | {"logit_bias": biases}
 
@@ -97,7 +105,9 @@ def _biased_entries(preset: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         yield from ((line.strip(), float("-inf")) for line in banned.splitlines() if line.strip())
     listed = preset.get("logit_bias") or []
     if not isinstance(listed, list | tuple) or not all(isinstance(entry, Mapping) for entry in listed):
-        raise ChainError(f"logit_bias must list objects with a text and a value; got {shorten(repr(listed))}.")
+        raise ChainError(
+            f"logit_bias must list objects with a text and a value; got {shorten(repr(listed))}."
+        )
     yield from ((str(entry["text"]).strip(), entry.get("value")) for entry in listed if entry.get("text"))
 
 

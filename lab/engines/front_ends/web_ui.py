@@ -69,7 +69,13 @@ class WebUi(Engine):
         **{"temperature": 1.0, "smoothing_factor": 0.0, "smoothing_curve": 1.0},
         **{"dynamic_temperature": False, "dynatemp_low": 1.0, "dynatemp_high": 1.0, "dynatemp_exponent": 1.0},
         **{"top_n_sigma": 0.0, "top_k": 0, "top_p": 1.0, "typical_p": 1.0, "tfs": 1.0, "top_a": 0.0},
-        **{"min_p": 0.0, "epsilon_cutoff": 0.0, "eta_cutoff": 0.0, "xtc_probability": 0.0, "xtc_threshold": 0.1},
+        **{
+            "min_p": 0.0,
+            "epsilon_cutoff": 0.0,
+            "eta_cutoff": 0.0,
+            "xtc_probability": 0.0,
+            "xtc_threshold": 0.1,
+        },
         **{"adaptive_target": 0.0, "adaptive_decay": 0.9},
         **{"mirostat_mode": 0, "mirostat_tau": 5.0, "mirostat_eta": 0.1},
     }
@@ -88,12 +94,17 @@ class WebUi(Engine):
 
     def stages(self, settings: Settings) -> list[Stage]:
         _to_the_labs_units(settings)
-        head = [*grammar_stages(settings), bias_stage(_bias_pairs(settings), "logit_bias or custom_token_bans")]
+        head = [
+            *grammar_stages(settings),
+            bias_stage(_bias_pairs(settings), "logit_bias or custom_token_bans"),
+        ]
         if settings["ban_eos_token"]:
             head.append(IgnoreEos())
         names = [name for name in self._order(settings) if self._is_on(name, settings)]
         if not settings["do_sample"]:
-            self.note_skipped([_SAMPLERS[name] for name in _ONLY_WHEN_SAMPLING], settings, "unless do_sample is true")
+            self.note_skipped(
+                [_SAMPLERS[name] for name in _ONLY_WHEN_SAMPLING], settings, "unless do_sample is true"
+            )
             names = [name for name in names if name not in _ONLY_WHEN_SAMPLING]
         samplers = _with_penalties_joined([_SAMPLERS[name].read(settings) for name in names])
         return [*head, *samplers, *([] if settings["do_sample"] else [Greedy()])]
@@ -115,7 +126,9 @@ class WebUi(Engine):
 
     def _is_on(self, name: str, settings: Settings) -> bool:
         if name == "mirostat" and settings["mirostat_mode"] not in (0, 2):
-            settings.leave_out("mirostat_mode", "text-generation-webui has only Mirostat 2, except with llama.cpp")
+            settings.leave_out(
+                "mirostat_mode", "text-generation-webui has only Mirostat 2, except with llama.cpp"
+            )
         switches = {
             "dynamic_temperature": settings["dynamic_temperature"],
             "adaptive_p": settings["adaptive_target"] > 0,
@@ -157,8 +170,15 @@ def _with_penalties_joined(stages: list[Stage]) -> list[Stage]:
     """One `Penalties` scales and then subtracts, so it can stand for all three where they come in that order."""
     joined: list[Stage] = []
     for stage in stages:
-        if isinstance(stage, Penalties) and stage.repeat == 1 and joined and isinstance(last := joined[-1], Penalties):
-            joined[-1] = replace(last, frequency=last.frequency + stage.frequency, presence=last.presence + stage.presence)
+        if (
+            isinstance(stage, Penalties)
+            and stage.repeat == 1
+            and joined
+            and isinstance(last := joined[-1], Penalties)
+        ):
+            joined[-1] = replace(
+                last, frequency=last.frequency + stage.frequency, presence=last.presence + stage.presence
+            )
         else:
             joined.append(stage)
     return joined

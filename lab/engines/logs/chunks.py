@@ -52,7 +52,9 @@ def _unreadable(text: str, at: int, error: Exception, status: str) -> PromptErro
     if status:
         return PromptError(f"The server answered {shorten(status)}, so there is no text to replay: {shown}.")
     if not isinstance(error, json.JSONDecodeError):
-        return PromptError(f"The response can't be read at line {_line(text, at):,}: {shorten(str(error), 100)}.")
+        return PromptError(
+            f"The response can't be read at line {_line(text, at):,}: {shorten(str(error), 100)}."
+        )
     if not text.startswith(("{", "["), at):
         return PromptError(
             f"Line {_line(text, at):,} of the response is neither JSON nor part of a stream: {shown}. Save "
@@ -70,9 +72,13 @@ def _check_for_errors(chunks: list[Mapping[str, Any]], status: str, notes: list[
     for index, chunk in enumerate(chunks):
         error = chunk.get("error") or (chunk if "message" in chunk and "code" in chunk else None)
         if error or status:
-            message = shorten(str(error.get("message", error) if isinstance(error, Mapping) else error or chunk), 300)
+            message = shorten(
+                str(error.get("message", error) if isinstance(error, Mapping) else error or chunk), 300
+            )
             if not index:
-                raise PromptError(f"The server answered with an error, so there is no text to replay: {message}")
+                raise PromptError(
+                    f"The server answered with an error, so there is no text to replay: {message}"
+                )
             notes.append(f"The stream ends with an error from the server: {message}")
             del chunks[index:]
             return

@@ -4,17 +4,17 @@ import codecs
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from lab.engines.logs.logged_tokens import LoggedToken
 from lab.engines.logs.response import Response
+from lab.engines.logs.spacing import reasoning_markers, spacing_of
 from lab.errors import PromptError, counted
 from lab.generation.reasoning import Reasoning
 from lab.model.protocol import LanguageModel
-from lab.samplers.thinking.markers import KNOWN_MARKERS, Markers, markers_in
 from lab.sampling.vocabulary import continuation, tokens_by_bytes
 
 _LONGEST_GAP = 256  # bytes of text between two tokens that a stream reports, such as a call's tags
-_REASONING, _ANSWER = "THE-REASONING", "THE-ANSWER"
 
 
 def output_tokens(
@@ -31,9 +31,13 @@ def output_tokens(
         notes.append("The log's token ids spell another text in this model, so it is not the one served.")
         tokens, recorded = list(_filled_in(model, text, [])), 0
     if recorded and recorded < len(tokens):
-        notes.append(f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text.")
+        notes.append(
+            f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text."
+        )
     elif tokens and not recorded:
-        notes.append("The text is tokenised again, perhaps not as it was drawn. Log the token ids to be exact.")
+        notes.append(
+            "The text is tokenised again, perhaps not as it was drawn. Log the token ids to be exact."
+        )
     return tokens
 
 
@@ -53,7 +57,9 @@ def _in_this_vocabulary(
     whole_characters = [token for token in logged if token.text is None or token.text.isascii()]
     ids = sum(token.id is not None for token in logged)
     kept_ids = len({token.id for token in known} & {token.id for token in logged})
-    if len(known) < len(whole_characters) * 0.9 or (ids and kept_ids < len({token.id for token in logged}) / 2):
+    if len(known) < len(whole_characters) * 0.9 or (
+        ids and kept_ids < len({token.id for token in logged}) / 2
+    ):
         notes.append("The log's tokens are not this model's, so it is not the one served.")
     return known
 
@@ -93,7 +99,7 @@ def _written_text(model: LanguageModel, prompt: Sequence[int], response: Respons
         return text
     open_in_prompt = Reasoning(model, prompt, ()).markers
     markers = open_in_prompt or reasoning_markers(model)
-    before, after, gap = _spacing(model, markers)
+    before, after, gap = spacing_of(model, markers)
     # Some servers trim the reasoning and the answer, and some leave their spacing on them.
     reasoning = response.reasoning
     if not open_in_prompt:
@@ -102,23 +108,6 @@ def _written_text(model: LanguageModel, prompt: Sequence[int], response: Respons
         return reasoning
     after, gap = "" if reasoning[-1].isspace() else after, "" if text[:1].isspace() else gap
     return reasoning + after + markers.end + markers.before_answer + gap + text
-
-
-def reasoning_markers(model: LanguageModel) -> Markers:
-    """The ones in its chat template, or else the usual ones."""
-    return markers_in(getattr(model.chat_template, "source", "")) or KNOWN_MARKERS[0]
-
-
-def _spacing(model: LanguageModel, markers: Markers) -> tuple[str, str, str]:
-    """What comes before the reasoning, after it, and before the answer, in the template or else in Qwen's."""
-    with suppress(PromptError):
-        if model.chat_template:
-            reply = {"content": _ANSWER, "reasoning_content": _REASONING}
-            before, found, rest = model.chat_template.text_of_reply(reply, model).partition(_REASONING)
-            after, closed, gap = rest.partition(_ANSWER)[0].partition(markers.end + markers.before_answer)
-            if found and closed and not (after + gap).strip():
-                return before[len(before.rstrip()) :], after, gap
-    return ("\n", "\n", "\n\n") if markers.start == "<think>" else ("", "", "")
 
 
 def _text_of_calls(model: LanguageModel, response: Response) -> str:
@@ -140,9 +129,9 @@ def _text_of_calls(model: LanguageModel, response: Response) -> str:
 def _filled_in(model: LanguageModel, text: bytes, logged: Sequence[LoggedToken]) -> Iterator[LoggedToken]:
     """Tokens that spell the text: the logged ones where they fit, and the tokenizer's between them."""
     at = 0
-    for token in logged:
+    for token, following in pairwise([*logged, LoggedToken()]):
         piece = token.text or b""
-        found = text.find(piece, at, at + len(piece) + (_LONGEST_GAP if piece.strip() else 0))
+        found = _place_of(piece, following.text or b"", text, at)
         if piece and found >= 0 and token.id not in model.end_tokens:
             yield from map(LoggedToken, _spelling(model, text[at:found]))
             yield token
@@ -150,6 +139,16 @@ def _filled_in(model: LanguageModel, text: bytes, logged: Sequence[LoggedToken])
     yield from map(LoggedToken, _spelling(model, text[at:]))
     if logged and logged[-1].id in model.end_tokens:
         yield logged[-1]
+
+
+def _place_of(piece: bytes, following: bytes, text: bytes, at: int) -> int:
+    """Where a token is, from `at` on, or -1. After a gap, the next token tells it from a part of the gap."""
+    if text.startswith(piece, at):
+        return at
+    if not piece.strip():  # spacing that the server trimmed
+        return -1
+    places = (text.find(wanted, at, at + _LONGEST_GAP + len(wanted)) for wanted in (piece + following, piece))
+    return next((place for place in places if place >= 0), -1)
 
 
 def _spelling(model: LanguageModel, data: bytes) -> list[int]:

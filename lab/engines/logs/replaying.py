@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lab.engines.engine import Engine
 from lab.engines.llama_server import LlamaServer
 from lab.engines.logs.agreement import Agreement, agreement
-from lab.engines.logs.output import output_tokens, reasoning_markers
+from lab.engines.logs.output import output_tokens
 from lab.engines.logs.request import prompt_of, read_request, without_echo
 from lab.engines.logs.response import read_response
+from lab.engines.logs.spacing import reasoning_markers
 from lab.engines.translate import chain_with_notes, engine_named
 from lab.errors import GrammarError, LabError, PromptError, counted
 from lab.generation.diagnosis.diagnose import diagnose
@@ -44,7 +45,9 @@ class Log:
         if self.engine.name == "Ollama" and self.response.engine == "Ollama/v1":
             self.engine = engine_named("Ollama/v1")
         if not engine and self.response.engine:
-            self.notes.append(f"The response looks like {self.engine.name}'s, so the request is read as it would.")
+            self.notes.append(
+                f"The response looks like {self.engine.name}'s, so the request is read as it would."
+            )
 
     def chain(self, model: LanguageModel | None) -> tuple[Chain, list[str]]:
         """llama-server may list the samplers that it used, which include those on its command line."""
@@ -70,7 +73,10 @@ class Report:
     @property
     def findings(self) -> list[str]:
         """All but the diagnosis, in sentences."""
-        marks = [f"At token {one.position + 1} our grammar differs from the engine's: {one.reason}" for one in self.differences]
+        marks = [
+            f"At token {one.position + 1} our grammar differs from the engine's: {one.reason}"
+            for one in self.differences
+        ]
         return [*self.notes, *marks, *([str(self.agreement)] if self.agreement else [])]
 
 
@@ -80,9 +86,11 @@ class LogReplay:
     def __init__(self, model: LanguageModel, log: Log, chain: Chain | None = None, seed: int = 0) -> None:
         self._log, self._notes = log, list(log.notes)
         self.differences: list[Difference] = []
-        prompt = list(log.response.prompt_tokens) or prompt_of(log.request, log.engine, model, self._notes)
+        prompt = list(log.response.prompt_tokens) or prompt_of(
+            log.request, log.engine, model, self._notes, log.response.date
+        )
         self.run = Run(model, prompt, seed=seed)
-        self._response = without_echo(log.response, log.request, log.engine)
+        self._response = without_echo(log.response, log.request, model)
         self.tokens = output_tokens(model, self.run.prompt_tokens, self._response, self._notes)
         self._check_lengths()
         if chain is None:
@@ -158,7 +166,9 @@ class LogReplay:
             )
             reason = str(error).partition("does not follow the grammar: ")[2] or str(error)
             self.differences.append(Difference(position, f"{reason} The replay goes on {words}."))
-            self.run.chain = self.run.chain.with_stages(looser if one is grammar else one for one in self.run.chain)
+            self.run.chain = self.run.chain.with_stages(
+                looser if one is grammar else one for one in self.run.chain
+            )
             self._take(position, token)
 
     def _looser(self, grammar: Grammar) -> Iterator[tuple[Grammar, str]]:

@@ -3,7 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from lab.engines.logs.chunks import field, objects, read_chunks
@@ -30,10 +32,13 @@ class Response:
     """Some may be missing: a stream says nothing of a token that it holds back."""
     ended: bool
     """Whether the response says that the text ended, as opposed to being cut off."""
+    is_stream: bool
     length: int | None
     """How many tokens the server says that it generated."""
     prompt_length: int | None
     prompt_tokens: Sequence[int]
+    date: datetime | None
+    """For a template that prints it."""
     settings: Mapping[str, Any]
     """The settings that llama-server says it used."""
     engine: str | None
@@ -54,9 +59,13 @@ def read_response(response: str, texts: int = 1) -> Response:
     content, calls = _joined(bodies, "content", "text", "response", "refusal"), _calls(bodies)
     tokens = logged_tokens(parts)
     if reasoning is None and content is None and not (calls or tokens):
-        raise PromptError(f"The response has no tokens, content, text or response: {shorten(response.strip())!r}.")
+        raise PromptError(
+            f"The response has no tokens, content, text or response: {shorten(response.strip())!r}."
+        )
     # Totals are of all the texts together.
-    totals = [one for chunk in chunks for one in (field(chunk, "usage", dict), chunk)] if count == 1 else parts
+    totals = (
+        [one for chunk in chunks for one in (field(chunk, "usage", dict), chunk)] if count == 1 else parts
+    )
     timings = [field(chunk, "timings", dict) for chunk in chunks] if count == 1 else []
     return Response(
         reasoning=reasoning or "",
@@ -64,9 +73,13 @@ def read_response(response: str, texts: int = 1) -> Response:
         calls=calls,
         tokens=tokens,
         ended=any(part.get(key) in values for part in parts for key, values in _ENDINGS.items()),
-        length=_last([*timings, *totals], int, "completion_tokens", "tokens_predicted", "eval_count", "predicted_n"),
+        is_stream=len(parts) > 1,
+        length=_last(
+            [*timings, *totals], int, "completion_tokens", "tokens_predicted", "eval_count", "predicted_n"
+        ),
         prompt_length=_last(totals, int, "prompt_tokens", "tokens_evaluated") or _prompt_length(timings),
         prompt_tokens=_last([*chunks, *parts], list, "prompt_token_ids") or (),
+        date=_date(chunks),
         settings=_last(parts, dict, "generation_settings") or {},
         engine=_engine(chunks),
         notes=notes,
@@ -89,7 +102,11 @@ def _first_text(chunks: Sequence[Part], asked: int) -> tuple[list[Part], int]:
 
     `index` tells texts apart, except that some servers count it upwards within one text.
     """
-    parts = [choice for chunk in chunks for choice in (objects(chunk, "choices") if "choices" in chunk else [chunk])]
+    parts = [
+        choice
+        for chunk in chunks
+        for choice in (objects(chunk, "choices") if "choices" in chunk else [chunk])
+    ]
     indexed = [(part["index"] if type(part.get("index")) is int else 0, part) for part in parts]
     sizes = Counter(index for index, _ in indexed)
     finished = {index for index, part in indexed if part.get("finish_reason") or part.get("stop") is True}
@@ -138,6 +155,15 @@ def _prompt_length(timings: Sequence[Part]) -> int | None:
     """llama-server counts the tokens that it had cached apart."""
     if any("cache_n" in one for one in timings):
         return int((_last(timings, int, "prompt_n") or 0) + (_last(timings, int, "cache_n") or 0)) or None
+    return None
+
+
+def _date(chunks: Sequence[Part]) -> datetime | None:
+    with suppress(ValueError, OverflowError, OSError):
+        if seconds := _last(chunks, int, "created"):
+            return datetime.fromtimestamp(seconds)
+        if written := _last(chunks, str, "created_at"):
+            return datetime.fromisoformat(written).replace(tzinfo=None, microsecond=0)
     return None
 
 

@@ -26,18 +26,23 @@ class Request(dict[str, Any]):
     """Where they were sent, if a curl command says."""
 
 
-def text_of(given: str | os.PathLike[str], in_folder: str, limit: int = MAX_CHARACTERS) -> str:
+def text_of(given: str | os.PathLike[str], in_folder: str) -> str:
     """The given text, or that of the file that it names. For a folder, the file `in_folder` is read."""
     if not isinstance(given, str) or os.path.exists(os.path.expanduser(given)):  # noqa: PTH110, PTH111
         path = files.expanded(given)
-        given = files.read_text(path / in_folder if path.is_dir() else path, limit, ChainError)
+        given = files.read_text(path / in_folder if path.is_dir() else path, MAX_CHARACTERS, ChainError)
         if not given.strip():
             raise ChainError(f"{path} is empty. For an engine's defaults, use lab.preset.")
-    elif len(given) > limit:
-        raise ChainError(f"The settings have {len(given):,} characters; the limit is {limit:,}.")
     elif given.lower().endswith(_SUFFIXES) and not re.search(r"[\s={]", given):
         raise ChainError(f"There is no file {shorten(given, 200)!r}.")
-    return re.sub(r"\r\n?", "\n", given.removeprefix("\ufeff"))
+    return checked(given)
+
+
+def checked(text: str) -> str:
+    """A text that is within the limit, with plain line ends."""
+    if len(text) > MAX_CHARACTERS:
+        raise ChainError(f"The settings have {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def mapping(text: str, known: Container[str]) -> dict[str, Any]:
@@ -82,7 +87,9 @@ def from_yaml(text: str, known: Container[str]) -> dict[str, Any]:
     try:
         found = yaml.load(textwrap.dedent(text), _WithoutAliases)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ChainError(f"The preset is not valid YAML: {shorten(' '.join(str(error).split()), 300)}") from None
+        raise ChainError(
+            f"The preset is not valid YAML: {shorten(' '.join(str(error).split()), 300)}"
+        ) from None
     if not isinstance(found, dict):
         raise ChainError(f"Expected settings by name, such as top_k: 20; got {shorten(text)!r}.")
     return found

@@ -16,7 +16,7 @@ _PATTERNS = {
     "NINE_CHARACTERS": r"\w{1,64}",
     "CALL_NUMBER": r"\d{1,9}",
 }
-_WHOLE_CALL = re.compile(r'\{"name": ?"NAME", ?"\w+": ?ARGUMENTS[^{}]*\}')
+_WHOLE_CALL = re.compile(r'\{"name": ?"NAME", ?"(arguments|parameters)": ?ARGUMENTS[^{}]*\}')
 _MARKER = re.compile(r"<[^<>]+>|\[[A-Z_]+\]")
 _DECODER = json.JSONDecoder(parse_constant=refuse_constant)
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
@@ -57,7 +57,7 @@ def _in_layout(text: str, layout: Layout, texts: Mapping[str, Sequence[str]]) ->
             raise ValueError(f"a call stops short at character {end + 1}")
         calls.append(_call(value, name or tail.groupdict().get("name")))
         read, head = tail.end(), further.match(text, tail.end())
-        if not (head and head[0].strip()):
+        if not (head and (head[0].strip() or text.startswith("{", head.end()))):
             if not _pattern(layout.closing).match(text, read) or (is_bare and text[read:].strip(" \n]")):
                 raise ValueError(f"the calls are broken at character {read + 1}")
             head = None if is_bare else first.search(text, read)

@@ -64,7 +64,11 @@ def _alternatives(schema: Any, root: Mapping[str, Any]) -> Iterator[Mapping[str,
 
 def _definition(reference: str, root: Mapping[str, Any]) -> Any:
     section, _, name = reference.removeprefix("#/").partition("/")
-    return root[section].get(name) if section in _DEFINITIONS and isinstance(root.get(section), Mapping) else None
+    return (
+        root[section].get(name)
+        if section in _DEFINITIONS and isinstance(root.get(section), Mapping)
+        else None
+    )
 
 
 def _is_text(schema: Any) -> bool:
@@ -92,12 +96,16 @@ def _without_tag(tag: str) -> str:
     """Any text that doesn't hold the tag: after each "<" comes something that parts from it in time."""
 
     def other_than(*characters: str) -> str:
-        return character_class(minus(EVERYTHING, tuple((code, code) for code in sorted({*map(ord, characters)}))))
+        return character_class(
+            minus(EVERYTHING, tuple((code, code) for code in sorted({*map(ord, characters)})))
+        )
 
     run = f"{other_than('<')}*"
     parting = optional(sequence(other_than("<", tag[-1]), run))
     for character in reversed(tag[1:-1]):
-        parting = optional(choice(sequence(other_than("<", character), run), sequence(literal(character), parting)))
+        parting = optional(
+            choice(sequence(other_than("<", character), run), sequence(literal(character), parting))
+        )
     return f'{run} ("<" {parting})*'
 
 

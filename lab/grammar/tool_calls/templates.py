@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from lab.errors import GrammarError, PromptError, shorten
 from lab.grammar.tool_calls.formats import Layout
 
-_NAMES, _IDS = ("probe_one", "probe_two"), ("a1b2c3d4e", "f5g6h7i8j")  # Mistral wants ids of nine characters
+_NAMES = ("probe_one", "probe_two", "probe_three")
+_IDS = ("a1b2c3d4e", "f5g6h7i8j", "k9l0m1n2o")  # Mistral wants nine characters
 _ONE, _TWO = {"probe_key": "probe value"}, {"probe_key": "probe value", "probe_lock": "probe value"}
 _PLACEHOLDERS = {
     "|".join(_NAMES): "NAME",
     "|".join(_IDS): "NINE_CHARACTERS",
-    r"(?<=NAME:)\d\b": "CALL_NUMBER",
+    r'(?<=NAME:)\d\b|(?<=call_id": ")\d\b': "CALL_NUMBER",
     r'\{\s*"probe_key":\s*"probe value"\s*\}': "ARGUMENTS",
     "|".join(_TWO): "KEY",
     "probe value": "VALUE",
@@ -30,7 +31,9 @@ class _Repetition(NamedTuple):
 
 def layout_of(model: Any) -> Layout:
     if getattr(model, "chat_template", None) is None:
-        raise GrammarError(f"{model.name} has no chat template, so it has no format for tool calls. Name one.")
+        raise GrammarError(
+            f"{model.name} has no chat template, so it has no format for tool calls. Name one."
+        )
     try:
         one = _written(model, _ONE)
         if "NAME" not in one:
@@ -42,12 +45,13 @@ def layout_of(model: Any) -> Layout:
     except PromptError as error:
         raise GrammarError(f"The chat template of {model.name} can't write a tool call. {error}") from None
     try:
-        two = _written(model, _ONE, calls=2)
+        two, three = _written(model, _ONE, calls=2), _written(model, _ONE, calls=3)
     except PromptError:  # as in Llama 3's
-        two = ""
+        two = three = ""
     if argument:
-        one, two = one.replace(argument, "ARGUMENTS"), two.replace(argument, "ARGUMENTS")
-    if not (calls := _repetition(one, two, "NAME|ARGUMENTS")):
+        one, two, three = (text.replace(argument, "ARGUMENTS") for text in (one, two, three))
+    calls = _repetition(one, two, "NAME|ARGUMENTS")
+    if not calls or three != calls.opening + calls.separator.join([calls.unit] * 3) + calls.closing:
         return Layout(one, argument=argument)
     return Layout(calls.unit, calls.opening, calls.separator, calls.closing, argument)
 
@@ -55,7 +59,10 @@ def layout_of(model: Any) -> Layout:
 def _tagged_argument(model: Any, one: str) -> str:
     """The markup of one argument. It must be the same for every type, with JSON for all but text."""
     arguments = _repetition(one, _written(model, _TWO), "KEY|VALUE") if "VALUE" in one else None
-    others = (_written(model, {"probe_key": value}) == one.replace("VALUE", json.dumps(value)) for value in (7, ["a"]))
+    others = (
+        _written(model, {"probe_key": value}) == one.replace("VALUE", json.dumps(value))
+        for value in (7, ["a"])
+    )
     if not (arguments and not arguments.separator and all(others)):
         raise GrammarError(
             f"{model.name} writes a call's arguments neither as a JSON object nor each between tags, so the "

@@ -37,7 +37,9 @@ def _call_format(given: Any, parallel: bool) -> CallFormat:
     elif hasattr(given, "token_bytes"):
         form = CallFormat(layout_of(given), parallel)
     else:
-        raise GrammarError(f'format must be a name, such as "hermes", or a model; got {shorten(repr(given))}.')
+        raise GrammarError(
+            f'format must be a name, such as "hermes", or a model; got {shorten(repr(given))}.'
+        )
     if parallel and all(layout.separator is None for layout in form.layouts):
         raise GrammarError(
             f"{given if isinstance(given, str) else given.name} has no way to write several calls: its chat "

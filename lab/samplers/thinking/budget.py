@@ -62,13 +62,17 @@ class ThinkingBudget(Stage):
         default=512, low=0, slider=(0, 1024, 1), help="The most tokens in a block of reasoning."
     )
     end: str = parameter(default="</think>", help="The text that closes the block.")
-    opening: str = parameter(default="", help="The text that opens it. By default, the one that goes with end.")
+    opening: str = parameter(
+        default="", help="The text that opens it. By default, the one that goes with end."
+    )
     message: str = parameter(default="", help="Written just before end, such as “Time to answer.”")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.end.strip():
-            raise ParameterError("ThinkingBudget: end must be the text that closes the block, as </think> is.")
+            raise ParameterError(
+                "ThinkingBudget: end must be the text that closes the block, as </think> is."
+            )
 
     @property
     def markers(self) -> Markers:
