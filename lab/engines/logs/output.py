@@ -52,8 +52,8 @@ def _in_this_vocabulary(
             if given.endswith(own) or own.startswith(given):  # a server holds back what may be a stop string
                 known.append(token._replace(text=own))
                 continue
-        if token.text and (ids := tokens_by_bytes(model).get(token.text)):
-            known.append(token._replace(id=ids[-1]))  # byte tokens come first, and are the last resort
+        if token.text and (alike := tokens_by_bytes(model).get(token.text)):
+            known.append(token._replace(id=alike[-1]))  # byte tokens come first, and are the last resort
     whole_characters = [token for token in logged if token.text is None or token.text.isascii()]
     ids = sum(token.id is not None for token in logged)
     kept_ids = len({token.id for token in known} & {token.id for token in logged})
@@ -70,7 +70,7 @@ def _is_whole(
     """Whether the logged tokens spell all that the response holds. They may spell more, such as markers."""
     spelled = b"".join(token.text or b"" for token in logged)
     rest = iter(spelled)
-    names = (call["function"]["name"] for call in response.calls)
+    names = (call["function"]["name"] for call in response.calls if response.is_stream)
     wanted = "".join([response.reasoning, response.content, *names]).replace("\ufffd", "")
     if len(logged) < len(response.tokens):
         return False

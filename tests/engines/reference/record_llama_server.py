@@ -6,15 +6,13 @@ Put llama-server on PATH (conda-forge's llama.cpp has it), and run:
 
 import json
 import shlex
-import socket
-import subprocess
 import tempfile
-import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import lab
+from tests.support import llama_server
 from tests.support.checkpoints import write_tiny_gguf
 
 PROMPT = [257, *b"no, no, no: ha ha ha h"]
@@ -49,34 +47,8 @@ CHAINS = [
 
 @contextmanager
 def server(model, flags):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [
-        "llama-server",
-        "-m",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-ctk",
-        "f32",
-        "-ctv",
-        "f32",
-    ]
-    process = subprocess.Popen(
-        [*command, *shlex.split(flags)], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-    )
-    try:
-        for _ in range(100):
-            with suppress(OSError):
-                urllib.request.urlopen(f"http://127.0.0.1:{port}/health")
-                break
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}/completion"
-    finally:
-        process.terminate()
-        process.wait()
+    with llama_server.server(model, "-ctk", "f32", "-ctv", "f32", *shlex.split(flags)) as address:
+        yield f"{address}/completion"
 
 
 def distribution(url, request):
@@ -102,14 +74,7 @@ def distribution(url, request):
 
 with tempfile.TemporaryDirectory() as folder:
     model = write_tiny_gguf(Path(folder))
-    version = subprocess.run(["llama-server", "--version"], capture_output=True, text=True).stderr
-    rows = [
-        {
-            "made_by": "llama-server " + version[version.index("version") :].splitlines()[0],
-            "prompt": PROMPT,
-            "bias": BIAS,
-        }
-    ]
+    rows = [{"made_by": llama_server.version(), "prompt": PROMPT, "bias": BIAS}]
     for flags in COMMANDS:
         with server(model, flags) as url:
             rows.append({"flags": flags, "probs": distribution(url, {})})
@@ -121,5 +86,4 @@ with tempfile.TemporaryDirectory() as folder:
         for chain in CHAINS:
             request = lab.to_engine(chain, "llama-server")
             rows.append({"chain": chain, "request": request, "probs": distribution(url, request)})
-lines = (json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
-Path(__file__).with_name("llama_server.jsonl").write_text("".join(lines))
+llama_server.write_lines(Path(__file__).with_name("llama_server.jsonl"), rows)
