@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lab.errors import GrammarError, shorten
-from lab.grammar.regexes.tree import Group, Item, Repeat, Unsupported, parse_regex
+from lab.grammar.regexes.tree import parse_regex, unrolled_size
 
 MAX_BYTES = 10_000
 MAX_UNROLLED = 50_000
@@ -34,7 +34,7 @@ def compile_patterns(patterns: Sequence[str]) -> list[Any]:
     for pattern in patterns:
         try:
             plain = _PIECE.sub(_unambiguous, pattern)
-            size += _unrolled_size(parse_regex(_PIECE.sub(_class_as_group, plain), as_bytes=True).items)
+            size += unrolled_size(parse_regex(_PIECE.sub(_class_as_group, plain), as_bytes=True).items)
             if size <= MAX_UNROLLED:
                 compiled.append(regex.compile(plain.encode(), regex.VERSION0))
         except (re.error, regex.error, ValueError, OverflowError, RecursionError) as error:
@@ -102,14 +102,3 @@ def _class_as_group(piece: re.Match[str]) -> str:
         return piece[0]
     dots = "." * (1 + len(piece[0].encode()) // 4)
     return f"(?:{dots})"
-
-
-def _unrolled_size(items: list[Item]) -> int:
-    """The number of parts once each repeat is its least count of copies, and one more for the rest."""
-    size = len(items)
-    for item in items:
-        if isinstance(item, Repeat):
-            size += (item.least + 1) * _unrolled_size(item.body)
-        elif isinstance(item, Group | Unsupported):
-            size += sum(map(_unrolled_size, item.branches))
-    return size

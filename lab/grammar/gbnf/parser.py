@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lab.errors import GrammarError
 from lab.grammar.gbnf.scanner import Scanner
-from lab.grammar.gbnf.source import Source
+from lab.grammar.gbnf.source import Source, invisible_name
 from lab.grammar.gbnf.syntax import Choice, Expression, Repetition, Rule, RuleReference, Sequence, is_nothing
 
 MAX_REPETITIONS = 2000  # llama.cpp's
@@ -13,6 +13,8 @@ MAX_NESTING = 256  # llama.cpp's
 MAX_COPIES = 200_000  # over all counted repetitions; ours
 
 _DIGITS = re.compile(r"[0-9]{1,18}")
+_REST_OF_COUNT = re.compile(r"[^{}\r\n]{0,40}\}")
+_LINE_END = re.compile(r"[ \t]*+[#\r\n]")
 _BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _COUNT_FORMS = "Write a count as {3}, {2,} or {2,5}."
 _STRAY = {
@@ -36,6 +38,8 @@ class _OpenGroup:
     items: list[Expression] = field(default_factory=list)
     weight: int = 1
     """How many rules llama.cpp counts for the last item, when it limits repetition."""
+    suspect: int | None = None
+    """The offset of a parenthesis inside it that may have taken the closing one that was meant for it."""
 
     def add(self, item: Expression, weight: int = 1) -> None:
         self.items.append(item)
@@ -111,6 +115,7 @@ class _Parser(Scanner):
                 self._helper_rules += 1
             elif len(groups) > 1 and self.take(")"):
                 groups.pop()
+                groups[-1].suspect = groups[-1].suspect or group.suspect or self._if_closed_late(group)
                 groups[-1].add(group.close(), self._symbols - group.symbols_before)
             elif character in _BOUNDS or character == "{":
                 self._repeat(group, lines=len(groups) > 1)
@@ -138,16 +143,23 @@ class _Parser(Scanner):
             return RuleReference(start, name)
         return None
 
+    def _if_closed_late(self, group: _OpenGroup) -> int | None:
+        """The group's offset, if it starts in mid-line but has only been closed on a later one."""
+        spans_lines = self.source.line(group.offset) < self.source.line(self.offset)
+        return group.offset if spans_lines and not _LINE_END.match(self.text, group.offset + 1) else None
+
     def _stray(self, groups: list[_OpenGroup]) -> GrammarError:
         character = self.peek()
         if len(groups) > 1 and (not character or self.text.startswith("::=", self.offset)):
-            return self.error("This parenthesis is never closed.", groups[-1].offset)
+            return self.error(
+                "This parenthesis is never closed. End it with ).", groups[-1].suspect or groups[-1].offset
+            )
         return self.error(_STRAY.get(character, f"Unexpected {character!r}. Text goes in double quotes."))
 
     def _repeat(self, group: _OpenGroup, lines: bool) -> None:
         start, sign = self.offset, self.peek()
         self.offset += 1
-        least, most = _BOUNDS.get(sign) or self._count(lines)
+        least, most = _BOUNDS.get(sign) or self._count(start, lines)
         if not group.items or is_nothing(group.items[-1]):
             raise self.error(f"There is nothing before {sign} to repeat.", start)
         if most is not None and most > MAX_REPETITIONS:
@@ -170,12 +182,16 @@ class _Parser(Scanner):
         self._helper_rules += 1 if most is None else most - least
         group.add(Repetition(start, group.items.pop(), least, most), group.weight * copies)
 
-    def _count(self, lines: bool) -> tuple[int, int | None]:
+    def _count(self, start: int, lines: bool) -> tuple[int, int | None]:
         least = most = self._number(lines)
         if self.take(","):
             most = self._number(lines)
-        if least is None or not self.take("}"):
+        if least is None or invisible_name(self.peek()):
             raise self.error(_COUNT_FORMS)
+        if not self.take("}"):
+            if _REST_OF_COUNT.match(self.text, self.offset):
+                raise self.error(_COUNT_FORMS)
+            raise self.error("This count is never closed. End it with }.", start)
         return least, most
 
     def _number(self, lines: bool) -> int | None:

@@ -4,7 +4,7 @@ import re
 import sys
 
 from lab.errors import GrammarError
-from lab.grammar.gbnf.source import Source
+from lab.grammar.gbnf.source import Source, invisible_name
 from lab.grammar.gbnf.syntax import Character, CharacterSet, Expression, Sequence, TokenReference
 
 _NAME = re.compile(r"[A-Za-z0-9-]+")
@@ -52,6 +52,9 @@ class Scanner:
         self.match(_SPACE_AND_LINES if lines else _SPACE)
 
     def error(self, message: str, offset: int | None = None) -> GrammarError:
+        """With no offset, it is about the next character. If that only looks like a space, it says so."""
+        if offset is None and (name := invisible_name(self.peek())):
+            message = f"This is {name}, which GBNF doesn't take for a space. Replace it with a plain one."
         return self.source.error(self.offset if offset is None else offset, message)
 
     def warn(self, offset: int, message: str) -> None:

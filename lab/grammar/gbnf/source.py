@@ -1,6 +1,7 @@
 """A grammar's text, and messages that point into it."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,10 @@ class Source:
         """The number of the line at an offset, counted from 1."""
         return bisect_right(self._line_starts, offset)
 
+    def line_text(self, line: int) -> str:
+        starts = self._line_starts
+        return self.text[starts[line - 1] : starts[line] if line < len(starts) else None]
+
     def note(self, offset: int, message: str) -> str:
         return f"Line {self.line(offset)}: {message}"
 
@@ -36,3 +41,11 @@ class Source:
         error = GrammarError(f"Line {line}, column {column}: {message}\n  {excerpt}\n  {caret}")
         error.line, error.column = line, column
         return error
+
+
+def invisible_name(character: str) -> str:
+    """Such as "a no-break space (U+00A0)", for what comes with text pasted from a page. Otherwise empty."""
+    if character.isascii() or unicodedata.category(character) not in ("Zs", "Zl", "Zp", "Cf"):
+        return ""
+    name = unicodedata.name(character).lower()
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name} (U+{ord(character):04X})"

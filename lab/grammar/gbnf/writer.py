@@ -24,6 +24,10 @@ class Unenforceable(Exception):
     """Something can't be written as GBNF. The message is a clause that the caller puts in a sentence."""
 
 
+class TooLarge(GrammarError):
+    """The grammar would pass the limit of size."""
+
+
 def _escaped(character: str, special: str) -> str:
     if character in _NAMED_ESCAPES:
         return _NAMED_ESCAPES[character]
@@ -113,6 +117,11 @@ class Writer:
         self._taken: dict[str, int] = {}
         self._size = 0
 
+    @property
+    def room(self) -> int:
+        """How many more characters the grammar may have."""
+        return MAX_SOURCE - self._size
+
     def reserve(self, hint: str) -> str:
         """Take a name for a rule that is defined later, so that its body can refer to it."""
         stem = name = re.sub(r"[^A-Za-z0-9]+", "-", hint).strip("-")[:40].lower() or "part"
@@ -123,14 +132,17 @@ class Writer:
         return name
 
     def define(self, name: str, body: str) -> str:
-        self._size += len(name) + len(body) + 6
+        self._grow(len(name) + len(body) + 6)
+        self._rules[name] = body
+        return name
+
+    def _grow(self, characters: int) -> None:
+        self._size += characters
         if self._size > MAX_SOURCE:
-            raise GrammarError(
+            raise TooLarge(
                 f"Its grammar would pass the limit of {MAX_SOURCE:,} characters. "
                 "Use fewer or shorter keys, constants and patterns."
             )
-        self._rules[name] = body
-        return name
 
     def rule(self, hint: str, body: str) -> str:
         """The name of a rule with this body."""
@@ -174,9 +186,10 @@ class Writer:
             needed, choice(fewer, sequence(self.repeat(block, blocks, blocks), self.repeat(item, 0, rest)))
         )
 
-    def text(self, root: str) -> str:
+    def text(self, root: str, comments: str = "") -> str:
         """The finished grammar: the rules that the root needs, each before the ones that it uses."""
         self.define("root", root)
+        self._grow(len(comments))
         needed, waiting = {}, ["root"]
         while waiting:
             if (name := waiting.pop()) not in needed:
@@ -188,4 +201,5 @@ class Writer:
                 f"Its lengths and counts together need over {MAX_COPIES:,} repetitions. Lower or remove "
                 "some, such as maxItems, maxLength or a pattern's {m,n}."
             )
-        return "".join(f"{name} ::= {_NEIGHBOURS.sub(_joined, body)}\n" for name, body in needed.items())
+        rules = "".join(f"{name} ::= {_NEIGHBOURS.sub(_joined, body)}\n" for name, body in needed.items())
+        return rules + comments

@@ -11,6 +11,7 @@ from lab.grammar.gbnf.checks import check
 from lab.grammar.gbnf.parser import parse
 from lab.grammar.gbnf.source import MAX_SOURCE, Source
 from lab.grammar.gbnf.syntax import Character, CharacterSet
+from lab.grammar.gbnf.unclosed import doubtful_marks, unclosed_mark
 from lab.grammar.matching.automaton import DEAD, Automaton
 from lab.grammar.matching.explanation import Explanation, explain_text
 from lab.grammar.matching.masks import Masker
@@ -87,6 +88,10 @@ def compile_grammar(text: str) -> Compiled:
     if len(text) > MAX_SOURCE:
         raise GrammarError(f"The grammar has {len(text):,} characters; the limit is {MAX_SOURCE:,}.")
     source = Source(text)
-    rules, warnings = parse(source)
-    warnings += check(source, rules)
+    try:
+        rules, warnings = parse(source)
+        warnings += check(source, rules)
+    except GrammarError as error:
+        raise unclosed_mark(source, error) or error from None
+    warnings += doubtful_marks(source)
     return Compiled(Program(source, rules), warnings)

@@ -1,7 +1,8 @@
 """Which patterns the lab takes, and which characters their classes match.
 
 `Grammar(regex=...)` means what Python's `re` does with `re.ASCII`. A pattern in a JSON Schema is read more
-narrowly: validators differ, so it matches only what all of them accept.
+narrowly: validators differ, so it matches only what all of them accept. Where a text must *not* match,
+the pattern is read widely, as matching what any of them accepts.
 """
 
 import re
@@ -10,6 +11,7 @@ import string
 from lab.errors import shorten
 from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, contains, minus, ranges_of, union
 from lab.grammar.gbnf.writer import Unenforceable
+from lab.grammar.regexes.javascript import respelled
 from lab.grammar.regexes.tree import PIECE, Category, CharacterClass, Dot, Literal, Regex, parse_regex
 
 MAX_PATTERN = 20_000
@@ -25,14 +27,18 @@ _ASCII_MEMBERS = {
 _DISPUTED = {"DIGIT": _NON_ASCII, "WORD": _NON_ASCII, "SPACE": ranges_of("\x1c\x1d\x1e\x1f\x85\ufeff")}
 
 
+class Unreadable(Unenforceable):
+    """A pattern that can't even be searched for."""
+
+
 def read_pattern(pattern: str, *, in_schema: bool) -> Regex:
     """Parse a pattern, or raise `Unenforceable` with the reason."""
     if not isinstance(pattern, str) or len(pattern) > MAX_PATTERN:
-        raise Unenforceable(f"it must be text of at most {MAX_PATTERN:,} characters")
+        raise Unreadable(f"it must be text of at most {MAX_PATTERN:,} characters")
     try:
-        parsed = parse_regex(pattern)
+        parsed = parse_regex(in_pythons_syntax(pattern))
     except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise Unenforceable(f"it can't be read ({shorten(str(error), 100)})") from None
+        raise Unreadable(f"it can't be read ({shorten(str(error), 100)})") from None
     if in_schema:
         if parsed.flags & re.IGNORECASE:
             raise Unenforceable("validators disagree on (?i)")
@@ -42,15 +48,26 @@ def read_pattern(pattern: str, *, in_schema: bool) -> Regex:
     return parsed
 
 
-def characters(item: Literal | Dot | CharacterClass, flags: int, *, in_schema: bool) -> Ranges:
-    """The code points that a one-character item matches."""
+def in_pythons_syntax(pattern: str) -> str:
+    """What Python can read means what it does there. Anything else is read as JavaScript."""
+    try:
+        parse_regex(pattern)
+    except re.error:
+        return respelled(pattern)
+    return pattern
+
+
+def characters(
+    item: Literal | Dot | CharacterClass, flags: int, *, in_schema: bool, wide: bool = False
+) -> Ranges:
+    """The code points that a one-character item matches. If `wide`, those that any validator lets it."""
     if isinstance(item, Dot):
         if flags & re.DOTALL:
             return EVERYTHING
-        return minus(EVERYTHING, ranges_of("\n\r\u2028\u2029" if in_schema else "\n"))
+        return minus(EVERYTHING, ranges_of("\n\r\u2028\u2029" if in_schema and not wide else "\n"))
     if isinstance(item, Literal):
         item = CharacterClass(((item.code, item.code),))
-    categories = [_members(category, item.negated, flags, in_schema) for category in item.categories]
+    categories = [_members(category, item.negated != wide, flags, in_schema) for category in item.categories]
     listed = union(item.ranges, *categories)
     if flags & re.IGNORECASE:
         other_cases = [letter.swapcase() for letter in string.ascii_letters if contains(listed, ord(letter))]
@@ -59,8 +76,8 @@ def characters(item: Literal | Dot | CharacterClass, flags: int, *, in_schema: b
     return unlisted if item.negated else minus(EVERYTHING, unlisted)  # either way, without surrogates
 
 
-def _members(category: Category, in_negated_class: bool, flags: int, in_schema: bool) -> Ranges:
-    """The code points that a category adds to a class. The class must end up matching no disputed one."""
+def _members(category: Category, with_disputed: bool, flags: int, in_schema: bool) -> Ranges:
+    """The code points that a category adds to a class. A negated class excludes what it lists."""
     members = _ASCII_MEMBERS[category.name]
     disputed = _DISPUTED[category.name] if in_schema else ()
     if in_schema and category.name == "SPACE":
@@ -69,4 +86,4 @@ def _members(category: Category, in_negated_class: bool, flags: int, in_schema: 
             disputed = union(disputed, _UNICODE_SPACES)
     if category.negated:
         members = minus(EVERYTHING, members)
-    return union(members, disputed) if in_negated_class else minus(members, disputed)
+    return union(members, disputed) if with_disputed else minus(members, disputed)

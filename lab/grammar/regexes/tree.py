@@ -79,6 +79,13 @@ class Unsupported:
     branches: list[list["Item"]]
 
 
+@dataclass(frozen=True)
+class LookAhead(Unsupported):
+    """No grammar rule can look ahead, but an automaton can."""
+
+    negated: bool
+
+
 Item = Literal | Dot | CharacterClass | Anchor | Group | Repeat | Unsupported
 START, END = Anchor(at_start=True), Anchor(at_start=False)
 
@@ -102,6 +109,17 @@ def parse_regex(pattern: str, *, as_bytes: bool = False) -> Regex:
         parsed = _parser.parse(pattern.encode() if as_bytes else pattern)
     item_widths = [Width(*_parser.SubPattern(parsed.state, [item]).getwidth()) for item in parsed]
     return Regex(_items(parsed), parsed.state.flags, Width(*parsed.getwidth()), item_widths)
+
+
+def unrolled_size(items: list[Item]) -> int:
+    """The number of parts once each repeat is its least count of copies, and one more for the rest."""
+    size = len(items)
+    for item in items:
+        if isinstance(item, Repeat):
+            size += (item.least + 1) * unrolled_size(item.body)
+        elif isinstance(item, Group | Unsupported):
+            size += sum(map(unrolled_size, item.branches))
+    return size
 
 
 def _items(parsed: Any) -> list[Item]:
@@ -138,6 +156,8 @@ def _item(parsed: Any) -> Item:
             return Repeat(least, int(most), _items(body), Width(*body.getwidth()), possessive)
         case "ATOMIC_GROUP":
             return Unsupported(POSSESSIVE, [_items(value)])
+        case "ASSERT" | "ASSERT_NOT" if value[0] > 0:
+            return LookAhead(LOOK_AROUND, [_items(value[1])], opcode.name == "ASSERT_NOT")
         case "ASSERT" | "ASSERT_NOT":
             return Unsupported(LOOK_AROUND, [_items(value[1])])
         case "FAILURE":  # (?!)

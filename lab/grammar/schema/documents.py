@@ -7,17 +7,23 @@ from typing import Any
 
 from lab import files
 from lab.errors import GrammarError, shorten
+from lab.grammar.gbnf.source import invisible_name
 from lab.grammar.schema.strict_json import refuse_constant
 
 MAX_CHARACTERS = 500_000
 MAX_DEPTH = 128
 
 
+def is_pydantic(given: Any) -> bool:
+    """Whether it is a Pydantic model or a TypeAdapter."""
+    return hasattr(given, "model_json_schema") or hasattr(given, "json_schema")
+
+
 def read_json(given: Any, what: str) -> Any:
     """A JSON document from a dict or list, text, a file, or Pydantic. Messages call it `what`."""
-    if maker := getattr(given, "model_json_schema", None) or getattr(given, "json_schema", None):
+    if is_pydantic(given):
         try:
-            given = maker()
+            given = given.model_json_schema() if hasattr(given, "model_json_schema") else given.json_schema()
         except Exception as error:  # Pydantic's own, or whatever a model's hooks raise
             cause = shorten(str(error).partition("\n")[0], 200).rstrip(".")
             raise GrammarError(
@@ -34,7 +40,7 @@ def read_json(given: Any, what: str) -> Any:
     except GrammarError:
         raise
     except (TypeError, ValueError) as error:
-        raise GrammarError(f"The {what} is not JSON: {shorten(str(error), 200)}.") from None
+        raise GrammarError(f"The {what} is not JSON: {_cause(error)}.") from None
     except RecursionError:
         raise _too_deep(what) from None
     level = [document]
@@ -45,8 +51,21 @@ def read_json(given: Any, what: str) -> Any:
     return document
 
 
+def is_json_text(text: str) -> bool:
+    """Whether it starts as an object or an array does."""
+    return text.lstrip("\ufeff").lstrip().startswith(("{", "["))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError) and (
+        name := invisible_name(error.doc[error.pos : error.pos + 1])
+    ):
+        return f"line {error.lineno} has {name} at column {error.colno}. Replace it with a plain space"
+    return shorten(str(error), 200)
+
+
 def _text(given: Any) -> str:
-    if isinstance(given, str) and given.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
+    if isinstance(given, str) and is_json_text(given):
         return given
     if isinstance(given, str | os.PathLike):
         return files.read_text(files.find(given, {}, GrammarError), MAX_CHARACTERS, GrammarError)

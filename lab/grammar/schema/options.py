@@ -19,7 +19,9 @@ class JsonOptions:
         if self.extra_keys not in (True, False):
             raise ParameterError(f"extra_keys must be True or False; got {shorten(repr(self.extra_keys))}.")
         if self.unsupported not in ("error", "warn"):
-            raise ParameterError(f"unsupported must be 'error' or 'warn'; got {shorten(repr(self.unsupported))}.")
+            raise ParameterError(
+                f"unsupported must be 'error' or 'warn'; got {shorten(repr(self.unsupported))}."
+            )
 
     @property
     def changed(self) -> list[str]:

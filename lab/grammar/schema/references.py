@@ -35,6 +35,10 @@ _SPECIFICATION: Specification[Any] = Specification(  # type: ignore[call-arg]
 )
 
 
+class OtherDocument(Exception):
+    """A reference leads out of the document. The message is a clause."""
+
+
 class References:
     """Finds the subschema that each `$ref` of a document refers to."""
 
@@ -69,9 +73,7 @@ class References:
         except (PointerToNowhere, *_MALFORMED):
             raise source.refusal("$ref", f"there is nothing at {shown}") from None
         except Unresolvable:
-            raise source.refusal(
-                "$ref", f"{shown} is not a path in this document, such as #/$defs/name"
-            ) from None
+            raise OtherDocument(f"{shown} is not a path in this document, such as #/$defs/name") from None
         if isinstance(found, dict):
             keys = self._keys_to(found)
             return self._root.child(*keys) if keys else self._root

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable
+from fractions import Fraction
 from typing import Any
 
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
@@ -31,3 +32,12 @@ def equality_key(value: Any) -> Hashable:
 def as_json(value: object) -> str:
     """JSON text, with non-ASCII characters as they are. A lone surrogate has no UTF-8, so it is escaped."""
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def as_decimal(number: int | float) -> Fraction:
+    """The number as it was written: 0.1 is a tenth, though the float is not."""
+    return Fraction(repr(number))
+
+
+def is_multiple(number: int | float, of: int | float) -> bool:
+    return as_decimal(number) % as_decimal(of) == 0

@@ -10,7 +10,13 @@ from lab.errors import GrammarError, did_you_mean, shorten
 from lab.grammar.schema.gemini import from_gemini
 from lab.grammar.schema.keywords import ALL_TYPES, CONSTRAINING
 
-ARGUMENT_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+ARGUMENT_KEYS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
 """Where a tool has the schema of its arguments."""
 
 _STRUCTURE = {"$schema", "$ref", "properties", "items", "enum", "const", "allOf", "anyOf", "oneOf"}

@@ -1,30 +1,39 @@
 """GBNF for the decimal numbers within a range, built digit by digit."""
 
 import math
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from lab.grammar.gbnf.writer import EMPTY, Unenforceable, choice, literal, optional, sequence
-
-Bound = tuple[int | float, bool]
-"""A number, and whether it is excluded."""
+from lab.grammar.schema.shapes.shape import Bound
 
 _USUAL_LIMIT, _WIDE_LIMIT = 10**16 - 1, 10**20  # on a number's size; the wide one if a bound needs it
 _USUAL_PLACES, _MOST_PLACES = 6, 24  # decimal places
 _EXACT = 2**53  # up to here, floats hold every integer
 
 
-def number_range(lows: list[Bound], highs: list[Bound], whole: bool) -> str | None:
-    """GBNF for the numbers within all these bounds, written with no exponent; None if there are none."""
+def number_range(
+    lows: list[Bound], highs: list[Bound], whole: bool, steps: Sequence[int | float] = ()
+) -> str | None:
+    """GBNF for the numbers within all these bounds, written with no exponent; None if there are none.
+
+    They have enough decimal places to write the multiples of `steps`.
+    """
     sizes = [abs(value) for value, _ in (*lows, *highs) if 0 < abs(value) <= _WIDE_LIMIT]
     limit = _WIDE_LIMIT if max(sizes, default=0) >= _EXACT else _USUAL_LIMIT
     if whole:
         return _range(lows, highs, 0, limit)
-    places = min(max([_USUAL_PLACES, *(_places(size) + 1 for size in sizes)]), _MOST_PLACES)
+    places = _decimal_places([*sizes, *steps])
     options = [_range(lows, highs, places, limit)]
     # Only a number with no point can come right up to a bound that no float holds.
     if any(float(size) != size for size in sizes):
         options.append(_range(lows, highs, 0, limit))
     return choice(*filter(None, options)) or None
+
+
+def _decimal_places(numbers: Iterable[int | float]) -> int:
+    """How many decimal places are written, to reach these numbers and those just beside them."""
+    return min(max([_USUAL_PLACES, *(_places(number) + 1 for number in numbers)]), _MOST_PLACES)
 
 
 def _range(lows: list[Bound], highs: list[Bound], places: int, limit: int) -> str | None:

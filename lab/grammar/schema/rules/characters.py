@@ -5,7 +5,7 @@ from functools import cache
 
 from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, contains, minus, ranges_of
 from lab.grammar.gbnf.writer import (
-    Unenforceable,
+    TooLarge,
     Writer,
     character_class,
     choice,
@@ -26,8 +26,8 @@ def spelled(text: str) -> str:
     return literal(as_json(text)[1:-1])
 
 
-class Strings:
-    """Writes the rules for the strings of one grammar."""
+class Characters:
+    """Writes the rules for the characters in one grammar's strings."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -74,10 +74,7 @@ class Strings:
                     self._key_characters += 1
                 at = nodes[at][character]
                 if self._key_characters > MAX_KEY_CHARACTERS:
-                    raise Unenforceable(
-                        f"other keys must differ from over {MAX_KEY_CHARACTERS:,} characters of named ones. "
-                        "Shorten those, or set additionalProperties to false"
-                    )
+                    raise TooLarge(f"Other keys must differ from over {MAX_KEY_CHARACTERS:,} characters.")
             ends.add(at)
         return nodes, ends
 

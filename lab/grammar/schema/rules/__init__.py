@@ -1,0 +1,1 @@
+"""GBNF for the values of one shape: a module for each type."""
