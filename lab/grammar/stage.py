@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from lab.grammar.gbnf.syntax import Rule
 from lab.grammar.history import histories
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
-from lab.grammar.matching.position import AnyPosition, Position
+from lab.grammar.matching.position import AnyPosition, OpeningPosition, Position
 from lab.grammar.matching.reader import Reader
 from lab.grammar.schema.options import JsonOptions
 from lab.grammar.sources import bundled_grammars, gbnf_source
@@ -62,6 +62,9 @@ class Grammar(Constraint):
     trigger_patterns: Tokens = parameter(default=(), help="Start only at a match of one of these regexes.")
     fast_forward: bool = parameter(default=False, help="Append the text that it fixes, without sampling.")
 
+    _given_schema: ClassVar[Any] = None
+    """The `schema` argument, for `Run.parsed` and for engines that take no GBNF. A copy doesn't have it."""
+
     def __init__(
         self,
         source: str | None = None,
@@ -70,6 +73,8 @@ class Grammar(Constraint):
         schema: Any = None,
         regex: str | None = None,
         tools: Any = None,
+        format: Any = None,
+        parallel: bool = False,
         fixed_spacing: bool = False,
         extra_keys: bool = False,
         unsupported: Literal["error", "warn"] = "error",
@@ -79,17 +84,21 @@ class Grammar(Constraint):
         fast_forward: bool = False,
         enabled: bool = True,
     ) -> None:
-        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`."""
+        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`.
+
+        `format` is how to write a call to one of the tools: a name such as "hermes", or the model itself.
+        `parallel` allows several calls.
+        """
         options = JsonOptions(fixed_spacing, extra_keys, unsupported)
         settings = {
-            "source": gbnf_source(source, file, schema, regex, tools, options),
+            "source": gbnf_source(source, file, schema, regex, tools, options, format, parallel),
             "after": after,
             "triggers": [triggers] if isinstance(triggers, str | int) else triggers,
             "trigger_patterns": [trigger_patterns] if isinstance(trigger_patterns, str) else trigger_patterns,
             "fast_forward": fast_forward,
             "enabled": enabled,
         }
-        self.__dict__.update(settings)
+        self.__dict__.update(settings, _given_schema=schema)
         self.__post_init__()
         if self.after and (self.triggers or self.trigger_patterns):
             raise GrammarError("A grammar starts either after a text or at a trigger, not both.")
@@ -192,7 +201,7 @@ class Grammar(Constraint):
         vocabulary, position = context.require_vocabulary(), context.state.position
         allowed = self._mask_at(vocabulary, position)
         count, ends = int(np.count_nonzero(allowed)), int(allowed[list(vocabulary.end_tokens)].sum())
-        if isinstance(position, Position):
+        if isinstance(position, Position) and not isinstance(position, OpeningPosition):
             complete, fixed = position.complete, self._compiled.fixed_text(position)
         else:
             complete, fixed = bool(ends), b""
@@ -229,9 +238,9 @@ class Grammar(Constraint):
 
     def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> AnyPosition:
         """It starts at once if the prompt ends with `after`, as a chat's does with thinking switched off."""
-        marker = self.after.strip()
-        closed = marker and text_of(vocabulary, before[-64:]).rstrip().endswith(marker)
-        return self._compiled.beginning if closed else self.reader(vocabulary).beginning
+        reader, marker = self.reader(vocabulary), self.after.strip()
+        prompt = text_of(vocabulary, before[-64:]) if marker else ""
+        return reader.opening(prompt) if marker and prompt.rstrip().endswith(marker) else reader.beginning
 
     def _advance(self, vocabulary: Vocabulary, position: AnyPosition, token: int) -> AnyPosition:
         return self.reader(vocabulary).advance(position, token)

@@ -14,7 +14,7 @@ from lab.grammar.schema.gemini import from_gemini, has_gemini_type
 from lab.grammar.schema.options import JsonOptions
 from lab.grammar.schema.rules.values import Values
 from lab.grammar.schema.subschema import Subschema
-from lab.grammar.schema.tools import Tool, read_tools
+from lab.grammar.schema.tools import Tool
 from lab.grammar.schema.values import as_json
 from lab.grammar.schema.wrappers import unwrapped
 
@@ -29,19 +29,6 @@ def schema_grammar(given: Any, options: JsonOptions) -> str:
         if options.extra_keys:
             raise
     return Converter(options, is_compact=True).schema_text(root, from_python=is_pydantic(given))
-
-
-def tools_grammar(given: Any, options: JsonOptions) -> str:
-    """GBNF for one call to one of the tools: {"name": ..., "arguments": {...}}."""
-    converter, calls = Converter(options), []
-    for tool in read_tools(given):
-        members = sequence(
-            converter.pair(literal('"name"'), literal(as_json(tool.name))),
-            converter.comma,
-            converter.pair(literal('"arguments"'), converter.arguments_rule(tool)),
-        )
-        calls.append(converter.writer.rule(f"call-{tool.name}", converter.braced(members)))
-    return converter.text(choice(*calls))
 
 
 class Converter:
