@@ -8,14 +8,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from lab.grammar.gbnf.writer import TooLarge, choice, literal, sequence
+from lab.grammar.gbnf.writer import TooLarge
 from lab.grammar.schema.documents import is_pydantic, read_json
 from lab.grammar.schema.gemini import from_gemini, has_gemini_type
 from lab.grammar.schema.options import JsonOptions
 from lab.grammar.schema.rules.values import Values
 from lab.grammar.schema.subschema import Subschema
 from lab.grammar.schema.tools import Tool
-from lab.grammar.schema.values import as_json
 from lab.grammar.schema.wrappers import unwrapped
 
 
