@@ -66,15 +66,34 @@ class TheirTokenizer:
         return self._tokenize(data)
 
 
+class RealSchema(NamedTuple):
+    name: str
+    schema: object
+    tests: list[tuple[str, bool]]
+    """Texts, each with whether it is valid."""
+
+
 def read_schemas(folder):
-    """Each schema with its valid texts. A `ValueError` says what is wrong with the folder."""
+    """Each schema with its valid texts."""
+    return [(one.schema, [text for text, is_valid in one.tests if is_valid]) for one in read_cases(folder)]
+
+
+def read_cases(folder):
+    """A `ValueError` says what is wrong with the folder."""
     path = Path(folder) / "schemas.jsonl"
     try:
         lines = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        return [(one["schema"], [test["text"] for test in one["tests"] if test["valid"]]) for one in lines]
+        return [
+            RealSchema(
+                one.get("name", f"line {number}"),
+                one["schema"],
+                [(test["text"], test["valid"]) for test in one["tests"]],
+            )
+            for number, one in enumerate(lines, 1)
+        ]
     except OSError as error:
         raise ValueError(f"Can't read {path}: {error.strerror}. Give the folder that holds it.") from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f"Each line of {path} must be JSON with a schema, and tests of valid and text: {error!r}."
         ) from None

@@ -1,6 +1,7 @@
 """The command `check`, which tests a grammar."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,9 +25,19 @@ from lab.grammar.sources import json_argument
     "--expect-json", is_flag=True, help="Look for a string that is not JSON. Exits 1 if there is one."
 )
 @click.option("--gbnf", is_flag=True, help="Print the rules, such as those made from a schema.")
-def check(file: str, text: str | None, examples: int | None, expect_json: bool, gbnf: bool) -> None:
+@click.option("--extra-keys", is_flag=True, help="For a schema: allow undeclared keys, as the standard does.")
+@click.option(
+    "--unsupported",
+    type=click.Choice(["error", "warn"]),
+    default="error",
+    help="For a keyword that no grammar can enforce: warn lists it, and checks it on --text.",
+)
+def check(
+    file: str, text: str | None, examples: int | None, expect_json: bool, gbnf: bool, **options: Any
+) -> None:
     """Check a GBNF file, a bundled grammar, or a .json file of a schema or tools. Warnings alone exit 0."""
-    grammar = lab.Grammar(**(json_argument(Path(file)) if file.lower().endswith(".json") else {"file": file}))
+    given = json_argument(Path(file)) if file.lower().endswith(".json") else {"file": file}
+    grammar = lab.Grammar(**given, **options)
     for warning in grammar.warnings:
         echo_safely(f"Warning: {warning}", err=gbnf)
     if gbnf:

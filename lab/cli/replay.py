@@ -17,7 +17,9 @@ from lab.errors import counted
 @click.argument("request", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("response", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
-    "--engine", default="llama-server", help="The engine that served the request, if the response doesn't show."
+    "--engine",
+    default="llama-server",
+    help="The engine that served the request, if the response doesn't show.",
 )
 @click.option("--chain", help="A chain to use in place of the request's settings.")
 @with_model

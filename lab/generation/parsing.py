@@ -1,4 +1,4 @@
-"""`Run.parsed`: the object that an answer spells."""
+"""The object that an answer spells, and whether it is valid."""
 
 import json
 from contextlib import suppress
@@ -37,7 +37,22 @@ def parsed(run: "Run") -> Any:
         cause = f"{shorten(str(error), 300)}, in {shorten(run.answer, 100)!r}"
         if not run.answer.strip():
             cause = "the text has only reasoning" if run.reasoning else "it is empty"
-        raise LabError(f"The answer can't be parsed: {cause}.{_CUT_SHORT.get(run.stop_reason or '', '')}") from None
+        raise LabError(
+            f"The answer can't be parsed: {cause}.{_CUT_SHORT.get(run.stop_reason or '', '')}"
+        ) from None
+
+
+def violations(run: "Run") -> list[str]:
+    """How a finished text breaks the keywords that its grammars leave unenforced."""
+    found = []
+    for stage in run.head.step.chain if run.head else ():
+        if not (isinstance(stage, Grammar) and stage.enabled and stage.unenforced):
+            continue
+        if violation := stage.violation(run.text):
+            # A text that was cut off just where it is complete counts as finished too.
+            is_finished = run.stop_reason == "end" or stage.check(run.text).reason == violation
+            found += [violation] if is_finished else []
+    return found
 
 
 def _under_a_grammar(run: "Run", grammar: Grammar) -> Any:

@@ -13,6 +13,7 @@ from lab.generation.decoding import decode
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
 from lab.generation.lookahead.decoder import extend_looking_ahead
+from lab.generation.parsing import parsed, violations
 from lab.generation.reasoning import reasoning_and_answer
 from lab.generation.stops import overshoot, stop_strings
 from lab.generation.text import StopReason, Text
@@ -122,8 +123,6 @@ class Run:
     @property
     def parsed(self) -> Any:
         """The answer as an object: its tool calls, an instance of the schema's Pydantic class, or JSON."""
-        from lab.generation.parsing import parsed
-
         return parsed(self)
 
     @property
@@ -148,7 +147,13 @@ class Run:
         return step
 
     def extend(self, max_tokens: int = 64) -> "Run":
-        """Draw until there is a reason to stop."""
+        """Draw until there is a reason to stop. It warns if the text breaks an unenforced keyword."""
+        self._extend(max_tokens)
+        for violation in violations(self):
+            warnings.warn(violation, stacklevel=2)
+        return self
+
+    def _extend(self, max_tokens: int) -> "Run":
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
         # A subclass's own `stream` must see every step.
         may_overlap = schedule_of(self.model).overlap and type(self).stream is Run.stream

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
 from lab.grammar.analysis.inspection import Inspection, resumed_inspector
+from lab.grammar.analysis.violations import first_violation
 from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
@@ -22,6 +23,7 @@ from lab.grammar.matching.explanation import Explanation
 from lab.grammar.matching.position import AnyPosition, OpeningPosition, Position
 from lab.grammar.matching.reader import Reader
 from lab.grammar.schema.options import JsonOptions
+from lab.grammar.schema.unenforced import Recorded, recorded_in
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds
@@ -102,7 +104,7 @@ class Grammar(Constraint):
         self.__post_init__()
         if self.after and (self.triggers or self.trigger_patterns):
             raise GrammarError("A grammar starts either after a text or at a trigger, not both.")
-        _ = self._compiled, self._triggers.compiled  # a broken grammar fails now, not at its first token
+        _ = self._compiled, self._triggers.compiled, self._recorded  # a broken grammar fails now, not later
 
     @cached_property
     def _compiled(self) -> Compiled:
@@ -129,6 +131,15 @@ class Grammar(Constraint):
         return self._compiled.warnings + self._triggers.warnings
 
     @property
+    def unenforced(self) -> tuple[str, ...]:
+        """The keywords of its schema that the rules don't enforce, each with its path."""
+        return self._recorded.keywords
+
+    @cached_property
+    def _recorded(self) -> Recorded:
+        return recorded_in(self.source)
+
+    @property
     def rules(self) -> Mapping[str, Rule]:
         return self._compiled.program.rules
 
@@ -141,7 +152,17 @@ class Grammar(Constraint):
         """Whether a text is complete, unfinished or rejected, and what was expected. Needs no model."""
         if not isinstance(text, str):
             raise ParameterError(f"text must be text; got {shorten(repr(text))}.")
-        return self._compiled_for_text().read(text)
+        result = self._compiled_for_text().read(text)
+        if result.allowed and (violation := self._violation(text)):
+            return Explanation(False, violation, index=len(text) - 1)
+        return result
+
+    def violation(self, text: str) -> str | None:
+        """How a finished text breaks a keyword in `unenforced`, as a sentence; None if it doesn't."""
+        return self._violation(text.partition(self.after)[2] if self.after and self.after in text else text)
+
+    def _violation(self, text: str) -> str | None:
+        return first_violation(text, self.source, self._recorded) if self.unenforced else None
 
     def matches(self, text: str) -> bool:
         """Whether the whole text is in the grammar's language."""
@@ -151,7 +172,7 @@ class Grammar(Constraint):
         """Strings of the language that between them take every alternative, and then others, up to n."""
         wanted = None if n is None else whole_number("n", n, 0, _MOST_EXAMPLES)
         maker = Examples(self._compiled_for_text().program, self._compiled.lengths)
-        found = dict.fromkeys(maker.covering())
+        found = dict.fromkeys(filterfalse(self._violation, maker.covering()))
         if maker.cut_short or len(found) > (wanted or len(found)):
             needed = f"{len(found):,} strings"
             if maker.cut_short:
@@ -159,7 +180,7 @@ class Grammar(Constraint):
             warnings.warn(f"These leave out some alternatives: taking them all needs {needed}.", stacklevel=2)
         if wanted and len(found) < wanted:
             misses = 0
-            for text in maker.further():
+            for text in filterfalse(self._violation, maker.further()):
                 misses = misses + 1 if text in found else 0
                 found[text] = None
                 if len(found) == wanted or misses > 500:  # the language may be smaller than n

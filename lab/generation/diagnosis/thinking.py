@@ -18,13 +18,19 @@ from lab.sampling.vocabulary import continuation, token_label
 def diagnose_reasoning(evidence: Evidence) -> Diagnosis | None:
     """The diagnosis if the text ends in its reasoning, and no grammar holds that."""
     markers = evidence.reasoning.markers
-    if not (markers and evidence.reasoning.is_open) or any(one.start is not None for one in evidence.grammars):
+    if not (markers and evidence.reasoning.is_open) or any(
+        one.start is not None for one in evidence.grammars
+    ):
         return None
-    budgets = [stage for stage in evidence.steps[-1].chain if isinstance(stage, ThinkingBudget) and stage.enabled]
+    budgets = [
+        stage for stage in evidence.steps[-1].chain if isinstance(stage, ThinkingBudget) and stage.enabled
+    ]
     limit = f"lower the budget of {budgets[0].label}" if budgets else "limit it with ThinkingBudget"
     if evidence.cycle:
         return diagnose_repeat(evidence, evidence.cycle, "reasoning", f"Add Dry or Penalties, or {limit}")
-    summary = f"The text is still in its reasoning, after {counted(evidence.end, 'token')}, so it has no answer."
+    summary = (
+        f"The text is still in its reasoning, after {counted(evidence.end, 'token')}, so it has no answer."
+    )
     advice = evidence.advice(limit[0].upper() + limit[1:])
     closing = continuation(evidence.model, markers.end)
     if len(closing) == 1:  # the first of several tokens, such as "</", has other uses
@@ -32,7 +38,9 @@ def diagnose_reasoning(evidence: Evidence) -> Diagnosis | None:
         exit_ = measure_exit((step, closes) for step in evidence.steps[-WINDOW:])
         if by_a_stage := with_stage_as_cause(evidence.describe(summary, exit_), exit_, advice):
             return by_a_stage
-    return inconclusive(Diagnosis(summary), "No span repeats, and the model may have more to work out", advice)
+    return inconclusive(
+        Diagnosis(summary), "No span repeats, and the model may have more to work out", advice
+    )
 
 
 def with_ended_reasoning(found: Diagnosis, evidence: Evidence) -> Diagnosis:

@@ -70,7 +70,9 @@ class Reader:
         breaks = min(len(data) - len(data.lstrip(b"\n")), position.line_breaks)
         results = [result]
         for count in range(1, breaks + 1):
-            results.append(beginning if count == len(data) else self.masker.follow(beginning, token, skip + count))
+            results.append(
+                beginning if count == len(data) else self.masker.follow(beginning, token, skip + count)
+            )
         if not (fitting := [one for one in results if isinstance(one, Position)]):
             return results[-1]
         stacks = frozenset().union(*(one.stacks for one in fitting))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lab.errors import GrammarError, shorten
 from lab.grammar.gbnf.ranges import EVERYTHING, Ranges
-from lab.grammar.gbnf.writer import EMPTY, Unenforceable, Writer, character_class, choice, literal, sequence
+from lab.grammar.gbnf.writer import Unenforceable, Writer, character_class, choice, literal, sequence
 from lab.grammar.regexes.dialect import characters, read_pattern
 from lab.grammar.regexes.tree import (
     END,
@@ -23,13 +23,15 @@ from lab.grammar.regexes.tree import (
     Unsupported,
 )
 
+_LENGTHS = "only an automaton can count its characters"
+
 
 def regex_grammar(pattern: str) -> str:
     """GBNF for the texts that match the whole pattern, as under `re.fullmatch` with `re.ASCII`."""
     writer = Writer()
     try:
         converter = PatternConverter(pattern, writer, character_class, literal, in_schema=False)
-        return writer.text(converter.expression() or EMPTY)
+        return writer.text(converter.expression())
     except Unenforceable as error:
         raise GrammarError(f"No grammar can enforce the regex {shorten(repr(pattern))}: {error}.") from None
 
@@ -59,37 +61,38 @@ class PatternConverter:
         self._writer, self._one_of, self._spell, self._in_schema = writer, one_of, spell, in_schema
         self._regex = read_pattern(pattern, in_schema=in_schema)
 
-    def expression(self, least: int = 0, most: int | None = None) -> str | None:
-        """GBNF for the matches that have from `least` to `most` characters; None if there are none."""
+    def expression(self, least: int = 0, most: int | None = None) -> str:
+        """GBNF for the matches that have from `least` to `most` characters."""
         items = self._items_for_lengths(least, most)
-        if items is None:
-            return None
         try:
             return self._sequence(items, _Ends(True, True))
         except RecursionError:
             raise Unenforceable("it is nested too deeply") from None
 
-    def _items_for_lengths(self, least: int, most: int | None) -> list[Item] | None:
+    def _items_for_lengths(self, least: int, most: int | None) -> list[Item]:
         """The pattern, narrowed to these lengths. Anchoring it loses only matches with text around them."""
         items, (shortest, longest) = self._regex.items, self._regex.width
         if shortest >= least and most is None:
             return items
+        # With just one anchor, as in ^https://, the text around the match is surely meant.
+        if (items[:1] == [START]) != (items[-1:] == [END]) and longest < (
+            UNBOUNDED if most is None else most
+        ):
+            raise Unenforceable(_LENGTHS)
         if shortest >= least and most is not None and longest <= most:
             return [START, *items, END]
         varying = [at for at, (low, high) in enumerate(self._regex.item_widths) if low != high]
         if not varying:
-            return None
+            raise Unenforceable(_LENGTHS)
         at = varying[0]
         repeat = items[at]
         if len(varying) > 1 or not isinstance(repeat, Repeat) or repeat.body_width != (1, 1):
-            raise Unenforceable(
-                "minLength and maxLength can go only with a pattern that repeats just one character"
-            )
+            raise Unenforceable(_LENGTHS)
         fixed = shortest - repeat.least
         low = max(repeat.least, least - fixed)
         high = repeat.most if most is None else min(repeat.most, most - fixed)
         if low > high:
-            return None
+            raise Unenforceable(_LENGTHS)
         return [START, *items[:at], replace(repeat, least=low, most=high), *items[at + 1 :], END]
 
     def _sequence(self, items: list[Item], outermost: _Ends) -> str:

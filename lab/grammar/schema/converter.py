@@ -43,8 +43,8 @@ class Converter:
         rule = self.document_rule([root], "document", from_python=from_python)
         if self._values.allows_everything(root):
             warnings.warn(
-                "The schema constrains nothing, so the grammar allows any JSON. A schema has keywords such as "
-                "type and properties.",
+                "The schema constrains nothing, so the grammar allows any JSON. A schema has keywords such "
+                "as type and properties.",
                 stacklevel=2,
             )
         return self.text(rule, root.schema)

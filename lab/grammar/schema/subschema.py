@@ -31,7 +31,7 @@ class Subschema:
     root: "Subschema | None" = field(default=None, compare=False)
     """The whole document; None if this is it."""
     derivation: tuple[Hashable, ...] = ()
-    """How the converter derived it from the schema at `path`. Empty for one that the user wrote."""
+    """Where and how the converter derived it. Empty for one that the user wrote."""
     negated: bool = False
     """Whether it stands for the values that its schema does not allow."""
     cause: Keyword | None = field(default=None, compare=False)
@@ -52,7 +52,9 @@ class Subschema:
 
     def derived(self, label: Hashable, schema: dict[Any, Any], cause: Keyword | None) -> "Subschema":
         """A schema of the converter's own. Its label must tell it from any other that is derived here."""
-        return Subschema(self.path, schema, self.root or self, (*self.derivation, label), cause=cause)
+        return Subschema(
+            self.path, schema, self.root or self, (*self.derivation, self.path, label), cause=cause
+        )
 
     def opposite(self, cause: Keyword | None) -> "Subschema":
         return replace(self, root=self.root or self, negated=not self.negated, cause=cause)

@@ -97,7 +97,7 @@ def _arguments(name: str, tool: dict[str, Any]) -> Any:
                 return True
             case other:
                 raise GrammarError(
-                    f"The {key} of the tool {shorten(name)} must be a JSON Schema; got {shorten(repr(other))}."
+                    f"{shorten(name)}'s {key} must be a JSON Schema; got {shorten(repr(other))}."
                 )
     # It takes no arguments, unless their schema is under a key that we don't read.
     for key, value in tool.items():

@@ -36,7 +36,7 @@ _MALFORMED = (AttributeError, TypeError, ValueError, LookupError, ArithmeticErro
 
 
 def violation(value: Any, schema: Any) -> str | None:
-    """How a value breaks a schema, as the rest of a sentence that starts with the value; None if it doesn't."""
+    """How a value breaks a schema, as the rest of a sentence about it; None if it doesn't."""
     try:
         error = best_match(_Validation(schema).errors(value))
     except TimeoutError:
@@ -49,7 +49,8 @@ def violation(value: Any, schema: Any) -> str | None:
         ) from None
     if error is None:
         return None
-    return f"breaks {error.validator or 'its schema'} at {shorten(error.json_path, 100)}: {shorten(error.message, 200)}"
+    keyword, place = error.validator or "its schema", shorten(error.json_path, 100)
+    return f"breaks {keyword} at {place}: {shorten(error.message, 200)}"
 
 
 class _Validation:

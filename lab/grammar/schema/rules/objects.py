@@ -58,7 +58,7 @@ class ObjectWriter:
         return layout.braced()
 
     def _named_keys(self) -> list[str]:
-        """The keys that have a place of their own. One that is not declared is written only if it is needed."""
+        """The keys that have a place of their own. An undeclared one is written only if it is needed."""
         shape = self._shape
         needed = {name for clause in shape.clauses for name, present in clause if present}
         names = shape.mentioned

@@ -102,16 +102,15 @@ class Strings:
         text = sequence(QUOTE, self._writer.repeat(self.characters.any_character(), least, most), QUOTE)
         return self._writer.rule("string", text) if least == 0 and most is None else text
 
-    def _as_it_stands(self, pattern: str, least: int, most: int | None) -> str | None:
+    def _as_it_stands(self, pattern: str, least: int, most: int | None) -> str:
         converter = PatternConverter(pattern, self._writer, self.characters.one_of, spelled, in_schema=True)
-        inside = converter.expression(least, most)
-        return inside and sequence(QUOTE, inside, QUOTE)
+        return sequence(QUOTE, converter.expression(least, most), QUOTE)
 
-    def _in_format(self, name: str, least: int, most: int | None) -> str | None:
+    def _in_format(self, name: str, least: int, most: int | None) -> str:
         for pattern in FORMATS[name].patterns:
             with suppress(Unenforceable):
                 text = self._as_it_stands(pattern, least, most)
-                return text if not text or name in self._in_place else self._writer.rule(name, text)
+                return text if name in self._in_place else self._writer.rule(name, text)
         raise Unenforceable("its lengths must be counted")
 
     def _implies(self, pattern: str, formats: list[str]) -> bool:

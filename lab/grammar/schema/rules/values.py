@@ -116,7 +116,7 @@ class Values:
         return self.marks.braced(sequence(*separated), "{}" if isinstance(value, dict) else "[]")
 
     def leave_repeats(self, part: Subschema, reason: str) -> None:
-        """For a `uniqueItems` that can't be enforced. Pydantic writes it for a set, and takes repeats in one."""
+        """For an unenforceable `uniqueItems`. Pydantic writes it for a set, and takes repeats in one."""
         leave = self.unenforced.tolerate if self._from_python else self.unenforced.add
         leave(part.keyword("uniqueItems"), reason)
 

@@ -114,9 +114,9 @@ class Failures:
         yield from _other_sizes("Items", *self._own.size("Items"))
         for index in range(prefix_length + 1):
             for item in self._own.of_item(index):
-                if not self._has_value((*self._shape.of_item(index), self._opposite(item))):
-                    if index < prefix_length or self._shape.prefix_length <= index:
-                        continue
+                is_one_kind = index < prefix_length or self._shape.prefix_length <= index
+                if is_one_kind and not self._has_value((*self._shape.of_item(index), self._opposite(item))):
+                    continue
                 if index < prefix_length:
                     yield {"minItems": index + 1, "prefixItems": [*[True] * index, self._opposite(item)]}
                 elif part.schema[item_keywords(part)[1]] is False:

@@ -49,7 +49,7 @@ class OneOfSeparator:
     def _keys_to_require(
         self, overlaps: list[tuple[_InBranch, _InBranch]], part: Subschema
     ) -> dict[_InBranch, Shape] | None:
-        """For each shape, the optional keys whose constants tell it from the others; None if there are none."""
+        """For each shape, the optional keys whose constants tell it from the others; None if none do."""
         added: dict[_InBranch, Shape] = {}
         for pair in overlaps:
             one, other = (shape.as_written for _, shape in pair)

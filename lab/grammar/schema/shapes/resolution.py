@@ -31,7 +31,7 @@ class Resolver:
         """The shapes that were left with no value, though they may have some that the grammar can't write."""
 
     def shapes(self, parts: Iterable[Subschema]) -> list[Shape]:
-        """The alternative ways to satisfy these subschemas. Only one that lists its values has any pending."""
+        """The alternative ways to satisfy these subschemas. Only one with an enum has any pending."""
         found, lost = [], []
         for shape in self._expander.shapes(parts):
             try:
@@ -42,9 +42,10 @@ class Resolver:
                 found.append(Shape(shape.parts))
             if shape in self._lost:
                 lost.append(shape)
+        is_total = bool(lost) and not any(map(self._emptiness.possible_types, found))
         for shape in lost:
-            self._tell_of_loss(self._lost[shape], is_total=not found)
-        return found or [Shape(shape.parts) for shape in lost]
+            self._tell_of_loss(self._lost[shape], is_total=is_total)
+        return [Shape(shape.parts) for shape in lost] if is_total else found
 
     def _tell_of_loss(self, cause: Keyword, *, is_total: bool) -> None:
         reason = _OVERLAP if cause.name == "oneOf" else "the values that it leaves can't be written as rules"

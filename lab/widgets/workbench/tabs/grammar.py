@@ -3,6 +3,8 @@
 from typing import Any
 
 from lab.errors import GrammarError
+from lab.generation.parsing import violations
+from lab.grammar.schema.documents import is_json_text
 from lab.grammar.stage import Grammar
 from lab.plots.grammar_charts import masked_mass
 from lab.plots.markup import template
@@ -12,7 +14,7 @@ from lab.widgets.workbench import chain_editor
 from lab.widgets.workbench.model_change import ModelChange
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.step_view import StepView
-from lab.widgets.workbench.tabs.grammar_texts import GrammarTexts, compiled, gives, is_schema
+from lab.widgets.workbench.tabs.grammar_texts import GrammarTexts, compiled, gives
 from lab.widgets.workbench.tabs.grammar_view import GrammarView, Questions
 from lab.widgets.workbench.tabs.tab import STATIC, Chart, LatestValue, Tab
 
@@ -32,6 +34,7 @@ class GrammarTab(Tab):
         self._view = GrammarView(self._questions)
         self._chart = LatestValue[Chart]()
         self._diagnosis = LatestValue[str]()
+        self._violations = LatestValue[str]()
 
     @property
     def _in_use(self) -> Grammar | None:
@@ -71,6 +74,7 @@ class GrammarTab(Tab):
         self._view = GrammarView(self._questions)
         self._chart.clear()
         self._diagnosis.clear()
+        self._violations.clear()
 
     def on_run_set(self) -> None:
         self._show_in_use()
@@ -90,10 +94,11 @@ class GrammarTab(Tab):
                 "choices": self.state.choices(),
                 "chosen": self.state.chosen,
                 "text": text,
-                "rules": editor.grammar.source if editor.grammar and is_schema(text) else "",
+                "rules": editor.grammar.source if editor.grammar and is_json_text(text) else "",
                 "applied": self._is_applied,
                 "caution": self._caution(),
             },
+            "violation": self._violation(),
             "rule_asked": self._questions.rule,
             "diagnosing": self._questions.diagnosing,
             "diagnosis": self._diagnosis_html(),
@@ -117,6 +122,16 @@ class GrammarTab(Tab):
             in_force = "The rules applied before are" if in_use and in_use.enabled else "No grammar is"
             return f"Not applied. {in_force} in force."
         return "This grammar is switched off on its card." if in_use and not in_use.enabled else ""
+
+    def _violation(self) -> str:
+        """How the finished text breaks a keyword that its grammar doesn't enforce."""
+        run = self.session.run
+        if self.session.running:
+            return ""
+        try:
+            return self._violations.get(run.steps, lambda: "\n".join(violations(run)))
+        except GrammarError as error:
+            return str(error)
 
     def chart(self, shown: StepView | None) -> Chart:
         steps = self.session.run.steps

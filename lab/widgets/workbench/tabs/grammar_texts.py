@@ -6,6 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from lab.errors import LabError
+from lab.grammar.schema.documents import is_json_text
 from lab.grammar.sources import bundled_grammars, json_argument
 from lab.grammar.stage import Grammar
 from lab.widgets.error_messages import collected_warnings
@@ -22,18 +23,16 @@ class Compiled(NamedTuple):
     """About a schema. The grammar has its own, about its rules."""
 
 
-def is_schema(text: str) -> bool:
-    return text.lstrip("\ufeff \t\r\n").startswith(("{", "["))
-
-
 @lru_cache(maxsize=16)
 def compiled(text: str) -> Compiled:
-    """From GBNF or from a JSON Schema."""
+    """From GBNF, a JSON Schema or tools. A keyword that can't be enforced is a warning."""
     if not text.strip():
         return Compiled()
     try:
         with collected_warnings() as warnings:
-            grammar = Grammar(**json_argument(text)) if is_schema(text) else Grammar(text)
+            grammar = (
+                Grammar(**json_argument(text), unsupported="warn") if is_json_text(text) else Grammar(text)
+            )
     except LabError as error:
         return Compiled(error=error.with_traceback(None))
     return Compiled(grammar, warnings=tuple(warnings))
@@ -90,6 +89,6 @@ def gives(text: str, grammar: Grammar | None) -> bool:
     """Whether applying a text would give just these rules, or none."""
     if grammar is None:
         return not text.strip()
-    if is_schema(text) and (made := compiled(text).grammar):
+    if is_json_text(text) and (made := compiled(text).grammar):
         return made.source == grammar.source
     return text.removeprefix("\ufeff") == grammar.source.removeprefix("\ufeff")

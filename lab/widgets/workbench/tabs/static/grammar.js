@@ -115,6 +115,12 @@ export function panel(link, tab) {
     showHtml(diagnosis, view?.diagnosis ?? "");
   });
 
+  const violation = element("div", { class: "sl-error sl-violation", role: "status", hidden: true });
+  content.watch((view) => {
+    violation.textContent = view?.violation ?? "";
+    violation.hidden = !violation.textContent;
+  });
+
   const body = element("div", { class: "sl-grammar-body" });
   const editor = rulesEditor(link, content);
   content.watch((view) => {
@@ -128,5 +134,5 @@ export function panel(link, tab) {
   );
 
   const heading = element("header", {}, editor.picker, editor.apply, masking, diagnose);
-  return element("section", { class: "sl-grammar" }, heading, editor.caution, diagnosis, body);
+  return element("section", { class: "sl-grammar" }, heading, editor.caution, violation, diagnosis, body);
 }

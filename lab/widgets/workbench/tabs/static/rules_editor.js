@@ -28,7 +28,7 @@ function grammarMenu(content, onchange) {
 export function rulesEditor(link, content) {
   const editor = markedEditor("Grammar source");
   const source = editor.field;
-  source.title = "GBNF, or a JSON Schema to turn into GBNF";
+  source.title = "GBNF, or a JSON Schema or tools to turn into GBNF";
   const made = markedEditor("The schema's rules", { readonly: true });
   made.field.title = "The rules that the schema becomes";
   made.node.classList.add("sl-made");
