@@ -40,6 +40,8 @@ class Settings:
     def __init__(self, engine: "Engine", given: Mapping[str, Any]) -> None:
         self._engine = engine
         self.notes: list[str] = []
+        self.is_record = bool(given.get("_record"))
+        """A server's record has every setting, so one that had no effect was not the user's mistake."""
         self.given = {key: value for key, value in given.items() if value is not None}
         for key, value in list(self.given.items()):
             if isinstance(value, Ignored):
@@ -62,7 +64,7 @@ class Settings:
         self.notes.append(f"{shorten(what, 100)} is left out: {because}.{suggestion}")
 
     def leave_out_unknown(self, name: str, because: str, known: Iterable[str], shown: str = "") -> None:
-        """The same, for a name that may be a misspelling. That is slow to find, so it is not for every one."""
+        """The same, for a name that may be a misspelling. Only the first few are looked up, which is slow."""
         meant = did_you_mean(shorten(name), known) if len(self.notes) < MOST_NOTES else ""
         self.leave_out(shown or name, because, meant)
 
@@ -222,7 +224,7 @@ class Engine:
 
     def note_skipped(self, links: Iterable[Link], settings: Settings, because: str) -> None:
         """Add a note for each of these stages that the settings ask for, but the engine would not run."""
-        for link in links:
+        for link in () if settings.is_record else links:
             asked = [key for key in link.keys.values() if key in settings.given]
             if asked and not link.read(settings).is_neutral:
                 settings.leave_out(asked[0], f"{self.name} ignores it {because}")

@@ -161,8 +161,8 @@ def _refuse_unread_settings(words: Sequence[str]) -> None:
     if found := _OTHER_FORM.search(line := " ".join(words)):
         part = line[line.rfind(" ", 0, found.start()) + 1 :]
         raise ChainError(
-            f"{shorten(part)!r} looks like a sampler's setting, but is not a flag or a variable that llama.cpp "
-            "reads. Give the settings as flags, such as --top-k 20."
+            f"{shorten(part)!r} looks like a sampler's setting, but is not a flag or a variable that "
+            "llama.cpp reads. Give the settings as flags, such as --top-k 20."
         )
 
 

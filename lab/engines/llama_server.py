@@ -119,7 +119,7 @@ class LlamaServer(Engine):
     )
 
     def flattened(self, given: Mapping[Any, Any]) -> dict[str, Any]:
-        """A response, /props and /slots each hold a record of settings. A route ignores the other's fields."""
+        """A response, /props and /slots hold a record of settings. Each route ignores some fields."""
         for key in ("generation_settings", "default_generation_settings", "params"):
             if isinstance(given.get(key), Mapping) and (key != "params" or "messages" not in given):
                 return self.flattened({"chat_format": "", **given[key]})
@@ -236,7 +236,7 @@ def from_record(recorded: Mapping[str, Any]) -> dict[str, Any]:
             else one
             for one in biases
         ]
-    return flat
+    return flat | {"_record": True}
 
 
 def _not_at_this_route(request: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

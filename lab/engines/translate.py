@@ -80,7 +80,7 @@ def chain_with_notes(
 ) -> tuple[Chain, list[str]]:
     """With a `model`, over its own defaults. What llama-server `recorded` of a request overrides both."""
     own = ModelDefaults() if model is None else model_defaults(engine, model)
-    chain, notes = _read(engine, source, own.settings, from_record(recorded or {}))
+    chain, notes = _read(engine, source, own.settings, from_record(recorded) if recorded else {})
     chain = _with_bans(chain, own.banned)
     if engine.resamples and chain and isinstance(chain[0], Grammar):
         chain = Resample(chain[0], chain[1:])
@@ -198,7 +198,7 @@ def _read(
         named = silly_tavern.for_llama(named)
     given = engine.flattened(named)
     given |= {key: value for key, value in under.items() if given.get(key) is None}
-    given |= {key: value for key, value in over.items() if key in engine.defaults}
+    given |= {key: value for key, value in over.items() if key in (*engine.defaults, "_record")}
     implied = {key: value for key, value in engine.implied(given).items() if given.get(key) is None}
     settings = Settings(engine, given | implied)
     chain = Chain(*(stage for stage in engine.stages(settings) if not stage.is_neutral))

@@ -167,7 +167,7 @@ def _bias_pairs(settings: Settings) -> Iterator[tuple[Any, Any]]:
 
 
 def _with_penalties_joined(stages: list[Stage]) -> list[Stage]:
-    """One `Penalties` scales and then subtracts, so it can stand for all three where they come in that order."""
+    """One `Penalties` scales and then subtracts, so it can stand for those that come in that order."""
     joined: list[Stage] = []
     for stage in stages:
         if (

@@ -8,8 +8,11 @@ from lab.engines.logs.logged_tokens import LoggedToken
 from lab.errors import counted
 from lab.sampling.step import Step
 
-SAME_FILE, SAME_MODEL = 0.03, 0.15
-"""The mean differences, in nats, up to which rounding explains it, and up to which quantisation may."""
+ROUNDING, ROUNDING_PER_NAT = 0.04, 0.05
+"""The mean difference that two builds give on one quantised file, in nats: it grows with the surprise."""
+
+CLOSE = 4
+"""Up to this many times that, another quantisation or a small change to the prompt may explain it."""
 
 _FLOOR = -20.0  # for a token that the chain removes, so that one of them doesn't make the mean infinite
 
@@ -29,16 +32,16 @@ class Agreement:
 
     def __str__(self) -> str:
         meaning = {
-            "match": "They match",
+            "match": "They match, as far as rounding allows",
             "close": "They are close, but further apart than rounding explains: the server may have had "
             "another quantisation of the model, or a slightly different prompt",
-            "differ": "They differ: the model or the chat template is not the one served",
+            "differ": "They differ: the model, its quantisation or the chat template is not the one served",
         }[self.verdict]
         if self.after_samplers and self.verdict != "match":
             meaning += ". The log's were taken after the samplers, so other settings would explain it too"
         return (
-            f"Over {counted(self.tokens, 'token')}, our log-probabilities are within {self.mean:.2g} nats of "
-            f"the log's on average, and {self.largest:.2g} at most (token {self.position + 1}). {meaning}."
+            f"Over {counted(self.tokens, 'token')}, our log-probabilities are {self.mean:.3f} nats from the "
+            f"log's on average, and {self.largest:.3f} at most (token {self.position + 1}). {meaning}."
         )
 
 
@@ -60,5 +63,7 @@ def agreement(steps: Sequence[Step], logged: Sequence[LoggedToken]) -> Agreement
     if not differences:
         return None
     mean, worst = sum(differences.values()) / len(differences), max(differences, key=differences.__getitem__)
-    verdict = "match" if mean <= SAME_FILE else "close" if mean <= SAME_MODEL else "differ"
+    surprise = -sum(logged[position].logprob or 0 for position in differences) / len(differences)
+    rounding = ROUNDING + ROUNDING_PER_NAT * surprise
+    verdict = "match" if mean <= rounding else "close" if mean <= CLOSE * rounding else "differ"
     return Agreement(len(differences), mean, differences[worst], worst, logged[worst].after_samplers, verdict)

@@ -4,7 +4,7 @@ import codecs
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 
 from lab.engines.logs.logged_tokens import LoggedToken
 from lab.engines.logs.response import Response
@@ -14,6 +14,7 @@ from lab.generation.reasoning import Reasoning
 from lab.model.protocol import LanguageModel
 from lab.sampling.vocabulary import continuation, tokens_by_bytes
 
+_ANOTHER_MODEL = "The log's tokens are not this model's, so this is not the model that was served."
 _LONGEST_GAP = 256  # bytes of text between two tokens that a stream reports, such as a call's tags
 
 
@@ -24,20 +25,23 @@ def output_tokens(
     logged = _in_this_vocabulary(model, response.tokens, notes)
     if logged and _is_whole(model, prompt, response, logged):
         return logged
-    text = _written_text(model, prompt, response, notes).encode(errors="replace")
-    tokens = list(_filled_in(model, text, logged))
+    texts = [text.encode(errors="replace") for text in _written_texts(model, prompt, response, notes)]
+
+    def miscount(tokens: list[LoggedToken]) -> int:
+        has_end = bool(tokens) and tokens[-1].id in model.end_tokens
+        return abs(len(tokens) + (response.ended and not has_end) - response.length) if response.length else 0
+
+    tokens = min((list(_filled_in(model, text, logged)) for text in texts), key=miscount)
     recorded = sum(token.text is not None for token in tokens)
     if recorded < len(logged) / 2:
-        notes.append("The log's token ids spell another text in this model, so it is not the one served.")
-        tokens, recorded = list(_filled_in(model, text, [])), 0
-    if recorded and recorded < len(tokens):
-        notes.append(
-            f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text."
-        )
+        notes.append(_ANOTHER_MODEL)
+        tokens, recorded = min((list(_filled_in(model, text, [])) for text in texts), key=miscount), 0
+    if 0 < recorded < len(tokens):
+        notes.append(f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text.")
     elif tokens and not recorded:
-        notes.append(
-            "The text is tokenised again, perhaps not as it was drawn. Log the token ids to be exact."
-        )
+        notes.append("The text is tokenised again, perhaps not as it was drawn. To be exact, log the token ids.")
+    if miscount(tokens) > 1:
+        notes.append(f"The server counted {counted(response.length or 0, 'token')}, where we find {len(tokens):,}.")
     return tokens
 
 
@@ -60,7 +64,7 @@ def _in_this_vocabulary(
     if len(known) < len(whole_characters) * 0.9 or (
         ids and kept_ids < len({token.id for token in logged}) / 2
     ):
-        notes.append("The log's tokens are not this model's, so it is not the one served.")
+        notes.append(_ANOTHER_MODEL)
     return known
 
 
@@ -86,28 +90,31 @@ def _is_whole(
     return not response.reasoning or (reasoning.markers is not None and not (is_over and reasoning.is_open))
 
 
-def _written_text(model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]) -> str:
-    """The response's fields as one text again, with what the server took out between them."""
-    text = response.content
+def _written_texts(model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]) -> list[str]:
+    """The response's fields as one text again: with the template's spacing between them, then with less."""
+    answer = response.content
     if response.calls:
-        text += ("\n" if text and not text[-1].isspace() else "") + _text_of_calls(model, response)
+        answer += ("\n" if answer and not answer[-1].isspace() else "") + _text_of_calls(model, response)
         notes.append(
             "The server parsed the tool calls. They are written again as the chat template writes them, "
             "perhaps with other spacing."
         )
-    if not response.reasoning:
-        return text
+    if not (reasoning := response.reasoning):
+        return [answer]
     open_in_prompt = Reasoning(model, prompt, ()).markers
     markers = open_in_prompt or reasoning_markers(model)
     before, after, gap = spacing_of(model, markers)
     # Some servers trim the reasoning and the answer, and some leave their spacing on them.
-    reasoning = response.reasoning
-    if not open_in_prompt:
-        reasoning = markers.start + ("" if reasoning[0].isspace() else before) + reasoning
-    if not (text or response.ended):
-        return reasoning
-    after, gap = "" if reasoning[-1].isspace() else after, "" if text[:1].isspace() else gap
-    return reasoning + after + markers.end + markers.before_answer + gap + text
+    parts = [[""] if open_in_prompt else [markers.start], _spaces(before, reasoning[0], bool(open_in_prompt))]
+    parts.append([reasoning])
+    if answer or response.ended:
+        closing = markers.end + markers.before_answer
+        parts += [_spaces(after, reasoning[-1]), [closing], _spaces(gap, answer[:1]), [answer]]
+    return ["".join(choice) for choice in product(*parts)]
+
+
+def _spaces(usual: str, beside: str, is_in_prompt: bool = False) -> list[str]:
+    return [usual, ""] if usual and not (beside.isspace() or is_in_prompt) else [""]
 
 
 def _text_of_calls(model: LanguageModel, response: Response) -> str:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_LOG = 50_000_000  # bytes: a stream spends hundreds on each token
+# llama-server lets a chat's JSON stand in a Markdown fence.
+_ANY_JSON = ANY_JSON.replace("root ::= ws value ws", 'root ::= ws (value | "```json" ws value ws "```") ws')
 _RECORDED_APART = ("grammar", "grammar_lazy", "grammar_triggers", "logit_bias")
 
 
@@ -180,7 +182,7 @@ class LogReplay:
                 yield Grammar(own), "under the server's own grammar"
             except GrammarError:
                 self._notes.append("The grammar that the response records can't be read.")
-        yield replace(grammar, source=ANY_JSON), "under a grammar for any JSON"
+        yield replace(grammar, source=_ANY_JSON), "under a grammar for any JSON"
 
     def _allows(self, grammar: Grammar, token: int) -> bool:
         try:

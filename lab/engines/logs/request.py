@@ -65,10 +65,10 @@ def prompt_of(
     if isinstance(prompt, list) and prompt and all(isinstance(one, str | list) for one in prompt):
         notes += [f"The request has {len(prompt):,} prompts, and this is the first."] if prompt[1:] else []
         prompt = prompt[0]
-    if isinstance(prompt, str) and isinstance(engine, Ollama) and not request.get("raw"):
-        if model is None or model.chat_template:  # Ollama puts a prompt in the template too
-            system = [{"role": "system", "content": request["system"]}] if request.get("system") else []
-            return _chat(request, [*system, {"role": "user", "content": prompt}], engine, model, date)
+    has_template = model is None or model.chat_template
+    if isinstance(prompt, str) and isinstance(engine, Ollama) and has_template and not request.get("raw"):
+        system = [{"role": "system", "content": request["system"]}] if request.get("system") else []
+        return _chat(request, [*system, {"role": "user", "content": prompt}], engine, model, date)
     if isinstance(prompt, str):
         return prompt
     if isinstance(prompt, list) and prompt and all(type(one) in (int, str) for one in prompt):
@@ -114,9 +114,9 @@ def _template_arguments(request: Request, engine: Engine) -> dict[str, Any]:
     if effort is not None:
         arguments["enable_thinking"] = effort not in (False, "none")
         arguments |= {"reasoning_effort": effort} if isinstance(effort, str) and effort != "none" else {}
-    if isinstance(engine, Ollama):
-        return arguments
-    return arguments | field(request, "chat_template_kwargs", dict, "request")
+    if not isinstance(engine, Ollama):
+        arguments |= field(request, "chat_template_kwargs", dict, "request")
+    return arguments
 
 
 def _template_message(message: Any) -> Any:

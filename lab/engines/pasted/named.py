@@ -61,10 +61,11 @@ def mapping(text: str, known: Container[str]) -> dict[str, Any]:
         found, is_request = from_python(text, known, error), bool(address)
     if not isinstance(found, dict):
         raise ChainError(f'Expected settings by name, such as {{"top_k": 20}}; got {shorten(text)!r}.')
-    if is_request:
-        found = Request(found)
-        found.address = address
-    return found
+    if not is_request:
+        return found
+    request = Request(found)
+    request.address = address
+    return request
 
 
 def _body_and_address(command: str) -> tuple[str, str]:
@@ -99,6 +100,6 @@ class _WithoutAliases(yaml.SafeLoader):
     """A few lines of aliases can stand for more values than memory holds."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("it uses an alias, such as *name. Write the value out.")
         return super().compose_node(parent, index)

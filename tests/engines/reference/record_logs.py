@@ -6,9 +6,11 @@ Put llama-server and curl on PATH, and run:
 
 import json
 import subprocess
+import tempfile
 from pathlib import Path
 
 import lab
+from tests.support.checkpoints import write_tiny_gguf
 from tests.support.llama_server import rendered, server, version, write_lines
 from tests.support.thinking import TEMPLATE
 
@@ -28,9 +30,12 @@ TOOLS = {
     "tool_choice": "required",
     "parallel_tool_calls": False,
     "chat_template_kwargs": {"enable_thinking": False},
-    "logit_bias": [["<", 10]],
+    "temperature": 0,
     "max_tokens": 70,
 }
+CALL = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": '{"city": "Oslo"}'}}
+EXAMPLE = [QUESTION, {"role": "assistant", "content": None, "tool_calls": [CALL]}]
+TOOLS["messages"] = [*EXAMPLE, *EXAMPLE, QUESTION]
 LOOP = {"role": "assistant", "content": "", "reasoning_content": "Wait, is it Paris? " * 4 + "Wait,"}
 
 PLAIN = {
@@ -47,7 +52,7 @@ PLAIN = {
     "emoji stream": (COMPLETION, RAW | {"prompt": "😀😀😀😀", "temperature": 0, "n_predict": 6, "stream": True}),
     "after samplers": (COMPLETION, RAW | {"post_sampling_probs": True, "n_probs": 40, "n_predict": 4}),
     "old completions": ("/v1/completions", {"prompt": "Once upon", "max_tokens": 8, "seed": 1, "logprobs": 1}),
-    "error": (CHAT, {"messages": [QUESTION], "grammar": "root ::= oops"}),
+    "error": (CHAT, {"messages": [QUESTION], "response_format": {"type": "yaml"}}),
 }
 THINKING = {
     "budget": (CHAT, SCORED | {"thinking_budget_tokens": 6, "max_tokens": 16}),
@@ -55,7 +60,7 @@ THINKING = {
     "budget and schema": (CHAT, SCORED | FORMAT | {"thinking_budget_tokens": 4}),
     "reasoning loop": (CHAT, {"messages": [QUESTION, LOOP], "temperature": 0, "max_tokens": 30}),
     "tool call": (CHAT, SCORED | TOOLS),
-    "tool call stream": (CHAT, {"messages": [QUESTION], "seed": 1, "stream": True} | TOOLS),
+    "tool call stream": (CHAT, TOOLS | {"stream": True}),
     "budget by tags": (
         COMPLETION,
         RAW
@@ -63,22 +68,25 @@ THINKING = {
         | lab.to_engine("ThinkingBudget(8, message=' Enough.') | TopK(5)", "llama-server"),
     ),
 }
+UNQUANTISED = {"float32": (COMPLETION, RAW | {"grammar": "root ::= [a-z]+", "logit_bias": [[258, False]]})}
 
 
-def exchanges(address, cases, thinking):
+def exchanges(address, cases, model):
     for name, (route, request) in cases.items():
         headers = ["-i"] if name in ("stream", "error") else []
         command = ["curl", "-sS", "--noproxy", "*", *headers, address + route, "-d", json.dumps(request)]
         response = subprocess.run(command, capture_output=True, check=True).stdout.decode()
-        prompt = rendered(address, request) if route == CHAT else request["prompt"]
-        yield {"name": name, "thinking": thinking, "request": request, "prompt": prompt, "response": response}
+        prompt = rendered(address, request) if route == CHAT and name != "error" else request.get("prompt")
+        yield {"name": name, "model": model, "request": request, "prompt": prompt, "response": response}
 
 
 model = lab.load(threads=1)
 rows = [{"made_by": version(), "model": model.name}]
 flags = ["--alias", "model", "--ctx-size", 1024, "--parallel", 2, "--top-k", 30]
 with server(model.path, *flags) as address:
-    rows += exchanges(address, PLAIN, thinking=False)
+    rows += exchanges(address, PLAIN, "default")
 with server(model.path, *flags, "--jinja", "--chat-template", TEMPLATE) as address:
-    rows += exchanges(address, THINKING, thinking=True)
+    rows += exchanges(address, THINKING, "thinking")
+with tempfile.TemporaryDirectory() as folder, server(write_tiny_gguf(Path(folder)), "--alias", "model") as address:
+    rows += exchanges(address, UNQUANTISED, "tiny")
 write_lines(Path(__file__).with_name("logs.jsonl"), rows)
