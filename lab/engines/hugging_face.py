@@ -42,6 +42,7 @@ class Transformers(Engine):
     file = "generation_config.json"
     links = (*_ALWAYS, *_WHEN_SAMPLING)
     extras = (LogitBias, Guidance)
+    wrappers = ("generation_config",)
     defaults = {
         **{"sequence_bias": (), "bad_words_ids": (), "suppress_tokens": (), "prefix_allowed_tokens_fn": None},
         **{"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "do_sample": False, "temperature": 1.0},

@@ -16,6 +16,8 @@ from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.logit_store import LogitStore, StoredLogits
 from lab.generation.lookahead.bursts import extend_in_bursts
 from lab.generation.lookahead.decoder import extend_looking_ahead
+from lab.generation.parsing import parsed, violations
+from lab.generation.reasoning import reasoning_and_answer
 from lab.generation.search.in_a_run import go_to_hypothesis, search_rounds
 from lab.generation.search.record import Search
 from lab.generation.stops import overshoot, stop_strings
@@ -121,6 +123,21 @@ class Run:
         return data[: len(data) - cut].decode(errors="replace")
 
     @property
+    def reasoning(self) -> str:
+        """The part of the text between markers such as <think> and </think>. Empty if there is none."""
+        return reasoning_and_answer(self.steps, self.text)[0]
+
+    @property
+    def answer(self) -> str:
+        """The text after its reasoning, or all of it if it has none."""
+        return reasoning_and_answer(self.steps, self.text)[1]
+
+    @property
+    def parsed(self) -> Any:
+        """The answer as an object: its tool calls, an instance of the schema's Pydantic class, or JSON."""
+        return parsed(self)
+
+    @property
     def logprob(self) -> float:
         """The log-probability of the generated tokens under the raw model, in nats."""
         return -LN2 * math.fsum(step.surprise for step in self.steps)
@@ -150,7 +167,13 @@ class Run:
         return step
 
     def extend(self, max_tokens: int = 64) -> "Run":
-        """Draw until there is a reason to stop."""
+        """Draw until there is a reason to stop. It warns if the text breaks an unenforced keyword."""
+        self._extend(max_tokens)
+        for violation in violations(self):
+            warnings.warn(violation, stacklevel=2)
+        return self
+
+    def _extend(self, max_tokens: int) -> "Run":
         length = len(self._text) + whole_number("max_tokens", max_tokens, 0)
         # A subclass's own `stream` must see every step.
         may_guess = type(self).stream is Run.stream and not isinstance(self.chain, Decoder)

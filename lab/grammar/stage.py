@@ -4,8 +4,8 @@ import os
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import filterfalse, islice
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,14 +13,17 @@ from lab import display
 from lab.errors import GrammarError, ParameterError, shorten
 from lab.grammar.analysis.examples import Examples
 from lab.grammar.analysis.inspection import Inspection, resumed_inspector
+from lab.grammar.analysis.violations import first_violation
 from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.fast_forward import first_token
 from lab.grammar.gbnf.syntax import Rule
 from lab.grammar.history import histories
 from lab.grammar.matching.compiled import Compiled, compile_grammar
 from lab.grammar.matching.explanation import Explanation
-from lab.grammar.matching.position import AnyPosition, Position
+from lab.grammar.matching.position import AnyPosition, OpeningPosition, Position
 from lab.grammar.matching.reader import Reader
+from lab.grammar.schema.options import JsonOptions
+from lab.grammar.schema.unenforced import Recorded, recorded_in
 from lab.grammar.sources import bundled_grammars, gbnf_source
 from lab.grammar.triggers import Triggers
 from lab.sampling.arrays import Ids, Mask, TokenIds
@@ -61,6 +64,9 @@ class Grammar(Constraint):
     trigger_patterns: Tokens = parameter(default=(), help="Start only at a match of one of these regexes.")
     fast_forward: bool = parameter(default=False, help="Append the text that it fixes, without sampling.")
 
+    _given_schema: ClassVar[Any] = None
+    """The `schema` argument, for `Run.parsed` and for engines that take no GBNF. A copy doesn't have it."""
+
     def __init__(
         self,
         source: str | None = None,
@@ -69,27 +75,36 @@ class Grammar(Constraint):
         schema: Any = None,
         regex: str | None = None,
         tools: Any = None,
+        format: Any = None,
+        parallel: bool = False,
         fixed_spacing: bool = False,
+        extra_keys: bool = False,
+        unsupported: Literal["error", "warn"] = "error",
         after: str = "",
         triggers: Tokens | str = (),
         trigger_patterns: Sequence[str] = (),
         fast_forward: bool = False,
         enabled: bool = True,
     ) -> None:
-        """`fixed_spacing` keeps the JSON of a schema or tools to one line, spaced as `json.dumps` does."""
+        """`fixed_spacing`, `extra_keys` and `unsupported` are for a schema or tools: see `JsonOptions`.
+
+        `format` is how to write a call to one of the tools: a name such as "hermes", or the model itself.
+        `parallel` allows several calls.
+        """
+        options = JsonOptions(fixed_spacing, extra_keys, unsupported)
         settings = {
-            "source": gbnf_source(source, file, schema, regex, tools, fixed_spacing),
+            "source": gbnf_source(source, file, schema, regex, tools, options, format, parallel),
             "after": after,
             "triggers": [triggers] if isinstance(triggers, str | int) else triggers,
             "trigger_patterns": [trigger_patterns] if isinstance(trigger_patterns, str) else trigger_patterns,
             "fast_forward": fast_forward,
             "enabled": enabled,
         }
-        self.__dict__.update(settings)
+        self.__dict__.update(settings, _given_schema=schema)
         self.__post_init__()
         if self.after and (self.triggers or self.trigger_patterns):
             raise GrammarError("A grammar starts either after a text or at a trigger, not both.")
-        _ = self._compiled, self._triggers.compiled  # a broken grammar fails now, not at its first token
+        _ = self._compiled, self._triggers.compiled, self._recorded  # a broken grammar fails now, not later
 
     @cached_property
     def _compiled(self) -> Compiled:
@@ -116,6 +131,15 @@ class Grammar(Constraint):
         return self._compiled.warnings + self._triggers.warnings
 
     @property
+    def unenforced(self) -> tuple[str, ...]:
+        """The keywords of its schema that the rules don't enforce, each with its path."""
+        return self._recorded.keywords
+
+    @cached_property
+    def _recorded(self) -> Recorded:
+        return recorded_in(self.source)
+
+    @property
     def rules(self) -> Mapping[str, Rule]:
         return self._compiled.program.rules
 
@@ -128,7 +152,17 @@ class Grammar(Constraint):
         """Whether a text is complete, unfinished or rejected, and what was expected. Needs no model."""
         if not isinstance(text, str):
             raise ParameterError(f"text must be text; got {shorten(repr(text))}.")
-        return self._compiled_for_text().read(text)
+        result = self._compiled_for_text().read(text)
+        if result.allowed and (violation := self._violation(text)):
+            return Explanation(False, violation, index=len(text) - 1)
+        return result
+
+    def violation(self, text: str) -> str | None:
+        """How a finished text breaks a keyword in `unenforced`, as a sentence; None if it doesn't."""
+        return self._violation(text.partition(self.after)[2] if self.after and self.after in text else text)
+
+    def _violation(self, text: str) -> str | None:
+        return first_violation(text, self.source, self._recorded) if self.unenforced else None
 
     def matches(self, text: str) -> bool:
         """Whether the whole text is in the grammar's language."""
@@ -138,7 +172,7 @@ class Grammar(Constraint):
         """Strings of the language that between them take every alternative, and then others, up to n."""
         wanted = None if n is None else whole_number("n", n, 0, _MOST_EXAMPLES)
         maker = Examples(self._compiled_for_text().program, self._compiled.lengths)
-        found = dict.fromkeys(maker.covering())
+        found = dict.fromkeys(filterfalse(self._violation, maker.covering()))
         if maker.cut_short or len(found) > (wanted or len(found)):
             needed = f"{len(found):,} strings"
             if maker.cut_short:
@@ -146,7 +180,7 @@ class Grammar(Constraint):
             warnings.warn(f"These leave out some alternatives: taking them all needs {needed}.", stacklevel=2)
         if wanted and len(found) < wanted:
             misses = 0
-            for text in maker.further():
+            for text in filterfalse(self._violation, maker.further()):
                 misses = misses + 1 if text in found else 0
                 found[text] = None
                 if len(found) == wanted or misses > 500:  # the language may be smaller than n
@@ -188,7 +222,7 @@ class Grammar(Constraint):
         vocabulary, position = context.require_vocabulary(), context.state.position
         allowed = self._mask_at(vocabulary, position)
         count, ends = int(np.count_nonzero(allowed)), int(allowed[list(vocabulary.end_tokens)].sum())
-        if isinstance(position, Position):
+        if isinstance(position, Position) and not isinstance(position, OpeningPosition):
             complete, fixed = position.complete, self._compiled.fixed_text(position)
         else:
             complete, fixed = bool(ends), b""
@@ -225,9 +259,9 @@ class Grammar(Constraint):
 
     def _beginning(self, vocabulary: Vocabulary, before: Sequence[int] | Ids = ()) -> AnyPosition:
         """It starts at once if the prompt ends with `after`, as a chat's does with thinking switched off."""
-        marker = self.after.strip()
-        closed = marker and text_of(vocabulary, before[-64:]).rstrip().endswith(marker)
-        return self._compiled.beginning if closed else self.reader(vocabulary).beginning
+        reader, marker = self.reader(vocabulary), self.after.strip()
+        prompt = text_of(vocabulary, before[-64:]) if marker else ""
+        return reader.opening(prompt) if marker and prompt.rstrip().endswith(marker) else reader.beginning
 
     def _advance(self, vocabulary: Vocabulary, position: AnyPosition, token: int) -> AnyPosition:
         return self.reader(vocabulary).advance(position, token)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lab.errors import GrammarError, shorten
-from lab.grammar.regexes.tree import Group, Item, Repeat, Unsupported, parse_regex
+from lab.grammar.regexes.tree import parse_regex, unrolled_size
 
 MAX_BYTES = 10_000
 MAX_UNROLLED = 50_000
@@ -102,14 +102,3 @@ def _class_as_group(piece: re.Match[str]) -> str:
         return piece[0]
     dots = "." * (1 + len(piece[0].encode()) // 4)
     return f"(?:{dots})"
-
-
-def unrolled_size(items: list[Item]) -> int:
-    """The number of parts once each repeat is its least count of copies, and one more for the rest."""
-    size = len(items)
-    for item in items:
-        if isinstance(item, Repeat):
-            size += (item.least + 1) * unrolled_size(item.body)
-        elif isinstance(item, Group | Unsupported):
-            size += sum(map(unrolled_size, item.branches))
-    return size

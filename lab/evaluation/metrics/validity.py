@@ -15,7 +15,7 @@ from lab.evaluation.prompts.headings import plain_name
 from lab.grammar.regexes.tree import parse_regex
 from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.strict_json import refuse_constant
-from lab.grammar.trigger_patterns import unrolled_size
+from lab.grammar.regexes.tree import unrolled_size
 
 _COLUMN = "schema"
 _PATTERN_SECONDS = 1.0

@@ -1,12 +1,11 @@
 """GBNF for the characters between the quotes of a JSON string."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 
 from lab.grammar.gbnf.ranges import EVERYTHING, Ranges, contains, minus, ranges_of
 from lab.grammar.gbnf.writer import (
-    Unenforceable,
+    TooLarge,
     Writer,
     character_class,
     choice,
@@ -14,6 +13,7 @@ from lab.grammar.gbnf.writer import (
     optional,
     sequence,
 )
+from lab.grammar.schema.values import as_json
 
 MAX_KEY_CHARACTERS = 20_000
 _ESCAPED = '"\\' + "".join(map(chr, range(0x20)))
@@ -26,13 +26,8 @@ def spelled(text: str) -> str:
     return literal(as_json(text)[1:-1])
 
 
-def as_json(value: object) -> str:
-    """JSON text, with non-ASCII characters as they are. A lone surrogate has no UTF-8, so it is escaped."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
-
-
-class Strings:
-    """Writes the rules for the strings of one grammar."""
+class Characters:
+    """Writes the rules for the characters in one grammar's strings."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -79,10 +74,7 @@ class Strings:
                     self._key_characters += 1
                 at = nodes[at][character]
                 if self._key_characters > MAX_KEY_CHARACTERS:
-                    raise Unenforceable(
-                        f"other keys must differ from over {MAX_KEY_CHARACTERS:,} characters of named ones. "
-                        "Shorten those, or set additionalProperties to false"
-                    )
+                    raise TooLarge(f"Other keys must differ from over {MAX_KEY_CHARACTERS:,} characters.")
             ends.add(at)
         return nodes, ends
 
