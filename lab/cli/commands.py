@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import lab
-from lab.cli import evaluation, grammars, launch, models, replay
+from lab.cli import evaluation, grammars, launch, models, replay, site
 from lab.cli.options import (
     dtype_option,
     echo_safely,
@@ -23,7 +23,7 @@ from lab.cli.options import (
     records,
     with_model,
 )
-from lab.cli.plugins import load_plugins
+from lab.plugins import load_plugins
 from lab.files import expanded
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.model.sources.resolve import DEFAULT_MODEL, obtain
@@ -210,5 +210,5 @@ def doctor() -> None:
     click.echo(report())
 
 
-for _command in (evaluation.evaluate, evaluation.report, grammars.check, replay.replay, models.models):
+for _command in (evaluation.evaluate, evaluation.report, grammars.check, replay.replay, models.models, site.site):
     main.add_command(_command)

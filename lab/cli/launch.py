@@ -13,7 +13,7 @@ from typing import Any
 
 import lab
 from lab import files
-from lab.cli.plugins import load_plugins
+from lab.plugins import load_plugins
 from lab.errors import LabError
 
 NOTEBOOK_FOLDER = "sampling-lab-notebooks"

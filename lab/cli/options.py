@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lab.cli.plugins import load_plugins
+from lab.plugins import load_plugins
 from lab.model.sources.resolve import DEFAULT_MODEL, DTYPES
 
 if TYPE_CHECKING:

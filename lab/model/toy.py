@@ -8,16 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, cast
 
-import numpy as np
-
 from lab import display
 from lab.errors import ModelError, ParameterError, PromptError, did_you_mean, shorten
 from lab.model.protocol import RawLogits, Schedule
 from lab.model.token_search import TokenList, find_tokens
 from lab.model.toy_table import Table, continuations, read_table, starts
-from lab.sampling.arrays import Floats, TokenIds, token_ids
-from lab.sampling.candidates import LN2
-from lab.sampling.declaration.validation import whole_number
+from lab.model.uncached import UncachedSequences
+from lab.sampling.arrays import TokenIds, token_ids
 from lab.sampling.vocabulary import text_of
 from lab.sampling.words import END, Words
 
@@ -62,8 +59,8 @@ class Toy(Words):
         return _USUAL_SLOTS
 
     @contextmanager
-    def sequences(self, slots: int, length: int) -> Iterator["_Sequences"]:
-        yield _Sequences(self, slots)
+    def sequences(self, slots: int, length: int) -> Iterator[UncachedSequences]:
+        yield UncachedSequences(self, slots)
 
     def tokenize_prompt(self, text: str) -> list[int]:
         """Like `tokenize`, but it names a prompt that the table knows nothing of."""
@@ -127,29 +124,3 @@ def _vocabulary(table: Table, prompts: tuple[str, ...]) -> list[str]:
     unspelled = (prompt for prompt in prompts if not drawn.spell(prompt))
     opening = [word for prompt in unspelled for word in re.findall(r"\s*\S+|\s+|^$", prompt)]
     return [*(word for word in opening if word not in drawn._ids), *drawn.words, END]
-
-
-class _Sequences:
-    """A toy needs no cache, so a slot is just its tokens."""
-
-    def __init__(self, toy: Toy, slots: int) -> None:
-        self.slots = whole_number("slots", slots, 1)
-        self._toy = toy
-        self._held: dict[int, list[int]] = {}
-
-    def feed(self, tokens: Mapping[int, TokenIds]) -> dict[int, RawLogits]:
-        for slot, given in tokens.items():
-            self._held.setdefault(slot, []).extend(token_ids(given, self._toy.vocabulary_size).tolist())
-        return {slot: self._toy.logits(self._held[slot]) for slot in tokens}
-
-    def surprises(self, tokens: TokenIds, first: int) -> Floats:
-        logs = [self._toy.logits(tokens[:at])[tokens[at]] for at in range(max(first, 1), len(tokens))]
-        return np.abs(np.array(logs, dtype=np.float64)) / LN2
-
-    def copy(self, source: int, target: int, length: int) -> bool:
-        held = self._held.get(source, [])
-        self._held[target] = held[:length] if length <= len(held) else []
-        return length <= len(held)
-
-    def clear(self, slot: int) -> None:
-        self._held.pop(slot, None)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lab.grammar.gbnf.graphs import reachable
+from lab.grammar.gbnf.graphs import reachable, strong_components
 from lab.grammar.matching.compiled import Compiled
 from lab.grammar.matching.program import ACCEPT, RETURN, Kind
 from lab.grammar.matching.stacks import StackCosts, Stacks
@@ -43,23 +43,20 @@ class Nesting:
 
 def _bracket_nodes(compiled: Compiled) -> set[int]:
     """The nodes before or after a recursive call that leaves something to close, such as a bracket."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     nodes, entries = compiled.program.nodes, compiled.program.entries
     calls = {at: entries[node.operand] for at, node in enumerate(nodes) if node.kind is Kind.CALL}
-    edges = [(at, onward) for at, node in enumerate(nodes) for onward in node.following]
-    sources, targets = zip(*edges, *calls.items(), strict=True)
-    graph = coo_array(([True] * len(sources), (sources, targets)), shape=(len(nodes), len(nodes)))
-    component = connected_components(graph, connection="strong")[1]
+    component = strong_components(
+        [[*node.following, calls[at]] if at in calls else node.following for at, node in enumerate(nodes)]
+    )
     nested = [
         at
         for at, entry in calls.items()
         if component[at] == component[entry] and compiled.lengths.to_end[nodes[at].following[0]]
     ]
     earlier: list[list[int]] = [[] for _ in nodes]
-    for at, onward in edges:
-        earlier[onward].append(at)
+    for at, node in enumerate(nodes):
+        for onward in node.following:
+            earlier[onward].append(at)
     before = reachable(nested, lambda at: earlier[at])
     after = reachable(nested, lambda at: nodes[at].following)
     return (before | after) - {ACCEPT, RETURN}

@@ -1,15 +1,15 @@
 """The menu of models. A text belongs to its model, so it waits there until that model is chosen again."""
 
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from lab.errors import LabError, ModelError, ParameterError, PromptError
+from lab.errors import LabError, ModelError, PromptError
 from lab.generation.run import Run
-from lab.model import loading
+from lab.model.catalog import Catalog, Listing
 from lab.model.chat import Chat
+from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
-from lab.model.sources import cached, ollama
+from lab.model.toy import Toy
 from lab.sampling.chain import Chain
 from lab.widgets import Event
 from lab.widgets.workbench.model_change import ModelChange
@@ -17,23 +17,18 @@ from lab.widgets.workbench.model_change import ModelChange
 if TYPE_CHECKING:
     from lab.widgets.workbench.session import Session
 
-_FIRST = "first"  # the key of a first model that is in no cache
+_FIRST = "first"  # the key of a first model that is not in the catalog
 
 
 class ModelMenu:
-    """The page names a model by its key in the list, so it can never have another file opened."""
-
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    def __init__(self, session: "Session", catalog: Catalog) -> None:
+        self._session, self._catalog = session, catalog
         model = session.run.model
-        self._options: dict[str, Any] = getattr(model, "load_options", {})
-        self._listed: dict[str, cached.CachedModel] = {}
         self.kept: dict[str, Run] = {}
         """The work that was left with each other model. It keeps that model in memory."""
         self._notes: list[str] = []
         self._loading: tuple[str, Iterator[object]] | None = None
-        self._scan()
-        self.current = next((key for key, entry in self._listed.items() if _is(entry, model)), _FIRST)
+        self.current = catalog.key_of(model) or _FIRST
         self._first = model if self.current == _FIRST else None
 
     def handle(self, event: Event) -> None:
@@ -43,7 +38,7 @@ class ModelMenu:
                 self._session.start(task, error_place="model")
                 self._loading = key, task
             case {"action": "models"}:
-                self._scan()
+                self._catalog.scan()
             case {"action": "discard", "key": str(key)} if key in self.kept:
                 self._session.history.forget(self.kept.pop(key).model)
             case {"action": "model_notes_read"}:
@@ -65,10 +60,11 @@ class ModelMenu:
 
     def offers(self, key: str, name: str) -> bool:
         """Whether a model that was saved under this key and name can be chosen."""
-        return key in self._listed or (key in self._in_memory() and self._in_memory()[key].name == name)
+        held = self._in_memory().get(key)
+        return self._catalog.offers(key) or (held is not None and held.name == name)
 
     def model_for(self, key: str) -> LanguageModel:
-        return self._in_memory().get(key) or self._load(self._listed[key], [])
+        return self._in_memory().get(key) or self._catalog.load(key, [])
 
     def go_on_with(self, key: str, run: Run) -> None:
         """If a run that has been opened is another model's, make that the session's model."""
@@ -79,24 +75,19 @@ class ModelMenu:
         """For undo and redo."""
         self.current, self.kept, self._notes = current, kept, []
 
-    def _scan(self) -> None:
-        self._listed = {f"{entry.source} {entry.dtype}": entry for entry in cached.scan().models}
-
     def _in_memory(self) -> dict[str, LanguageModel]:
         models = {_FIRST: self._first} if self._first else {}
         models |= {key: run.model for key, run in self.kept.items()}
         return models | {self.current: self._session.run.model}
 
     def _choices(self) -> dict[str, dict[str, str]]:
-        choices = {
-            key: {"key": key, "name": model.name, "size": "", "group": "Loaded"}
+        listed = self._catalog.listed()
+        loaded = {
+            key: Listing(model.name, "", "Loaded")
             for key, model in self._in_memory().items()
-            if key not in self._listed
+            if key not in listed
         }
-        for key, entry in self._listed.items():
-            size = cached.file_size(entry.bytes)
-            choices[key] = {"key": key, "name": entry.name, "size": size, "group": entry.place}
-        return choices
+        return {key: {"key": key, **listing._asdict()} for key, listing in (loaded | listed).items()}
 
     def _switch(self, key: str) -> Iterator[object]:
         """A task, so that the page shows that it is loading before the work begins."""
@@ -104,7 +95,7 @@ class ModelMenu:
             raise ModelError("That model is no longer in the list.")
         old, notes = self._session.run, list[str]()
         try:
-            model = self._in_memory().get(key) or self._load(self._listed[key], notes)
+            model = self._in_memory().get(key) or self._catalog.load(key, notes)
             change = ModelChange(old.model, model)
             new = self.kept[key] if key in self.kept else _carried(old, model, change)
             if not new.finished:
@@ -128,31 +119,15 @@ class ModelMenu:
         elif old.model is not self._first:
             session.history.forget(old.model)
 
-    def _load(self, entry: cached.CachedModel, notes: list[str]) -> LanguageModel:
-        if not os.path.isfile(entry.path):  # noqa: PTH113 - and `load` would download it again
-            self._scan()
-            raise ModelError(f"Its file, {entry.path}, is gone.")
-        try:
-            return loading.load(entry.source, dtype=entry.dtype, **self._options)
-        except ParameterError:
-            if not (context := self._options.get("context")):
-                raise
-        model = loading.load(entry.source, dtype=entry.dtype, **self._options | {"context": None})
-        notes.append(f"{model.name} can't take a context of {context:,} tokens, and has {model.context:,}.")
-        return model
-
-
-def _is(entry: cached.CachedModel, model: Any) -> bool:
-    """Two of Ollama's models can share a file, and differ in their parameters."""
-    if ollama.is_named(entry.source) and entry.name != model.name:
-        return False
-    return entry.path == getattr(model, "path", None)
-
 
 def _carried(old: Run, model: LanguageModel, change: ModelChange) -> Run:
-    if isinstance(old.prompt, Chat) and model.chat_template is None:
+    if isinstance(model, Toy) and not (isinstance(old.prompt, str) and old.prompt in model.table):
+        prompt: Prompt = model.prompts[0]
+        change.notes.append("The prompt is now the one that the toy's table starts from.")
+    elif isinstance(old.prompt, Chat) and model.chat_template is None:
         raise PromptError("It has no chat template: untick Chat first.")
-    prompt = change.prompt(old.prompt, old.prompt_tokens)
+    else:
+        prompt = change.prompt(old.prompt, old.prompt_tokens)
     return Run(model, prompt, change.chain(old.chain), seed=old.seed, stop=old.stop)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
 from lab.generation.tree import MAX_BRANCHES, Node
+from lab.model.catalog import CachedModels, Catalog
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt
 from lab.sampling.chain import Chain
@@ -38,7 +39,9 @@ class Opening:
 class Session:
     """A run, the user's selection in it, the tabs, and the task that is under way."""
 
-    def __init__(self, run: Run, max_tokens: int, tabs: Iterable[type["Tab"]]) -> None:
+    def __init__(
+        self, run: Run, max_tokens: int, tabs: Iterable[type["Tab"]], catalog: Catalog | None = None
+    ) -> None:
         self.run = run
         self.errors = ErrorMessages()
         self.set_max_tokens(max_tokens)
@@ -56,7 +59,7 @@ class Session:
         self._task_error_place = "run"
         self.searching = Searching(self)
         self.tabs = {tab.name: tab(self) for tab in tabs}
-        self.models = ModelMenu(self)
+        self.models = ModelMenu(self, catalog or CachedModels(run.model))
         self.chain_notes: list[str] = []
         """What the preset that made the present chain could not take from the model."""
         self.waiting = WaitingWork(self)

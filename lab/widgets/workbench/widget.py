@@ -12,6 +12,7 @@ from lab.errors import ParameterError
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import SavedModel
+from lab.model.catalog import CachedModels, Catalog
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
 from lab.model.toy import Toy
@@ -22,13 +23,18 @@ from lab.widgets.base import ScheduledWidget
 from lab.widgets.bundler import bundle
 from lab.widgets.scheduler import Work
 from lab.widgets.workbench import events
-from lab.widgets.workbench.keeping.autosave import Autosave
+from lab.widgets.workbench.keeping.autosave import Autosave, WorkFile
 from lab.widgets.workbench.session import Session
 from lab.widgets.workbench.tabs import TABS
 from lab.widgets.workbench.views import Views
 
 _SCRIPT = Path(__file__).with_name("static") / "workbench.js"
 _USUAL_PROMPT = "Once upon a time"
+
+
+def script() -> str:
+    """The workbench's JavaScript, as one module."""
+    return bundle(_SCRIPT, {tab.name: tab.script for tab in TABS})
 
 
 class Workbench(ScheduledWidget):
@@ -92,17 +98,15 @@ class Workbench(ScheduledWidget):
             prompt = model.prompts[0]
         run = model if isinstance(model, Run) else Run(model, prompt, chain, seed=seed)
         # After this constructor, the session is changed only in work that the scheduler does.
-        self._session = Session(run, max_tokens, TABS)
-        self._autosave = None if autosave is None else Autosave(self._session, autosave, self._show_saving)
+        self._session = Session(run, max_tokens, TABS, self._catalog(run.model))
+        file = self._work_file(autosave)
+        self._autosave = None if file is None else Autosave(self._session, file, self._show_saving)
         views = Views(self._session)
         self._notice_frames = _Frames(views.notices, least_seconds=0.12)
         self._main_frames = _Frames(views.main, least_seconds=0.12)
         self._tab_frames = _Frames(views.open_tab, least_seconds=0.5)
         values = views.constants() | views.main() | views.open_tab()
-        super().__init__(
-            bundle(_SCRIPT, {tab.name: tab.script for tab in TABS}),
-            **{f"_{name}": value for name, value in values.items()},
-        )
+        super().__init__(script(), **{f"_{name}": value for name, value in values.items()})
         registry.watch(self._on_declared)
         self._show_saving()
         self._scheduler.call(self._carry_on)
@@ -177,6 +181,14 @@ class Workbench(ScheduledWidget):
         if autosave := getattr(self, "_autosave", None):  # the constructor may have failed
             autosave.close()
         super().close()
+
+    def _catalog(self, model: LanguageModel) -> Catalog:
+        return CachedModels(model)
+
+    def _work_file(self, autosave: str | os.PathLike[str] | None) -> WorkFile | None:
+        from lab.widgets.workbench.keeping.shared_file import SharedFile  # a browser has no file locks
+
+        return None if autosave is None else SharedFile(autosave)
 
     def _on_event(self, event: Event) -> None:
         self._submit(lambda: self._handle(event))

@@ -1,15 +1,14 @@
 """Keeps a session's work in a file, a moment after each change."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Protocol
 
 from lab.errors import StoreError
 from lab.widgets.error_messages import message_for
 from lab.widgets.workbench.keeping import work_format
-from lab.widgets.workbench.keeping.shared_file import SharedFile
 from lab.widgets.workbench.keeping.work_format import Contents
 
 if TYPE_CHECKING:
@@ -18,12 +17,32 @@ if TYPE_CHECKING:
 _ALL: "weakref.WeakSet[Autosave]" = weakref.WeakSet()
 
 
+class WorkFile(Protocol):
+    """Where the work is kept: a `SharedFile`, which explains each member, or a browser's storage."""
+
+    writer: str
+    last_writer: str
+
+    @property
+    def path(self) -> PurePath: ...
+
+    def read(self) -> bytes | None: ...
+
+    def write(self, data: bytes) -> str: ...
+
+    def set_aside(self) -> PurePath: ...
+
+    def arrive(self) -> None: ...
+
+    def leave(self) -> None: ...
+
+
 class Autosave:
     """`offer` is called with the session's other work. `flush` may be called on any thread."""
 
-    def __init__(self, session: "Session", path: str | os.PathLike[str], on_news: Callable[[], None]) -> None:
+    def __init__(self, session: "Session", file: WorkFile, on_news: Callable[[], None]) -> None:
         """Start opening the file's work in the session. `on_news` is called when `view` has changed."""
-        self._file = SharedFile(path)
+        self._file = file
         self._on_news = on_news
         start = work_format.Start.of(session.history.present)
         self._writer = work_format.Writer(self._file.writer, start)

@@ -46,7 +46,7 @@ class WaitingWork:
     def handle(self, event: Event) -> None:
         match event:
             case {"action": "open_waiting", "index": int(index)} if index in range(len(self.works)):
-                self._start(self.works[index], self._opening(self.works[index]))
+                self._start(self.works[index], self.opening(self.works[index]))
             case {"action": "discard_waiting", "index": int(index)} if index in range(len(self.works)):
                 self._remove(self.works[index])
                 self._session.errors.dismiss("waiting")
@@ -55,7 +55,7 @@ class WaitingWork:
 
     def bring_back_replaced(self) -> None:
         def task(work: SavedWork) -> Iterator[object]:
-            yield from self._opening(work)
+            yield from self.opening(work)
             self.replaced, self._session.notes = None, []
             self._session.history.count_as_undone()
 
@@ -72,7 +72,7 @@ class WaitingWork:
         self.works = tuple(other for other in self.works if other is not work)
 
     def _resuming(self, work: SavedWork, as_given: bool) -> Iterator[object]:
-        yield from self._opening(work)
+        yield from self.opening(work)
         self._session.notes = []
         if as_given:
             self._session.history.clear()
@@ -81,8 +81,8 @@ class WaitingWork:
                 "This is your saved work. Undo gives the prompt and settings that the workbench was given."
             )
 
-    def _opening(self, work: SavedWork) -> Iterator[object]:
-        """The session keeps its own run until the saved one is complete."""
+    def opening(self, work: SavedWork, name: str = "Your saved work") -> Iterator[object]:
+        """A task. The session keeps its own run until the saved one is complete."""
         session = self._session
         nodes: list[Node] = []
         try:
@@ -93,7 +93,7 @@ class WaitingWork:
             with reporting_damage():
                 bench = None if work.bench is None else self._read_bench(work.bench, run, nodes)
         except LabError as error:
-            raise StoreError(f"Your saved work can't be opened yet. {error}") from None
+            raise StoreError(f"{name} can't be opened yet. {error}") from None
         session.models.go_on_with(key, run)
         session.set_run(run)
         if bench is not None:

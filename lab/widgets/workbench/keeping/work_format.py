@@ -13,6 +13,7 @@ from lab.generation.run import Run
 from lab.generation.saved.bookmark import Bookmark
 from lab.generation.saved.outline import Outline, WrittenSteps, write_outline, write_prompt
 from lab.generation.saved.writing import compact_json
+from lab.generation.tree import Node
 from lab.sampling.declaration.validation import whole_number
 from lab.widgets.workbench.keeping.snapshot import Snapshot
 from lab.widgets.workbench.keeping.tab_states import nodes_in, write_state
@@ -108,16 +109,11 @@ class Writer:
         known, self._steps = self._steps, {}
 
         def work(key: str, text: Bookmark, whole: Snapshot | None = None) -> Mapping[str, Any]:
-            ends = (*text.tips, text.head, *nodes_in(tuple(whole.tabs.values()) if whole else ()))
-            steps = known.get(text.run)
+            ends, steps = _ends(text, whole), known.get(text.run)
             if steps is None or steps.ends != ends:
                 steps = WrittenSteps(text.run, ends)
             self._steps[text.run] = steps
-            return {
-                "model": {"key": key, "name": text.run.model.name},
-                "bench": _bench(whole, steps) if whole else None,
-                "run": write_outline(text, steps),
-            }
+            return _work(key, text, whole, steps)
 
         works = [work(present.model_key, present.text, present)]
         works += (work(key, text) for key, text in present.other_texts.items())
@@ -130,6 +126,24 @@ class Writer:
         if not any("search" in one["run"] for one in [*works, *filter(None, [document["replaced"]])]):
             document["version"] = 1
         return compact_json(document).encode() + b"\n"
+
+
+def written_work(snapshot: Snapshot) -> dict[str, Any]:
+    """The work on the screen alone, as `SavedWork` reads it."""
+    text = snapshot.text
+    return _work(snapshot.model_key, text, snapshot, WrittenSteps(text.run, _ends(text, snapshot)))
+
+
+def _ends(text: Bookmark, whole: Snapshot | None) -> tuple[Node | None, ...]:
+    return (*text.tips, text.head, *nodes_in(tuple(whole.tabs.values()) if whole else ()))
+
+
+def _work(key: str, text: Bookmark, whole: Snapshot | None, steps: WrittenSteps) -> dict[str, Any]:
+    return {
+        "model": {"key": key, "name": text.run.model.name},
+        "bench": _bench(whole, steps) if whole else None,
+        "run": write_outline(text, steps),
+    }
 
 
 def _bench(snapshot: Snapshot, steps: WrittenSteps) -> dict[str, Any]:

@@ -1,0 +1,134 @@
+"""The workbench, with what the site adds: links, tours, typed toys, and a model that arrives late."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+
+from lab.errors import LabError, StoreError
+from lab.model.protocol import LanguageModel
+from lab.model.toy import Toy
+from lab.sampling.declaration.literals import parse_value
+from lab.site.browser import links
+from lab.site.browser.catalog import BLACKBOARD, SiteCatalog
+from lab.site.browser.model import BrowserModel, Engine
+from lab.site.tours import Scene, tours
+from lab.widgets import Event
+from lab.widgets.error_messages import collected_warnings
+from lab.widgets.workbench.keeping import work_format
+from lab.widgets.workbench.keeping.autosave import WorkFile
+from lab.widgets.workbench.widget import Workbench
+
+_TOY_HINT = 'Write a table such as {"The": {" dog": 0.6, " cat": 0.4}}.'
+
+
+class SiteWorkbench(Workbench):
+    """An event with the key "site" comes from the page around the workbench. So does a reply with that key."""
+
+    def __init__(self, model: BrowserModel, opening: Scene, toys: Mapping[str, Toy], file: WorkFile) -> None:
+        self._model, self._opening, self._file = model, opening, file
+        self._models = SiteCatalog(model, toys)
+        self._next: Event | None = None
+        """A request that waits for the work that is being opened."""
+        self._missed: Event | None = None
+        """The last request, if it needed the model too early. It is made again when the model arrives."""
+        self._latest: Event | None = None
+        super().__init__(opening.start(model))
+
+    def model_arrived(self, engine: Engine) -> None:
+        self._model.engine = engine
+        session, missed, self._missed = self._session, self._missed, None
+        if missed is None and session.waiting.works and "waiting" in session.errors:
+            missed = {"action": "open_waiting", "index": 0}
+        self._submit(lambda: self._change(lambda: session.errors.dismiss("run", "waiting")))
+        if missed is not None:
+            self._on_event(missed | {"id": None})
+
+    def _catalog(self, model: LanguageModel) -> SiteCatalog:
+        return self._models
+
+    def _work_file(self, autosave: str | os.PathLike[str] | None) -> WorkFile:
+        return self._file
+
+    def _on_event(self, event: Event) -> None:
+        if event.get("site") in ("open_link", "open_scene", "open_work", "use_toy") and self._session.opening:
+            self._next = event
+            return
+        self._latest, self._model.was_missed = event, False
+        if "site" in event:
+            self._submit(lambda: self._change(lambda: self._handle_site(event)))
+        else:
+            super()._on_event(event)
+
+    def _carry_on(self) -> None:
+        super()._carry_on()
+        if self._model.was_missed and self._latest and _can_be_repeated(self._latest):
+            self._missed, self._latest = self._latest, None
+        if self._next and not self._session.opening:
+            event, self._next = self._next, None
+            self._on_event(event)
+
+    def _handle_site(self, event: Event) -> None:
+        match event:
+            case {"site": "write_link"}:
+                self._reply(event, lambda: links.write(self._session.history.present))
+            case {"site": "write_toy"}:
+                self._reply(event, self._toy_as_text)
+            case {"site": "use_toy", "text": str(text)}:
+                self._reply(event, lambda: self._use_toy(text))
+            case {"site": "open_link", "text": str(text)}:
+                self._open("the link", lambda: links.read(text), event)
+            case {"site": "open_work", "text": str(text)}:
+                self._open("that work", lambda: work_format.read(text.encode()).works[0], event)
+            case {"site": "open_scene", "tour": str(name), "scene": int(index)}:
+                self._open_scene(tours()[name].scenes[index])
+            case {"site": "open_scene", "prompt": str(prompt)}:
+                self._open_scene(Scene(prompt, self._opening.chain, self._opening.seed))
+
+    def _reply(self, event: Event, work: Callable[[], str]) -> None:
+        try:
+            self.send({"site": event["site"], "text": work()})
+        except LabError as error:
+            self.send({"site": event["site"], "error": str(error)})
+
+    def _toy_as_text(self) -> str:
+        model = self._session.run.model
+        table = model.table if isinstance(model, Toy) else BLACKBOARD
+        return "{\n" + "".join(f"  {text!r}: {row!r},\n" for text, row in table.items()) + "}"
+
+    def _use_toy(self, text: str) -> str:
+        with collected_warnings() as notes:
+            toy = Toy(parse_value(text, _TOY_HINT), name=self._models.unused_name("Your toy"))
+        self._session.notes, self._missed = notes, None
+        self._session.models.handle({"action": "model", "key": self._models.add(toy)})
+        return toy.name
+
+    def _open(self, name: str, read: Callable[[], work_format.SavedWork], event: Event) -> None:
+        session = self._session
+        session.notes, self._missed = [], None
+
+        def task(work: work_format.SavedWork) -> Iterator[object]:
+            yield from session.waiting.opening(work, name.capitalize())
+            self.send({"site": event["site"], "text": ""})
+
+        with session.errors.shown_at("unexpected"):
+            try:
+                work = read()
+            except StoreError as error:
+                raise StoreError(f"{name.capitalize()} can't be opened. {error}") from None
+            session.start_opening(task(work), name, len(work.outline.steps), error_place="unexpected")
+
+    def _open_scene(self, scene: Scene) -> None:
+        session = self._session
+        session.notes, self._missed = [], None
+        with session.errors.shown_at("unexpected"):
+            run = scene.start(self._model)
+            session.models.go_on_with(self._models.model_key, run)
+            session.set_run(run)
+            session.notes = []  # a tour would say at each scene that Undo brings the last one back
+            session.show(None, scene.stage, (), "probability", False, scene.tab)
+            if scene.tokens:
+                session.start(run.stream(scene.tokens))
+
+
+def _can_be_repeated(event: Event) -> bool:
+    """Those that replace the text, and so do the same whatever has happened since. Undo takes them back."""
+    return "site" in event or event.get("action") == "prompt"
