@@ -75,6 +75,7 @@ def fetch_runtimes(folder: Path, scratch: Path) -> None:
 
 def install_packages(folder: Path) -> None:
     options = ["--no-deps", "--no-compile", "--only-binary=:all:", "--require-hashes", *_PLATFORM]
+    options.append("--ignore-requires-python")  # pip would hold them to the Python that runs it
     command = [sys.executable, "-m", "pip", "install", *options, f"--target={folder}", f"-r{_REQUIREMENTS}"]
     run(command, "pip can't get the site's Python packages.", folder.parent)
 

@@ -8,9 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-import filelock
-import platformdirs
-
 from lab import files
 from lab.errors import ModelError
 from lab.model.sources.hub_address import Address
@@ -33,6 +30,8 @@ class Conversion(NamedTuple):
 
 
 def cache_folder() -> Path:
+    import platformdirs  # not at the top, like filelock: the site imports this module, and has neither
+
     return files.expanded(os.environ.get("SAMPLING_LAB_CACHE") or platformdirs.user_cache_dir("sampling-lab"))
 
 
@@ -66,6 +65,8 @@ def fingerprint(paths: Iterable[Path], *details: object) -> str:
 
 def made_once(target: Path, write: Callable[[Path], None]) -> Path:
     """The file, written now if it isn't there. It appears whole or not at all."""
+    import filelock
+
     if target.is_file():
         return target
     unfinished = target.with_suffix(".unfinished")

@@ -9,7 +9,8 @@ _OTHER_MODELS = "A model that the site doesn't offer"
 _NEEDED_FOR = {
     "regex": "A trigger pattern, a Unicode class such as \\p{L}, or a check of a finished text",
     "lmformatenforcer": "FormatEnforcer",
-    **dict.fromkeys(["filelock", "gguf", "huggingface_hub", "joblib", "llama_cpp", "psutil"], _OTHER_MODELS),
+    **dict.fromkeys(["filelock", "gguf", "huggingface_hub", "joblib", "llama_cpp"], _OTHER_MODELS),
+    **dict.fromkeys(["platformdirs", "psutil"], _OTHER_MODELS),
     **dict.fromkeys(["matplotlib", "pandas", "pydantic", "scipy"], "That"),
 }
 

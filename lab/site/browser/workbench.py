@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 
 from lab.errors import LabError, StoreError
-from lab.model.protocol import LanguageModel
 from lab.model.toy import Toy
 from lab.sampling.declaration.literals import parse_value
 from lab.site.browser import links
@@ -25,7 +24,7 @@ class SiteWorkbench(Workbench):
 
     def __init__(self, model: BrowserModel, opening: Scene, toys: Mapping[str, Toy], file: WorkFile) -> None:
         self._model, self._opening, self._file = model, opening, file
-        self._models = SiteCatalog(model, toys)
+        self._offered = SiteCatalog(model, toys)
         self._next: Event | None = None
         """A request that waits for the work that is being opened."""
         self._missed: Event | None = None
@@ -42,8 +41,8 @@ class SiteWorkbench(Workbench):
         if missed is not None:
             self._on_event(missed | {"id": None})
 
-    def _catalog(self, model: LanguageModel) -> SiteCatalog:
-        return self._models
+    def _catalog(self) -> SiteCatalog:
+        return self._offered
 
     def _work_file(self, autosave: str | os.PathLike[str] | None) -> WorkFile:
         return self._file
@@ -96,9 +95,9 @@ class SiteWorkbench(Workbench):
 
     def _use_toy(self, text: str) -> str:
         with collected_warnings() as notes:
-            toy = Toy(parse_value(text, _TOY_HINT), name=self._models.unused_name("Your toy"))
+            toy = Toy(parse_value(text, _TOY_HINT), name=self._offered.unused_name("Your toy"))
         self._session.notes, self._missed = notes, None
-        self._session.models.handle({"action": "model", "key": self._models.add(toy)})
+        self._session.models.handle({"action": "model", "key": self._offered.add(toy)})
         return toy.name
 
     def _open(self, name: str, read: Callable[[], work_format.SavedWork], event: Event) -> None:
@@ -121,7 +120,7 @@ class SiteWorkbench(Workbench):
         session.notes, self._missed = [], None
         with session.errors.shown_at("unexpected"):
             run = scene.start(self._model)
-            session.models.go_on_with(self._models.model_key, run)
+            session.models.go_on_with(self._offered.model_key, run)
             session.set_run(run)
             session.notes = []  # a tour would say at each scene that Undo brings the last one back
             session.show(None, scene.stage, (), "probability", False, scene.tab)

@@ -9,6 +9,7 @@ from lab.model.catalog import Catalog, Listing
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
+from lab.model.sources.cached_catalog import CachedModels
 from lab.model.toy import Toy
 from lab.sampling.chain import Chain
 from lab.widgets import Event
@@ -21,14 +22,14 @@ _FIRST = "first"  # the key of a first model that is not in the catalog
 
 
 class ModelMenu:
-    def __init__(self, session: "Session", catalog: Catalog) -> None:
-        self._session, self._catalog = session, catalog
+    def __init__(self, session: "Session", catalog: Catalog | None) -> None:
         model = session.run.model
+        self._session, self._catalog = session, catalog or CachedModels(model)
         self.kept: dict[str, Run] = {}
         """The work that was left with each other model. It keeps that model in memory."""
         self._notes: list[str] = []
         self._loading: tuple[str, Iterator[object]] | None = None
-        self.current = catalog.key_of(model) or _FIRST
+        self.current = self._catalog.key_of(model) or _FIRST
         self._first = model if self.current == _FIRST else None
 
     def handle(self, event: Event) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lab.errors import ParameterError, shorten
 from lab.generation.run import Run
 from lab.generation.tree import MAX_BRANCHES, Node
-from lab.model.catalog import CachedModels, Catalog
+from lab.model.catalog import Catalog
 from lab.model.chat import Chat
 from lab.model.prompts import Prompt
 from lab.sampling.chain import Chain
@@ -59,7 +59,7 @@ class Session:
         self._task_error_place = "run"
         self.searching = Searching(self)
         self.tabs = {tab.name: tab(self) for tab in tabs}
-        self.models = ModelMenu(self, catalog or CachedModels(run.model))
+        self.models = ModelMenu(self, catalog)
         self.chain_notes: list[str] = []
         """What the preset that made the present chain could not take from the model."""
         self.waiting = WaitingWork(self)

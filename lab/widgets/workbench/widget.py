@@ -12,7 +12,7 @@ from lab.errors import ParameterError
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.generation.run import Run
 from lab.generation.saved.placeholders import SavedModel
-from lab.model.catalog import CachedModels, Catalog
+from lab.model.catalog import Catalog
 from lab.model.prompts import Prompt
 from lab.model.protocol import LanguageModel
 from lab.model.toy import Toy
@@ -98,7 +98,7 @@ class Workbench(ScheduledWidget):
             prompt = model.prompts[0]
         run = model if isinstance(model, Run) else Run(model, prompt, chain, seed=seed)
         # After this constructor, the session is changed only in work that the scheduler does.
-        self._session = Session(run, max_tokens, TABS, self._catalog(run.model))
+        self._session = Session(run, max_tokens, TABS, self._catalog())
         file = self._work_file(autosave)
         self._autosave = None if file is None else Autosave(self._session, file, self._show_saving)
         views = Views(self._session)
@@ -182,8 +182,9 @@ class Workbench(ScheduledWidget):
             autosave.close()
         super().close()
 
-    def _catalog(self, model: LanguageModel) -> Catalog:
-        return CachedModels(model)
+    def _catalog(self) -> Catalog | None:
+        """For the menu. With None, it offers the models on this machine."""
+        return None
 
     def _work_file(self, autosave: str | os.PathLike[str] | None) -> WorkFile | None:
         from lab.widgets.workbench.keeping.shared_file import SharedFile  # a browser has no file locks
