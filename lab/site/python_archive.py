@@ -22,7 +22,7 @@ def gather_code(root: Path) -> None:
         shutil.copyfile(grammar, root / "lab" / "grammars" / grammar.name)
     shutil.copyfile(_LAB / "site" / "browser" / "host.py", root / "anywidget.py")
     # Of Plotly the workbench needs only the script, which the worker puts here once it has started.
-    (root / "plotly" / "package_data").mkdir(parents=True)
+    (root / "plotly").mkdir()
     (root / "plotly" / "__init__.py").touch()
 
 

@@ -15,7 +15,10 @@ from lab.sampling.arrays import Ids, TokenIds, read_only, token_ids
 from lab.site.model_card import ModelCard, Recording
 
 _NOTHING: Ids = np.zeros(0, dtype=np.int64)
-_DOWNLOADING = "The model has not arrived yet. Until it does, only the recorded prompts and tokens work."
+
+
+class NotArrived(ModelError):
+    pass
 
 
 class Engine(Protocol):
@@ -44,8 +47,6 @@ class BrowserModel:
         self.start_token, self.end_tokens = card.start_token, card.end_tokens
         self.chat_template, self.vocabulary_size = card.chat_template, len(card.pieces)
         self.engine: Engine | None = None
-        self.was_missed = False
-        """Set whenever something needs the engine before it is there."""
         self._pieces, self._recording, self._on_progress = card.pieces, recording, on_progress
         self._cached = _NOTHING
 
@@ -92,6 +93,5 @@ class BrowserModel:
 
     def _live_engine(self) -> Engine:
         if self.engine is None:
-            self.was_missed = True
-            raise ModelError(_DOWNLOADING)
+            raise NotArrived("The model has not arrived yet. Until it does, only the recorded steps work.")
         return self.engine

@@ -4,14 +4,17 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 
 from lab.errors import LabError, StoreError
+from lab.generation.run import Run
 from lab.model.toy import Toy
 from lab.sampling.declaration.literals import parse_value
 from lab.site.browser import links
 from lab.site.browser.catalog import BLACKBOARD, SiteCatalog
-from lab.site.browser.model import BrowserModel, Engine
+from lab.site.browser.model import BrowserModel, Engine, NotArrived
 from lab.site.tours import Scene, tours
 from lab.widgets import Event
 from lab.widgets.error_messages import collected_warnings
+from lab.widgets.scheduler import Work
+from lab.widgets.workbench import controls
 from lab.widgets.workbench.keeping import work_format
 from lab.widgets.workbench.keeping.autosave import WorkFile
 from lab.widgets.workbench.widget import Workbench
@@ -27,19 +30,26 @@ class SiteWorkbench(Workbench):
         self._offered = SiteCatalog(model, toys)
         self._next: Event | None = None
         """A request that waits for the work that is being opened."""
-        self._missed: Event | None = None
-        """The last request, if it needed the model too early. It is made again when the model arrives."""
-        self._latest: Event | None = None
+        self._on_arrival: Work | None = None
+        """The rest of the last request, if that needed the model too early."""
+        self._typed_prompt: Event | None = None
         super().__init__(opening.start(model))
 
     def model_arrived(self, engine: Engine) -> None:
+        """Do what has waited for it."""
         self._model.engine = engine
-        session, missed, self._missed = self._session, self._missed, None
-        if missed is None and session.waiting.works and "waiting" in session.errors:
-            missed = {"action": "open_waiting", "index": 0}
-        self._submit(lambda: self._change(lambda: session.errors.dismiss("run", "waiting")))
-        if missed is not None:
-            self._on_event(missed | {"id": None})
+        self._submit(lambda: self._change(self._catch_up))
+
+    def _catch_up(self) -> None:
+        session, work, self._on_arrival = self._session, self._on_arrival, None
+        session.notes = []
+        session.errors.dismiss("run")
+        if work is not None:
+            work()
+        elif session.prompt_refused and self._typed_prompt:
+            controls.handle(session, self._typed_prompt)
+        elif "waiting" in session.errors:
+            session.waiting.handle({"action": "open_waiting", "index": 0})
 
     def _catalog(self) -> SiteCatalog:
         return self._offered
@@ -48,19 +58,17 @@ class SiteWorkbench(Workbench):
         return self._file
 
     def _on_event(self, event: Event) -> None:
-        if event.get("site") in ("open_link", "open_scene", "open_work", "use_toy") and self._session.opening:
-            self._next = event
-            return
-        self._latest, self._model.was_missed = event, False
-        if "site" in event:
-            self._submit(lambda: self._change(lambda: self._handle_site(event)))
-        else:
+        if event.get("action") == "prompt":
+            self._typed_prompt, self._on_arrival = event, None
+        if "site" not in event:
             super()._on_event(event)
+        elif self._session.opening and event["site"] not in ("write_link", "write_toy"):
+            self._next = event
+        else:
+            self._submit(lambda: self._change(lambda: self._handle_site(event)))
 
     def _carry_on(self) -> None:
         super()._carry_on()
-        if self._model.was_missed and self._latest and _can_be_repeated(self._latest):
-            self._missed, self._latest = self._latest, None
         if self._next and not self._session.opening:
             event, self._next = self._next, None
             self._on_event(event)
@@ -96,17 +104,24 @@ class SiteWorkbench(Workbench):
     def _use_toy(self, text: str) -> str:
         with collected_warnings() as notes:
             toy = Toy(parse_value(text, _TOY_HINT), name=self._offered.unused_name("Your toy"))
-        self._session.notes, self._missed = notes, None
+        self._session.notes, self._on_arrival = notes, None
         self._session.models.handle({"action": "model", "key": self._offered.add(toy)})
         return toy.name
 
     def _open(self, name: str, read: Callable[[], work_format.SavedWork], event: Event) -> None:
         session = self._session
-        session.notes, self._missed = [], None
+        session.notes, self._on_arrival = [], None
 
         def task(work: work_format.SavedWork) -> Iterator[object]:
-            yield from session.waiting.opening(work, name.capitalize())
-            self.send({"site": event["site"], "text": ""})
+            try:
+                yield from session.waiting.opening(work, name.capitalize())
+            except StoreError as error:
+                if not isinstance(error.__context__, NotArrived):
+                    raise
+                session.say(f"{name.capitalize()} opens when the model has arrived.")
+                self._on_arrival = lambda: self._open(name, read, event)
+            else:
+                self.send({"site": event["site"], "text": ""})
 
         with session.errors.shown_at("unexpected"):
             try:
@@ -116,18 +131,22 @@ class SiteWorkbench(Workbench):
             session.start_opening(task(work), name, len(work.outline.steps), error_place="unexpected")
 
     def _open_scene(self, scene: Scene) -> None:
-        session = self._session
-        session.notes, self._missed = [], None
+        session, self._on_arrival = self._session, None
         with session.errors.shown_at("unexpected"):
             run = scene.start(self._model)
             session.models.go_on_with(self._offered.model_key, run)
             session.set_run(run)
             session.notes = []  # a tour would say at each scene that Undo brings the last one back
             session.show(None, scene.stage, (), "probability", False, scene.tab)
-            if scene.tokens:
-                session.start(run.stream(scene.tokens))
+            self._draw_up_to(run, scene.tokens)
 
+    def _draw_up_to(self, run: Run, length: int) -> None:
+        def task() -> Iterator[object]:
+            try:
+                yield from run.stream(length - len(run.steps))
+            except NotArrived:
+                self._session.say("The text goes on when the model has arrived.")
+                self._on_arrival = lambda: self._draw_up_to(run, length)
 
-def _can_be_repeated(event: Event) -> bool:
-    """Those that replace the text, and so do the same whatever has happened since. Undo takes them back."""
-    return "site" in event or event.get("action") == "prompt"
+        if run is self._session.run and len(run.steps) < length:
+            self._session.start(task())

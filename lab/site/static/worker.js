@@ -65,8 +65,10 @@ export function main() {
   };
 
   function fetchPlotly() {
+    const folder = `${ROOT}/plotly/package_data`;
+    pyodide.FS.mkdirTree(folder);
     plotly ??= bytesOf("plotly.min.js").then(
-      (bytes) => pyodide.FS.writeFile(`${ROOT}/plotly/package_data/plotly.min.js`, new Uint8Array(bytes)),
+      (bytes) => pyodide.FS.writeFile(`${folder}/plotly.min.js`, new Uint8Array(bytes)),
       (error) => {
         plotly = undefined;
         throw error;
