@@ -3,7 +3,6 @@ import math
 import shlex
 import shutil
 import subprocess
-import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 
 import lab
 from lab import Chain, from_engine, to_engine
+from tests.support.engines import noting
 from tests.support.strategies import SIZE, chains
 from tests.support.toy import PIECES, ToyModel
 from tests.tiers import examples
@@ -22,11 +22,6 @@ pytestmark = pytest.mark.filterwarnings("error::lab.EngineWarning")
 ENGINES = ["llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm", "ollama"]
 LLAMA = "TopK(40) | TopP(0.95) | MinP(0.05) | Temperature(0.8)"
 TUNED = "TopK(20) | TopP(0.95) | MinP(0.05) | Temperature(0.7)"
-
-
-def noting(call, *arguments, **keywords):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return call(*arguments, **keywords), [str(warning.message) for warning in caught]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from lab.engines import pasted
 from lab.engines.constraints import grammar_stages
 from lab.engines.engine import Engine, Link, Settings, bias_stage, id_pairs
 from lab.errors import ChainError, shorten
@@ -90,7 +89,11 @@ class WebUi(Engine):
     ignored_prefixes = ("_", "max_")
 
     def parse(self, text: str) -> Mapping[str, Any]:
-        return pasted.from_yaml(text, self.known)
+        if text.lstrip().startswith("{") or not re.search(r"(?m)^[ \t]*+\w++[ \t]*+:", text):
+            return super().parse(text)
+        from lab.engines.pasted.yaml_preset import from_yaml
+
+        return from_yaml(text)
 
     def stages(self, settings: Settings) -> list[Stage]:
         _to_the_labs_units(settings)

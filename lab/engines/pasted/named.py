@@ -7,15 +7,12 @@ import textwrap
 from collections.abc import Container
 from typing import Any
 
-import yaml
-
 from lab import files
 from lab.engines.pasted.python_source import from_python
 from lab.engines.pasted.shell import shell_commands
 from lab.errors import ChainError, shorten
 from lab.sampling.declaration.literals import MAX_CHARACTERS
 
-MAX_YAML = 100_000  # a preset has a thousand characters, and PyYAML is slow
 _SUFFIXES = (".json", ".txt", ".sh", ".py", ".yaml", ".yml", "modelfile")
 
 
@@ -77,29 +74,3 @@ def _body_and_address(command: str) -> tuple[str, str]:
         raise ChainError("That curl command holds no JSON. Paste the request's body.")
     addresses = (word for word in words if re.search(r"/(v1|api)/", word) and not re.search(r"[\s{]", word))
     return bodies[-1], next(addresses, "")
-
-
-def from_yaml(text: str, known: Container[str]) -> dict[str, Any]:
-    """From lines such as `top_k: 20`, or else from whatever `mapping` reads."""
-    if text.lstrip().startswith("{") or not re.search(r"(?m)^[ \t]*+\w++[ \t]*+:", text):
-        return mapping(text, known)
-    if len(text) > MAX_YAML:
-        raise ChainError(f"The preset has {len(text):,} characters; the limit for YAML is {MAX_YAML:,}.")
-    try:
-        found = yaml.load(textwrap.dedent(text), _WithoutAliases)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ChainError(
-            f"The preset is not valid YAML: {shorten(' '.join(str(error).split()), 300)}"
-        ) from None
-    if not isinstance(found, dict):
-        raise ChainError(f"Expected settings by name, such as top_k: 20; got {shorten(text)!r}.")
-    return found
-
-
-class _WithoutAliases(yaml.SafeLoader):
-    """A few lines of aliases can stand for more values than memory holds."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.YAMLError("it uses an alias, such as *name. Write the value out.")
-        return super().compose_node(parent, index)
