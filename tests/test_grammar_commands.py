@@ -7,7 +7,6 @@ from click.testing import CliRunner
 
 import lab
 from lab.cli import main
-from lab.engines import logs
 from lab.engines.llama_server import LlamaServer
 from lab.model.chat import ChatTemplate
 
@@ -92,9 +91,6 @@ def test_a_stream_with_comments_and_named_events(replay):
 def test_a_history_with_a_tool_call(replay, content):
     messages = [*ASKED["messages"], {"role": "assistant", "tool_calls": [CALL], **content}]
     assert "must stop" in replay(chat(content="yes"), messages=[*messages, {"role": "tool", "content": "1"}])
-    assert logs.prompt_of({"messages": messages}).messages[1]["tool_calls"][0]["function"]["arguments"] == {
-        "a": 1
-    }
 
 
 def test_a_response_of_tool_calls_needs_its_token_ids(replay, toy):
@@ -123,7 +119,7 @@ def test_a_response_of_tool_calls_needs_its_token_ids(replay, toy):
         ({"content": "yes"}, {"chat_template_kwargs": "x"}, "chat_template_kwargs must be an object"),
         (
             {"content": "yes"},
-            {"grammar_lazy": True, "grammar_triggers": 3},
+            {"messages": None, "prompt": "a", "grammar_lazy": True, "grammar_triggers": 3},
             "grammar_triggers must be a list",
         ),
     ],

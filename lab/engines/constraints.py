@@ -40,8 +40,8 @@ def grammar_stages(settings: Settings) -> list[Stage]:
         if _schema(given) is not None:
             settings.leave_out("The JSON Schema", "a grammar is given too")
         return [_with_triggers(Grammar(source), settings)]
-    if options := given.get("choice"):
-        if not isinstance(options, list | tuple):
+    if (options := given.get("choice")) is not None:
+        if not (options and isinstance(options, list | tuple)):
             raise ChainError(f"choice must be a list of texts; got {shorten(repr(options))}.")
         return [Grammar(f"root ::= {choice(*(literal(str(option)) for option in options))}")]
     schema = _schema(given)
@@ -53,7 +53,7 @@ def grammar_stages(settings: Settings) -> list[Stage]:
                 if given.get(key) not in (None, "", {}, {"type": "text"}):
                     settings.leave_out(f"{key}={given[key]!r}", "it is neither JSON mode nor a JSON Schema")
             return []
-        converted = Grammar(schema=schema or {"type": "object"})
+        converted = Grammar(schema=schema if schema and read_json(schema, "schema") else {"type": "object"})
     except GrammarError as error:
         settings.notes.append(f"The {'JSON Schema' if schema is not None else 'regex'} is left out. {error}")
         return []

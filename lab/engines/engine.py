@@ -247,7 +247,7 @@ def bias_stage(pairs: Iterable[tuple[Any, Any]], key: str) -> LogitBias:
         for token, bias in pairs:
             ((checked, amount),) = LogitBias({token: bias}).biases.items()
             totals[checked] = totals.get(checked, 0.0) + amount
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError, LookupError):
         raise ChainError(f"{key} must pair each token with a number.") from None
     return LogitBias(totals, each_piece=any(isinstance(token, str) for token in totals))
 

@@ -59,6 +59,7 @@ _VARIABLES = {
 }
 _FREE_TEXT = (
     *("-p", "--prompt", "-sys", "--system-prompt", "-r", "--reverse-prompt", "--in-prefix", "--in-suffix"),
+    *("-m", "--model", "-a", "--alias", "-hf", "--hf-repo"),
 )
 _FILES_OF_SETTINGS = (
     "--models-preset",

@@ -241,7 +241,7 @@ def from_record(recorded: Mapping[str, Any]) -> dict[str, Any]:
 
 def _not_at_this_route(request: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The fields that the request's route ignores, each with the reason."""
-    if "messages" in request:
+    if request.get("messages") is not None:
         if request.get("grammar_lazy"):
             yield "grammar_lazy", "in a chat, llama-server takes its triggers from the chat template"
     elif "prompt" in request:

@@ -56,10 +56,15 @@ def violations(run: "Run") -> list[str]:
 
 
 def _under_a_grammar(run: "Run", grammar: Grammar) -> Any:
-    text = run.text.partition(grammar.after)[2] if grammar.after and grammar.after in run.text else run.answer
+    is_lazy = grammar.triggers or grammar.trigger_patterns
+    if grammar.after and grammar.after in run.text:
+        text = run.text.partition(grammar.after)[2]
+    elif grammar.after or is_lazy:
+        text = run.answer
+    else:  # it holds the text from the first token, even in a block of reasoning that the prompt opened
+        text = run.answer or run.text
     if form := CallFormat.of_source(grammar.source):
         calls = read_calls(text, form.layouts, form.texts)
-        is_lazy = grammar.triggers or grammar.trigger_patterns
         if run.stop_reason != "end" and not (calls if is_lazy else grammar.matches(text.lstrip("\n"))):
             raise ValueError("the call is not complete")
         return calls if form.parallel else next(iter(calls), None)

@@ -96,13 +96,25 @@ def now() -> datetime:
     return datetime.now().replace(microsecond=0)
 
 
-def with_parsed_arguments(call: Any) -> Any:
-    """A tool call with its arguments as an object, as templates expect. OpenAI's form has them as text."""
-    match call:
-        case {"function": {"arguments": str(arguments)} as function}:
-            with suppress(ValueError, RecursionError):
-                return {**call, "function": {**function, "arguments": json.loads(arguments)}}
-    return call
+def _with_parsed_calls(messages: Sequence[Message]) -> tuple[list[Message], list[Any]]:
+    """The messages with each call's arguments as an object, and the objects that were text until now."""
+    objects = []
+
+    def parsed(call: Any) -> Any:
+        match call:
+            case {"function": {"arguments": str(arguments)} as function}:
+                with suppress(ValueError, RecursionError):
+                    objects.append(json.loads(arguments))
+                    return {**call, "function": {**function, "arguments": objects[-1]}}
+        return call
+
+    changed = [
+        {**message, "tool_calls": list(map(parsed, calls))}
+        if isinstance(calls := message.get("tool_calls"), list)
+        else message
+        for message in messages
+    ]
+    return changed, objects
 
 
 def _is_message(message: object) -> bool:
@@ -140,11 +152,7 @@ class ChatTemplate:
         empty = {"description": "A tool.", "parameters": {"type": "object", "properties": {}}}
         names = dict.fromkeys(call["function"]["name"] for call in calls)
         tools = [{"type": "function", "function": {"name": name, **empty}} for name in names]
-        try:
-            parsed = [with_parsed_arguments(call) for call in calls]
-            whole = self.with_reply({"content": "", "tool_calls": parsed}, tools=tools)
-        except PromptError:  # some templates want the arguments as text
-            whole = self.with_reply({"content": "", "tool_calls": calls}, tools=tools)
+        whole = self.with_reply({"content": "", "tool_calls": list(calls)}, tools=tools)
         before, _, after = self.with_reply({"content": _MARK}, tools=tools).partition(_MARK)
         asking = self._render(Chat([_QUESTION]), tools=tools)
         if not (prompt := next(filter(whole.startswith, [asking, before]), None)):
@@ -195,6 +203,17 @@ class ChatTemplate:
         return {name: value for name, value in vars(self).items() if name != "_template"}
 
     def _render(self, chat: Chat, **changes: Any) -> str:
+        """OpenAI's form has a call's arguments as text, beside null content. Most templates want neither."""
+        parsed, objects = _with_parsed_calls(changes.get("messages", chat.messages))
+        with_text = [{**message, "content": message.get("content") or ""} for message in parsed]
+        for messages in (parsed, with_text) if objects else ():
+            with suppress(PromptError):
+                text = self._render_as_given(chat, **changes | {"messages": messages})
+                if not any(one and isinstance(one, dict) and repr(one) in text for one in objects):
+                    return text
+        return self._render_as_given(chat, **changes)
+
+    def _render_as_given(self, chat: Chat, **changes: Any) -> str:
         moment = chat.date or now()
         given = {
             "bos_token": self.bos_token,

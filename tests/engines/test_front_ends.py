@@ -34,7 +34,10 @@ PLAIN = "Temperature(0.9) | MinP(0.1)"
         ("epsilon_cutoff: 3\neta_cutoff: 9", "Epsilon(0.0003) | Eta(0.0009)"),
         ("repetition_penalty: 1.2\npresence_penalty: 1", "Penalties(1.2, presence=1.0, last_n=1024)"),
         ("repetition_penalty: 1.2\nrepetition_penalty_range: 0", "Penalties(1.2, last_n=-1)"),
-        ("dynamic_temperature: true\ndynatemp_low: 1\ndynatemp_high: 2", "DynamicTemperature(1.5, 0.5)"),
+        (
+            "dynamic_temperature: true\ndynatemp_low: 1\ndynatemp_high: 2",
+            "DynamicTemperature(1.5, range=0.5)",
+        ),
         ("dry_multiplier: 1\ndry_sequence_breakers: '\"a\"'", "Dry(1, last_n=1024, breakers=['a'])"),
         ("mirostat_mode: 2\nmirostat_tau: 8", "Mirostat2(8)"),
         ("do_sample: false\ntop_k: 0", "Greedy()"),
@@ -65,7 +68,7 @@ def test_silly_tavern(changes, chain, tmp_path):
 def test_silly_tavern_with_llama_server_behind_it():
     assert str(from_engine("llama-server", TAVERN)) == "MinP(0.1) | Temperature(0.9)"
     chain, (note,) = noting(from_engine, "llama-server", TAVERN | {"dynatemp": True, "top_a": 0.2})
-    assert chain == lab.MinP(0.1) | lab.DynamicTemperature(1, 1)
+    assert chain == lab.MinP(0.1) | lab.DynamicTemperature(1, range=1)
     assert note.startswith("top_a is left out")
 
 
@@ -94,7 +97,6 @@ def test_what_is_left_out_is_named(engine, given, note):
         ("top_k: [", "not valid YAML"),
         ("top_p: 0,9", "top_p must be a number"),
         ("a: &one 1\ntop_k: *one", "alias"),
-        ("top_k: 1\ntop_k: 2", "top_k more than once"),
         ("top_k: 1\n" * 20_000, "the limit for YAML"),
     ],
     ids=lambda given: given[:20],

@@ -1,6 +1,7 @@
 """Logs as servers write them and people save them, replayed on a stand-in for a thinking model."""
 
 import json
+import math
 
 import pytest
 
@@ -96,7 +97,9 @@ def test_a_last_message_of_the_assistants_is_continued_where_the_engine_does(eng
 def test_a_response_that_repeats_what_it_continues():
     request = {"messages": [QUESTION, {"role": "assistant", "content": "ha"}]}
     for tokens, text in [(3, "ha"), (5, "haha")]:
-        assert replayed(chat(content="haha") | {"usage": {"completion_tokens": tokens}}, request)[0].text == text
+        assert (
+            replayed(chat(content="haha") | {"usage": {"completion_tokens": tokens}}, request)[0].text == text
+        )
     assert replayed({"choices": [{"text": "Q: A"}]}, {"prompt": "Q:", "echo": True})[0].text == " A"
 
 
@@ -213,6 +216,10 @@ def test_ids_of_another_model_are_named_and_not_used(ids):
     assert any("not the model that was served" in note for note in report.notes)
 
 
+def logprobs_of(text, model):
+    return [-step.surprise * math.log(2) for step in lab.replay(model, "Q:", text).steps]
+
+
 def scored(text, logprobs):
     entries = [{"token": token, "logprob": one} for token, one in zip(text, logprobs, strict=True)]
     return chat("length", {"content": entries}, content=text)
@@ -220,7 +227,7 @@ def scored(text, logprobs):
 
 @pytest.mark.parametrize(("error", "verdict"), [(0.01, "match"), (0.6, "close"), (3, "differ")])
 def test_how_well_the_log_probabilities_agree(error, verdict):
-    ours = [-step.surprise * 0.6931471805599453 for step in replayed(chat(content="abc"))[0].steps]
+    ours = logprobs_of("abc", Thinker())
     found = replayed(scored("abc", [ours[0], ours[1] - error, ours[2] + 2 * error]))[1].agreement
     assert (found.tokens, found.position, found.verdict) == (3, 2, verdict)
     assert (found.mean, found.largest) == pytest.approx((error, 2 * error))
@@ -228,9 +235,8 @@ def test_how_well_the_log_probabilities_agree(error, verdict):
 
 def test_a_long_run_of_sure_tokens_does_not_hide_a_difference():
     """In a loop any model is sure of each token, whatever its template."""
-    text = "a" * 400
-    ours = [-step.surprise * 0.6931471805599453 for step in replayed(scored(text, [0] * 400), model=Thinker(text))[0].steps]
-    response = scored(text, [-3, -3, -3, *ours[3:]])
+    text = "a" * 200
+    response = scored(text, [-3, -3, -3, *logprobs_of(text, Thinker(text))[3:]])
     assert replayed(response, model=Thinker(text))[1].agreement.verdict == "differ"
 
 

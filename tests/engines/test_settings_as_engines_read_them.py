@@ -8,6 +8,7 @@ import pytest
 
 import lab
 from lab import from_engine, to_engine
+from lab.engines.translate import ENGINES, engine_named
 from tests.support.engines import noting
 
 pytestmark = pytest.mark.filterwarnings("error::lab.EngineWarning")
@@ -41,7 +42,7 @@ def curl(route, body):
         ("llama-server", {"temperature": 0.6, "tfs_z": 1}, WARM),
         ("ollama", curl("/api/chat", CHAT | {"options": {"temperature": 1}}), "TopK(40) | TopP(0.9)"),
         ("ollama", curl("/v1/chat/completions", CHAT), "TopK(40)"),
-        ("ollama", curl("/v1/chat/completions", CHAT | {"temperature": 2}), "TopK(40) | Temperature(2)"),
+        ("ollama", curl("/v1/chat/completions", CHAT | {"temperature": 2}), "TopK(40) | Temperature(2.0)"),
         ("ollama", CHAT | {"max_tokens": 9, "top_p": 0.5}, "TopK(40) | TopP(0.5)"),
         ("ollama", "client.chat.completions.create(model='m', messages=chat)", "TopK(40)"),
         ("ollama/v1", CHAT, "TopK(40)"),
@@ -66,6 +67,13 @@ def test_it_is_read(engine, given, chain):
         ("llama-server", {"temperature": 0.6, "repetition_penalty": 2}, WARM, "Did you mean repeat_penalty"),
         ("llama-server", '{"temperature": 0.6, "extra_body": {"top_k": 2}}', WARM, "a server ignores it"),
         ("llama-server", {"temperature": 0.6, "prompt": "a", "response_format": {}}, WARM, "only in a chat"),
+        ("llama-server", {"temperature": 0.6, "logit_bias": [{"token": 3, "bias": 1}]}, WARM, "skips it"),
+        (
+            "llama.cpp",
+            "args: ['-m', 'a', '--top-k', '6']",
+            WARM.replace("0.6", "0.8"),
+            "--top-k, is left out",
+        ),
         ("llama.cpp", "llama-server --temp 0.6 $EXTRA_ARGS", WARM, "only a shell can tell"),
         ("llama.cpp", "llama-server --temp 0.6 --models-preset a.ini", WARM, "may set samplers"),
     ],
@@ -79,14 +87,13 @@ def test_what_the_engine_ignores_is_named_and_not_honoured(engine, given, chain,
 @pytest.mark.parametrize(
     ("engine", "given", "words"),
     [
-        ("llama.cpp", CONSOLE, "looks like a sampler's setting"),
+        ("llama.cpp", CONSOLE, "holds no flag"),
         ("llama.cpp", f"llama-cli -m m.gguf\n{CONSOLE}", "looks like a sampler's setting"),
         ("llama-server", CONSOLE, "sampler params"),
         ("ollama", CONSOLE, "Line 1"),
         ("vllm", "vllm serve m --override-generation-config '{\"temperature\": 0.6}'", "vllm serve"),
         ("llama.cpp", "image: llama.cpp\ncommand: -m m.gguf\nenv:\n  LLAMA_ARG_TOP_K: 20", "LLAMA_ARG_TOP_K"),
         ("llama.cpp", "llama-server -m m.gguf\n[model]\ntemp = 0.6", "'temp = 0.6'"),
-        ("llama.cpp", "args: ['-m', 'm.gguf', '--temp', '0.6']", "--temp"),
         ("vllm", {"choice": 2}, "choice must be a list"),
         ("vllm", {"choice": 0}, "choice must be a list"),
         ("vllm", {"structured_outputs": {"choice": "ab"}}, "choice must be a list"),
@@ -107,14 +114,13 @@ def test_ollama_takes_a_schema_as_format():
     assert (grammar.matches("[true]"), grammar.matches("[1]")) == (True, False)
 
 
-@pytest.mark.filterwarnings("ignore::lab.EngineWarning")
-@pytest.mark.parametrize("name", [*lab.engines.translate.ENGINES, "ollama/v1", "sillytavern", "webui"])
+@pytest.mark.parametrize("name", [*ENGINES, "ollama/v1", "sillytavern", "webui"])
 def test_no_value_of_the_wrong_type_gives_a_traceback(name):
-    engine, failures = lab.engines.translate.engine_named(name), []
+    engine, failures = engine_named(name), []
     for key in [*engine.known, "banned_tokens", "preset"]:
         for odd in (2, -1, 1e400, "x", [3], [[3]], {"a": [3]}, [{"text": 1}], True):
             try:
-                from_engine(name, {key: odd})
+                noting(from_engine, name, {key: odd})
             except lab.LabError:
                 pass
             except Exception as error:
@@ -126,8 +132,9 @@ HUGE = """
 import contextlib, warnings, lab
 warnings.simplefilter("ignore")
 doubling = "a0=1\\n" + "".join(f'a{n + 1}={{"x":a{n},"y":a{n}}}\\n' for n in range(40)) + "top_k=a40"
-aliases = "a0: &a0 [1]\\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\\n" for n in range(40)) + "top_k: *a40"
-for text in ("\\n" * 290_000, "-t" + "\\n" * 290_000 + "x", "PARAMETER " + "a" * 20_000 + "!", doubling, aliases):
+aliases = "a: &a0 [1]\\n" + "".join(f"a: &a{n + 1} [*a{n}, *a{n}]\\n" for n in range(40)) + "top_k: *a40"
+blank, word = "\\n" * 290_000, "PARAMETER " + "a" * 20_000
+for text in (blank, f"-t{blank}x", word, word + "!", doubling, aliases):
     for engine in ("llama.cpp", "llama-server", "vllm", "ollama", "webui"):
         with contextlib.suppress(lab.LabError):
             lab.from_engine(engine, text)

@@ -61,7 +61,7 @@ def test_presets(engine, running, order):
         ("llama-server", """curl -d'{"top_k": 20, "temperature": 0.7}' localhost | jq '{content}'"""),
         ("llama-cpp-python", "k = 20\nmore = dict(top_k=k)\nllm(prompt, temperature=0.7, **more)"),
         ("llama.cpp", {"top_k": 20, "temperature": 0.7}),
-        ("llama-server", '{"prompt": "a", "n_predict": 9, "Top_K": 20, "temperature": 0.7, "min_p": null,}'),
+        ("llama-server", '{"prompt": "a", "n_predict": 9, "top_k": 20, "temperature": 0.7, "min_p": null,}'),
         ("llama-server", """curl localhost:8080/completion \\\n -d '{"top_k": 20, "temperature": 0.7}'"""),
         ("llama-server", {"content": "a", "generation_settings": {"top_k": 20, "temperature": 0.7}}),
         ("llama-cpp-python", "top_k=20, temperature=0.7"),
@@ -118,8 +118,8 @@ PARAMETER repeat_penalty 1.1  # as before
         ),
         (
             "llama-server",
-            {"samplers": [], "logit_bias": [[1, False], ["Hi", 2], {"token": 3, "bias": None}]},
-            "LogitBias({1: -inf, 'Hi': 2.0, 3: -inf}, each_piece=True)",
+            {"samplers": [], "logit_bias": [[1, False], ["Hi", 2]]},
+            "LogitBias({1: -inf, 'Hi': 2.0}, each_piece=True)",
         ),
         (
             "llama-cpp-python",
@@ -204,7 +204,7 @@ def test_files_and_folders(tmp_path):
         (
             "llama-server",
             {"json_schema": {"not": {}}},
-            "The JSON Schema is left out. The grammar can't enforce not",
+            "The JSON Schema is left out. No value meets the schema",
         ),
         ("llama-cpp-python", "llm(prompt, top_k=k)", "top_k is left at its default: k is not a plain value."),
         ("llama-cpp-python", "llm(prompt, **options)", "**options is left out"),

@@ -93,7 +93,7 @@ def test_a_budget_leaves_an_answer_alone(prompt, script):
 
 
 def test_a_budget_added_in_mid_text_counts_what_is_there():
-    run = written("<think>abcdefgh", max_tokens=5)
+    run = written("<think>abcdefgh", "Q:\n", max_tokens=5)
     run.chain = ThinkingBudget(6) | Greedy()
     assert run.extend(3).text == "<think>abcdef</think>"
 
@@ -142,7 +142,9 @@ def test_the_blank_line_is_bounded():
 def test_a_token_may_cross_the_end_of_the_reasoning():
     model, grammar = Thinker(), Grammar(schema={"type": "object"}, after="</think>")
     spelled = [model.id(letter) for letter in "</think"]
-    assert lab.replay(model, ASKED, [*spelled, model.id(">\n\n"), *model.tokenize("{}")], grammar).parsed == {}
+    assert (
+        lab.replay(model, ASKED, [*spelled, model.id(">\n\n"), *model.tokenize("{}")], grammar).parsed == {}
+    )
     assert lab.replay(model, ASKED, "</think>\n{}", grammar).parsed == {}
 
 
@@ -163,7 +165,7 @@ def test_a_grammar_from_the_first_token_is_parsed_though_the_prompt_opened_a_blo
 
 
 def test_a_text_with_no_answer_says_so():
-    with pytest.raises(lab.LabError, match="only reasoning. The run reached its token limit"):
+    with pytest.raises(lab.LabError, match=r"only reasoning\. The run reached its token limit"):
         _ = written("Hm, hm", ASKED, max_tokens=3).parsed
 
 

@@ -98,11 +98,17 @@ def test_a_template_that_leaves_the_tools_out_is_named(toy):
         lab.Run(toy, Chat("abc", tools=[weather]))
 
 
-def test_a_history_in_openais_form_has_its_arguments_written_once():
+@pytest.mark.parametrize(
+    "written_as", ["arguments | tojson", "arguments", "'' + arguments", "turn.content + arguments | tojson"]
+)
+def test_a_history_in_openais_form_suits_any_template(written_as):
     call = {"type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
-    history = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": None, "tool_calls": [call]}]
-    prompt = lab.Run(Thinker(), Chat([*history, {"role": "tool", "content": "4"}])).prompt_text
-    assert '{"name": "weather", "arguments": {"city": "Oslo"}}' in prompt
+    history = [
+        {"role": "user", "content": "Well?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+    ]
+    prompt = lab.Run(with_calls_as("{{ " + written_as + " }}"), Chat(history)).prompt_text
+    assert '{"city": "Oslo"}' in prompt
 
 
 def test_the_format_can_come_from_the_model():
@@ -148,7 +154,7 @@ def test_a_format_that_the_lab_has_never_met(call, text, tmp_path):
         ({"format": 3}, "must be a name"),
         ({"format": "llama3", "parallel": True}, "no way to write several calls"),
         ({"format": with_calls_as("")}, "doesn't write tool calls"),
-        ({"format": with_calls_as("{{ name }}({{ arguments }})")}, "neither as a JSON object nor"),
+        ({"format": with_calls_as("{{ name }}({{ arguments | list }})")}, "neither as a JSON object nor"),
     ],
 )
 def test_a_format_that_cannot_be_written(options, words):
@@ -168,7 +174,10 @@ def test_a_call_after_reasoning():
 
 @pytest.mark.parametrize(("text", "parsed"), [(f"Let me see.\n{CALL}", OSLO), ("It rains.", None)])
 def test_a_model_that_may_answer_in_words(text, parsed):
-    assert written(text, "Q:", Grammar(tools=[weather], format="hermes", triggers="<tool_call>")).parsed == parsed
+    assert (
+        written(text, "Q:", Grammar(tools=[weather], format="hermes", triggers="<tool_call>")).parsed
+        == parsed
+    )
     free = written(text, Chat("Well?", tools=[weather], **UNTHINKING))
     assert free.parsed == ([parsed] if parsed else [])
 
@@ -190,4 +199,6 @@ def test_an_assistants_message_is_continued():
         chat = Chat([asked, {"role": "assistant", **begun}], continue_final_message=True)
         assert lab.Run(Thinker(), chat).prompt_text.endswith(ending)
     with pytest.raises(lab.PromptError, match="Only text can be continued"):
-        lab.Run(Thinker(), Chat([asked, {"role": "assistant", "tool_calls": [1]}], continue_final_message=True))
+        lab.Run(
+            Thinker(), Chat([asked, {"role": "assistant", "tool_calls": [1]}], continue_final_message=True)
+        )

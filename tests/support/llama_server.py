@@ -1,4 +1,4 @@
-"""A real llama-server on loopback, for the scripts that record its answers. conda-forge's llama.cpp has it."""
+"""A real llama-server on loopback, for the scripts that record answers. conda-forge's llama.cpp has it."""
 
 import json
 import socket
@@ -34,7 +34,9 @@ def server(model, *flags):
 
 def rendered(address, request):
     """The prompt that it would build for a chat."""
-    return json.load(urllib.request.urlopen(f"{address}/apply-template", json.dumps(request).encode()))["prompt"]
+    return json.load(urllib.request.urlopen(f"{address}/apply-template", json.dumps(request).encode()))[
+        "prompt"
+    ]
 
 
 def write_lines(path, rows):

@@ -8,10 +8,13 @@ from lab.engines.logs.logged_tokens import LoggedToken
 from lab.errors import counted
 from lab.sampling.step import Step
 
-ROUNDING, ROUNDING_PER_NAT = 0.04, 0.05
-"""The mean difference that two builds give on one quantised file, in nats: it grows with the surprise."""
+ROUNDING, SCATTER = 0.13, 0.33
+"""Two builds differ on one 8-bit file by up to ROUNDING d + SCATTER sqrt(d) nats in all, for a doubt of d.
 
-CLOSE = 4
+A token's doubt is 1 - p. Rounding hardly moves a token that is sure, so a long loop excuses nothing.
+"""
+
+CLOSE = 2
 """Up to this many times that, another quantisation or a small change to the prompt may explain it."""
 
 _FLOOR = -20.0  # for a token that the chain removes, so that one of them doesn't make the mean infinite
@@ -55,15 +58,17 @@ def our_logprob(step: Step, logged: LoggedToken) -> float:
 
 def agreement(steps: Sequence[Step], logged: Sequence[LoggedToken]) -> Agreement | None:
     """None if the log has no log-probabilities."""
-    differences = {
-        position: abs(our_logprob(step, token) - token.logprob)
+    pairs = {
+        position: (our_logprob(step, token), token.logprob)
         for position, (step, token) in enumerate(zip(steps, logged, strict=False))
         if token.logprob is not None
     }
-    if not differences:
+    if not pairs:
         return None
-    mean, worst = sum(differences.values()) / len(differences), max(differences, key=differences.__getitem__)
-    surprise = -sum(logged[position].logprob or 0 for position in differences) / len(differences)
-    rounding = ROUNDING + ROUNDING_PER_NAT * surprise
-    verdict = "match" if mean <= rounding else "close" if mean <= CLOSE * rounding else "differ"
-    return Agreement(len(differences), mean, differences[worst], worst, logged[worst].after_samplers, verdict)
+    differences = {position: abs(ours - theirs) for position, (ours, theirs) in pairs.items()}
+    total, worst = sum(differences.values()), max(differences, key=differences.__getitem__)
+    doubt = sum(1 - math.exp(min(*pair, 0)) for pair in pairs.values())
+    rounding = ROUNDING * doubt + SCATTER * math.sqrt(doubt)
+    verdict = "match" if total <= rounding else "close" if total <= CLOSE * rounding else "differ"
+    mean = total / len(pairs)
+    return Agreement(len(pairs), mean, differences[worst], worst, logged[worst].after_samplers, verdict)

@@ -37,11 +37,17 @@ def output_tokens(
         notes.append(_ANOTHER_MODEL)
         tokens, recorded = min((list(_filled_in(model, text, [])) for text in texts), key=miscount), 0
     if 0 < recorded < len(tokens):
-        notes.append(f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text.")
+        notes.append(
+            f"The log leaves out {counted(len(tokens) - recorded, 'token')}, found again from its text."
+        )
     elif tokens and not recorded:
-        notes.append("The text is tokenised again, perhaps not as it was drawn. To be exact, log the token ids.")
+        notes.append(
+            "The text is tokenised again, perhaps not as it was drawn. To be exact, log the token ids."
+        )
     if miscount(tokens) > 1:
-        notes.append(f"The server counted {counted(response.length or 0, 'token')}, where we find {len(tokens):,}.")
+        notes.append(
+            f"The server counted {counted(response.length or 0, 'token')}, where we find {len(tokens):,}."
+        )
     return tokens
 
 
@@ -90,7 +96,9 @@ def _is_whole(
     return not response.reasoning or (reasoning.markers is not None and not (is_over and reasoning.is_open))
 
 
-def _written_texts(model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]) -> list[str]:
+def _written_texts(
+    model: LanguageModel, prompt: Sequence[int], response: Response, notes: list[str]
+) -> list[str]:
     """The response's fields as one text again: with the template's spacing between them, then with less."""
     answer = response.content
     if response.calls:
@@ -123,8 +131,8 @@ def _text_of_calls(model: LanguageModel, response: Response) -> str:
         text = model.chat_template.text_of_calls(response.calls, model) if model.chat_template else ""
     if not all(call["function"]["name"] in text for call in response.calls) or not text:
         raise PromptError(
-            f"The response holds tool calls that the server has parsed, and the chat template of {model.name} "
-            "doesn't write them, so the raw text can't be recovered. Log the token ids too."
+            f"The response holds tool calls that the server has parsed, and the chat template of "
+            f"{model.name} doesn't write them, so the raw text can't be recovered. Log the token ids too."
         )
     for call in response.calls:
         with suppress(ValueError, RecursionError):  # the log has the model's own spacing of the arguments

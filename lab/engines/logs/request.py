@@ -16,7 +16,7 @@ from lab.engines.logs.llama_chat import as_llama_server
 from lab.engines.logs.response import Response
 from lab.engines.ollama import Ollama
 from lab.errors import PromptError, shorten
-from lab.model.chat import Chat, with_parsed_arguments
+from lab.model.chat import Chat
 from lab.model.prompts import Prompt, encode
 from lab.model.protocol import LanguageModel
 from lab.sampling.declaration.literals import MAX_CHARACTERS
@@ -128,8 +128,8 @@ def _template_message(message: Any) -> Any:
         return message
     if message.get("images"):
         raise PromptError("A message holds an image. Only text can be replayed.")
-    if calls := field(message, "tool_calls", list, "request"):
-        message = {"content": None, **message, "tool_calls": [with_parsed_arguments(call) for call in calls]}
+    if field(message, "tool_calls", list, "request"):
+        message = {"content": None, **message}
     if reasoning := message.get("thinking") or message.get("reasoning"):  # Ollama's and vLLM's names
         message = {"reasoning_content": reasoning, **message}
     match message:

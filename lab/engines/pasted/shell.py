@@ -7,13 +7,14 @@ from lab.errors import ChainError, shorten
 
 MAX_COMMAND = 300_000  # room for the largest grammar
 _JSON_STRING = r'"(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}|[^"\\\x00-\x1f])*+"'
+_SPACE = r"(?:\s|\\\n)*+"
 _PART = re.compile(
     rf"""(?P<gap>[\\^`][ \t]*+\n | (?<!\S)\#[^\n]*+ | [^\S\n]++ | \n\s*+(?=[-\u2013\u2014]))
       | (?P<end>\|\|? | && | ;(?=\s|$) | \n\s*+)
       | \$'(?P<escaped>(?:\\.|[^'\\])*+)'
       | '(?P<single>[^']*+)'
       | "(?P<double>(?:\\.|[^"\\])*+)"
-      | (?P<array>(?<!\S)\[\s*+{_JSON_STRING}(?:\s*+,\s*+{_JSON_STRING})*+\s*+\])
+      | (?P<array>(?<!\S)\[{_SPACE}{_JSON_STRING}(?:{_SPACE},{_SPACE}{_JSON_STRING})*+{_SPACE}\])
       | (?P<dash>(?<!\S)[\u2013\u2014]-?(?=[A-Za-z]))
       | [\u201c\u2018](?P<curly>[^\u201d\u2019\n]{{0,200}}+)[\u201d\u2019]
       | \\(?P<literal>\W)
@@ -50,7 +51,7 @@ def shell_commands(text: str) -> list[list[str]]:
         commands[-1] += ["".join(pieces)] if pieces else []
         pieces = []
         if kind == "array":
-            commands[-1] += json.loads(found[kind])
+            commands[-1] += json.loads(found[kind].replace("\\\n", ""))
         elif kind == "end":
             commands.append([])
     return [command for command in commands if command]

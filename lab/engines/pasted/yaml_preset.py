@@ -1,5 +1,6 @@
 """Settings in YAML. Only what reads such a preset imports this, since it loads PyYAML."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -30,3 +31,9 @@ class _WithoutAliases(yaml.SafeLoader):
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("it uses an alias, such as *name. Write the value out.")
         return super().compose_node(parent, index)
+
+
+# PyYAML takes 1e-4 for text, unless it has a decimal point.
+_WithoutAliases.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "tag:yaml.org,2002:float", re.compile(r"\d++[eE][-+]?\d++$"), list("0123456789")
+)

@@ -12,7 +12,7 @@ from lab.grammar.tool_calls.formats import PLACEHOLDERS, Layout
 Call = dict[str, Any]
 _PATTERNS = {
     "NAME": r"(?P<name>[^\s<>\[\]{}]{1,200})",
-    "KEY": r"(?P<key>[^\n<>]{1,200})",
+    "KEY": r"(?P<key>(?!/)[^\n<>]{1,200})",
     "NINE_CHARACTERS": r"\w{1,64}",
     "CALL_NUMBER": r"\d{1,9}",
 }

@@ -112,6 +112,6 @@ def _without_tag(tag: str) -> str:
 def _refuse_others(schema: Mapping[str, Any], enforced: set[str], owner: str) -> None:
     if others := sorted(CONSTRAINING.intersection(schema) - enforced - set(_DEFINITIONS)):
         raise GrammarError(
-            f"The grammar can't enforce {others[0]} on {shorten(owner)}, in a format that writes each argument "
-            "between tags. Remove it, or use a format whose arguments are JSON."
+            f"The grammar can't enforce {others[0]} on {shorten(owner)}, in a format that writes each "
+            "argument between tags. Remove it, or use a format whose arguments are JSON."
         )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from lab.errors import GrammarError, PromptError, shorten
@@ -65,8 +65,8 @@ def _tagged_argument(model: Any, one: str) -> str:
     )
     if not (arguments and not arguments.separator and all(others)):
         raise GrammarError(
-            f"{model.name} writes a call's arguments neither as a JSON object nor each between tags, so the "
-            f"lab has no grammar for its format: {shorten(one, 200)!r}."
+            f"{model.name} writes a call's arguments neither as a JSON object nor each between tags as text "
+            f"or JSON, so the lab has no grammar for its format: {shorten(one, 200)!r}."
         )
     return arguments.unit
 
@@ -80,10 +80,14 @@ def _repetition(one: str, two: str, placeholders: str) -> _Repetition | None:
         return None
     between = two[len(before + middle) : -len(middle + after)]
     split = _TAG_OR_CHARACTER.findall
-    end = "".join(commonprefix([split(between), split(after)]))
-    start = "".join(reversed(commonprefix([split(between[len(end) :])[::-1], split(before)[::-1]])))
+    end = "".join(_common_start(split(between), split(after)))
+    start = "".join(reversed(_common_start(split(between[len(end) :])[::-1], split(before)[::-1])))
     separator = between[len(end) : len(between) - len(start)]
     return _Repetition(before.removesuffix(start), start + middle + end, separator, after.removeprefix(end))
+
+
+def _common_start(one: list[str], other: list[str]) -> list[str]:
+    return [part for part, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
 
 
 def _written(model: Any, arguments: dict[str, Any], calls: int = 1) -> str:

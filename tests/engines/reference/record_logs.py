@@ -49,9 +49,15 @@ PLAIN = {
     "completion": (COMPLETION, RAW),
     "completion with a schema": (COMPLETION, RAW | {"json_schema": SCHEMA, "n_predict": 60}),
     "stop string": (COMPLETION, RAW | {"stop": [" there was a l", "."], "stream": True, "n_predict": 40}),
-    "emoji stream": (COMPLETION, RAW | {"prompt": "😀😀😀😀", "temperature": 0, "n_predict": 6, "stream": True}),
+    "emoji stream": (
+        COMPLETION,
+        RAW | {"prompt": "😀😀😀😀", "temperature": 0, "n_predict": 6, "stream": True},
+    ),
     "after samplers": (COMPLETION, RAW | {"post_sampling_probs": True, "n_probs": 40, "n_predict": 4}),
-    "old completions": ("/v1/completions", {"prompt": "Once upon", "max_tokens": 8, "seed": 1, "logprobs": 1}),
+    "old completions": (
+        "/v1/completions",
+        {"prompt": "Once upon", "max_tokens": 8, "seed": 1, "logprobs": 1},
+    ),
     "error": (CHAT, {"messages": [QUESTION], "response_format": {"type": "yaml"}}),
 }
 THINKING = {
@@ -87,6 +93,9 @@ with server(model.path, *flags) as address:
     rows += exchanges(address, PLAIN, "default")
 with server(model.path, *flags, "--jinja", "--chat-template", TEMPLATE) as address:
     rows += exchanges(address, THINKING, "thinking")
-with tempfile.TemporaryDirectory() as folder, server(write_tiny_gguf(Path(folder)), "--alias", "model") as address:
+with (
+    tempfile.TemporaryDirectory() as folder,
+    server(write_tiny_gguf(Path(folder)), "--alias", "model") as address,
+):
     rows += exchanges(address, UNQUANTISED, "tiny")
 write_lines(Path(__file__).with_name("logs.jsonl"), rows)
