@@ -8,7 +8,7 @@ from lab import files
 from lab.site import runtimes
 
 _LAB = Path(__file__).parents[1]
-_UNUSED_IN_LAB = shutil.ignore_patterns("__pycache__", "cli", "jupyter", "notebooks", "datasets", "grammars")
+_UNUSED_IN_LAB = shutil.ignore_patterns("__pycache__", "cli", "llamacpp", "jupyter", "notebooks", "datasets", "grammars")
 _UNUSED_FOLDERS = {"tests", "bin", "f2py", "include", "_examples", "benchmarks"}
 _UNUSED_ENDINGS = (".pyi", ".pxd", ".a", ".c", "-linux-gnu.so", "RECORD")
 

@@ -50,7 +50,7 @@ _PLATFORM = ["--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32", "
 
 def program(name: str) -> str:
     if not (path := shutil.which(name)):
-        raise LabError(f"Building a site needs Node.js 20 or later, with npm, and there is no {name} on PATH.")
+        raise LabError(f"Building a site needs Node.js 18 or later, with npm, and there is no {name} on PATH.")
     return path
 
 

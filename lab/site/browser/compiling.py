@@ -16,7 +16,7 @@ from lab.errors import LabError
 from lab.site.browser.app import App
 
 _UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH
-_NOT_IN_A_BROWSER = ("lab.__main__", "lab.evaluation", "lab.model.llamacpp", "lab.model.sources.convert")
+_NOT_IN_A_BROWSER = ("lab.__main__", "lab.evaluation", "lab.model.sources.convert")
 
 
 def try_and_compile(root: str, standard: str) -> str:

@@ -5,13 +5,11 @@ from types import ModuleType
 
 from lab.errors import LabError
 
-_OTHER_MODELS = "A model that the site doesn't offer"
 _NEEDED_FOR = {
-    "regex": "A trigger pattern, a Unicode class such as \\p{L}, or a check of a finished text",
+    "lab.model.llamacpp": "Another language model",
     "lmformatenforcer": "FormatEnforcer",
-    **dict.fromkeys(["filelock", "gguf", "huggingface_hub", "joblib", "llama_cpp"], _OTHER_MODELS),
-    **dict.fromkeys(["platformdirs", "psutil"], _OTHER_MODELS),
-    **dict.fromkeys(["matplotlib", "pandas", "pydantic", "scipy"], "That"),
+    "regex": "The package regex, which that pattern or check needs,",
+    **{name: f"The package {name}" for name in ["pandas", "platformdirs", "pydantic", "scipy"]},
 }
 
 
@@ -26,6 +24,5 @@ class MissingPackages:
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
         if name in _NEEDED_FOR:
             raise NotInBrowser(
-                f"{_NEEDED_FOR[name]} is not available in the browser, which has no package {name}. "
-                "It works in the installed lab."
+                f"{_NEEDED_FOR[name]} is not available in the browser. It works in the installed lab."
             )

@@ -44,6 +44,8 @@ class SiteWorkbench(Workbench):
         session, work, self._on_arrival = self._session, self._on_arrival, None
         session.notes = []
         session.errors.dismiss("run")
+        if session.running:  # it was started later, and has the model now
+            return
         if work is not None:
             work()
         elif session.prompt_refused and self._typed_prompt:
