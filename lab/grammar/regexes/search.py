@@ -4,9 +4,8 @@ A pattern must mean here what its grammar means, and the library reads `\d`, `\w
 So it is given the pattern rewritten, with explicit ranges and anchors.
 """
 
+import re
 import time
-
-import regex
 
 from lab.grammar.gbnf.writer import Unenforceable
 from lab.grammar.regexes.dialect import characters, read_pattern
@@ -62,6 +61,8 @@ class _Rewritten:
     """A pattern compiled by `regex`, for texts of up to `max_length` characters."""
 
     def __init__(self, parsed: Regex, max_length: int, wide: bool) -> None:
+        import regex
+
         self._flags, self._max_length, self._wide = parsed.flags, max_length, wide
         self._size = 0
         self._unsupported: list[str] = []
@@ -106,7 +107,7 @@ class _Rewritten:
         if not self._wide:
             return r"\A" if at_start else r"\Z"
         anchor = "^" if at_start else "$"  # Python's $ also matches before a last newline
-        return f"(?m:{anchor})" if self._flags & regex.MULTILINE else anchor
+        return f"(?m:{anchor})" if self._flags & re.MULTILINE else anchor
 
     def _repeat(self, repeat: Repeat, copies: int) -> str:
         """Without the counts that make no difference to a text this short, since they would be unrolled."""

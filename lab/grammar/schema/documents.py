@@ -52,8 +52,8 @@ def read_json(given: Any, what: str) -> Any:
 
 
 def is_json_text(text: str) -> bool:
-    """Whether it starts as an object or an array does."""
-    return text.lstrip("\ufeff").lstrip().startswith(("{", "["))
+    """Whether the first character that shows is an object's or an array's."""
+    return next((one for one in text if not (one.isspace() or invisible_name(one))), "") in ("{", "[")
 
 
 def _cause(error: Exception) -> str:

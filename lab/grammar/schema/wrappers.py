@@ -3,10 +3,12 @@
 The standard ignores keys that it doesn't know, so any of those, read as a schema, would allow any JSON.
 """
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lab.errors import GrammarError, did_you_mean, shorten
+from lab.grammar.schema.documents import is_json_text, read_json
 from lab.grammar.schema.gemini import from_gemini
 from lab.grammar.schema.keywords import ALL_TYPES, CONSTRAINING
 
@@ -36,6 +38,7 @@ _SECTIONS = (
 _TOOL_LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
 _ONE_TOOL = ("function", "toolSpec")
 _PROMPTS = {"messages", "prompt", "contents", "input", "model"}
+_BESIDE_A_SCHEMA = ("$defs", "definitions", "default", "examples", "contentSchema", "then", "else", "additionalItems")
 _JSON_MODE: dict[str, Any] = {}
 """What a request asks for when it wants JSON and gives no schema: any object."""
 
@@ -108,8 +111,12 @@ def unwrapped(document: Any) -> Any:
     if not isinstance(document, Mapping) or is_schema(document):
         return document
     schema = requested_schema(document)
+    if schema is not None and listed_tools(document):
+        warnings.warn("The request has tools too. For a call to one, give it as tools=.", stacklevel=2)
     if schema is _JSON_MODE:
         return {"type": "object"}
+    if isinstance(schema, str) and is_json_text(schema):  # vLLM takes a schema as text too
+        schema = read_json(schema, "schema")
     inner = document if schema is None else schema
     if isinstance(inner, Mapping) and not is_schema(inner):
         _refuse_empty_wrapper(inner)
@@ -129,3 +136,15 @@ def _refuse_empty_wrapper(wrapper: Mapping[str, Any]) -> None:
             "This is a request that asks for no schema and has no tools. Give the schema itself, or a "
             "request with response_format or tools."
         )
+    if has_no_keyword and (path := next(_schemas_within(wrapper, "#"), None)):
+        raise GrammarError(
+            f"This is not a schema, and would allow any JSON. It holds one at {shorten(path, 100)}: give that "
+            "one, or list an object's keys under properties."
+        )
+
+
+def _schemas_within(document: Any, path: str) -> Iterator[str]:
+    """The paths of the schemas that a document holds under keys that the standard doesn't know."""
+    for key, value in document.items() if isinstance(document, Mapping) else enumerate(document):
+        if isinstance(value, Mapping | list) and key not in _BESIDE_A_SCHEMA:
+            yield from [f"{path}/{key}"] if is_schema(value) else _schemas_within(value, f"{path}/{key}")
