@@ -10,31 +10,33 @@ from lab.grammar.sources import bundled_grammars
 
 # Written apart from the parser: a comment, a literal, a class, or a closing bracket.
 PIECE = re.compile(r'#.*|"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|[)}]')
-CURES = {'"': 'End it with "', "]": "End it with ]", ")": "End it with )", "}": "End it with }"}
 
 
 def without_each_closing_mark(source):
-    """The mark, its line, and the source without it."""
+    """The mark, the line and column at which its piece starts, and the source without it."""
     for piece in PIECE.finditer(source):
         if piece[0][0] != "#":
             at = piece.end() - 1
-            yield source[at], source.count("\n", 0, at) + 1, source[:at] + source[at + 1 :]
+            line, column = source.count("\n", 0, at) + 1, piece.start() - source.rfind("\n", 0, at)
+            yield source[at], line, column, source[:at] + source[at + 1 :]
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize("name", bundled_grammars())
 def test_deleting_any_closing_mark_names_its_line_and_the_mark(name, line_end):
     wrong = []
-    for mark, line, broken in without_each_closing_mark(bundled_grammars()[name]):
+    for mark, line, column, broken in without_each_closing_mark(bundled_grammars()[name]):
         try:  # [a-z [0-9] is a class, so a few still load
             said = " ".join(Grammar(broken.replace("\n", line_end)).warnings)
-            is_right = f"Line {line}: This {'class' if mark == ']' else 'literal'}" in said
+            is_right = re.search(f"Line {line}: This (class|literal)", said)
         except lab.GrammarError as error:
             said = str(error)
-            is_right = error.line == line and CURES[mark] in said
+            is_right = error.line == line and f"End it with {mark}" in said
+            if mark in '"]' and "or one before it" not in said:
+                is_right = is_right and error.column == column
         if not is_right:
             wrong.append((broken.splitlines()[line - 1], said))
-    assert not wrong
+    assert not wrong, "\n".join(map("\n".join, wrong))
 
 
 @pytest.mark.parametrize(

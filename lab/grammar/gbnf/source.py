@@ -24,6 +24,9 @@ class Source:
         """The number of the line at an offset, counted from 1."""
         return bisect_right(self._line_starts, offset)
 
+    def line_start(self, line: int) -> int:
+        return self._line_starts[line - 1]
+
     def line_text(self, line: int) -> str:
         starts = self._line_starts
         return self.text[starts[line - 1] : starts[line] if line < len(starts) else None]

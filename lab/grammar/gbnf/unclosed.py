@@ -1,11 +1,14 @@
 """Finding the quote or bracket that was left open.
 
 A literal, a class or a token may span lines. So one that lacks its closing mark runs on into correct rules,
-and the parser fails there. This reads the lines one by one, to find where it began.
+and the parser fails there. This finds the line on which it began, and then tries the closing mark at each
+place on that line, to see which piece lacks it.
 """
 
+import math
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from lab.errors import GrammarError
@@ -15,12 +18,10 @@ _QUOTED = re.compile(r'(?s)#[^\r\n]*|"(?:\\.|[^"\\])*+"?|\[(?:\\.|[^\]\\])*+\]?|
 _CLOSED = re.compile(r'(?s)#.*|"(?:\\.|[^"\\])*+"|\[(?:\\.|[^\]\\])*+\]|<[^>]*>')
 _RULE_HEAD = re.compile(r"[\r\n][ \t]*+[\w-]++[ \t]*::=")
 _SECOND_CLASS = re.compile(r"(?<!\\)[ (]\[(?!\\?\])")
-_RUNS_ON = re.compile(r'(?<=[ (])"[^\s)|*+?{#]')
-_MESSAGES = {
-    '"': 'This literal is never closed. End it with ".',
-    "[": "This class is never closed. End it with ].",
-    "<": "This token is never closed. End it with >.",
-}
+_DEFINED = re.compile(r"(?<![\w-])([\w-]++)[ \t]*+::=")
+_COUNT, _NAME, _STRAY = re.compile(r"\{[0-9, ]*\}"), re.compile(r"[\w-]+"), re.compile(r"[^\w\s|()*+?.!-]")
+_LONGEST_TRIED = 500  # characters in a line; trying each place takes quadratic time
+_KINDS = {'"': ("literal", '"'), "[": ("class", "]"), "<": ("token", ">")}
 
 
 class _Piece(NamedTuple):
@@ -39,17 +40,18 @@ def unclosed_mark(source: Source, failure: GrammarError) -> GrammarError | None:
 
     That may be on an earlier line too, where a rule is used whose definition the open mark has swallowed.
     """
-    last_line = failure.line or 0
-    on_line: list[_Piece] = []
-    for piece in _pieces(source.text):
-        line = source.line(piece.offset)
-        if on_line and source.line(on_line[0].offset) < line:
-            on_line = []
-        on_line.append(piece)
-        if _is_left_open(piece, source):
-            return _error(source, on_line) if line <= last_line or _RULE_HEAD.search(piece.text) else None
-        if line == last_line and _holds_another_class(piece):
-            return source.error(piece.offset, _MESSAGES["["])
+    failed_line = failure.line or 0
+    for line, group in groupby(_pieces(source.text), lambda piece: source.line(piece.offset)):
+        pieces = list(group)
+        if _is_left_open(pieces[-1], source):
+            is_the_cause = line <= failed_line or _RULE_HEAD.search(pieces[-1].text)
+            return _error(source, _best_to_close(source, pieces) or pieces[-1:]) if is_the_cause else None
+        # Two pieces can also merge and leave none open, as "\\" does without its last quote.
+        is_doubtful = line == failed_line and (
+            any(map(_holds_another_class, pieces)) or "\\" in _CLOSED.sub("", source.line_text(line))
+        )
+        if is_doubtful and (lacking := _best_to_close(source, pieces)):
+            return _error(source, lacking)
     return None
 
 
@@ -57,9 +59,10 @@ def doubtful_marks(source: Source) -> Iterator[str]:
     """Warnings for a grammar that loads, though a mark seems to be missing."""
     for piece in _pieces(source.text):
         if _RULE_HEAD.search(piece.text):
-            yield source.note(piece.offset, f"This {piece.text[0]} runs on into the next rule. Is it closed?")
+            kind, _ = _KINDS[piece.text[0]]
+            yield source.note(piece.offset, f"This {kind} runs on into the next rule. Is it closed?")
         elif _holds_another_class(piece):
-            yield source.note(piece.offset, r"This class holds a [. Close the class before it, or write \[.")
+            yield source.note(piece.offset, r"This class holds a [. Is a ] or a quote missing? If not, write \[.")
 
 
 def _pieces(text: str) -> Iterator[_Piece]:
@@ -82,14 +85,31 @@ def _is_left_open(piece: _Piece, source: Source) -> bool:
     return all(_CLOSED.fullmatch(one.text) for one in _pieces(source.line_text(last_line)))
 
 
-def _error(source: Source, on_line: list[_Piece]) -> GrammarError:
-    """The last piece is left open. An earlier one may have taken the next one's opening mark for its end."""
-    *before, last = on_line
-    for piece in before:
-        if _holds_another_class(piece) or (
-            piece.text[0] == '"' and _RUNS_ON.match(source.text, piece.end - 1)
-        ):
-            return source.error(piece.offset, _MESSAGES[piece.text[0]])
-    if last.text[0] == '"' and any(piece.text[0] == '"' for piece in before):
-        return source.error(last.offset, 'This literal, or one before it, is never closed. End it with ".')
-    return source.error(last.offset, _MESSAGES[last.text[0]])
+def _best_to_close(source: Source, pieces: list[_Piece]) -> list[_Piece]:
+    """Those of a line's pieces in which a closing mark does most to mend the line. Empty if none helps."""
+    number = source.line(pieces[0].offset)
+    line, start = source.line_text(number).rstrip("\r\n"), source.line_start(number)
+    if len(line) > _LONGEST_TRIED:
+        return []
+    defined = set(_DEFINED.findall(source.text))
+    left = {}
+    for piece in pieces:
+        _, closing = _KINDS[piece.text[0]]
+        places = range(piece.offset - start + 2, min(piece.end - start, len(line)) + 1)
+        mended = (line[:at] + closing + line[at:] for at in places)
+        left[piece] = min((_faults(one, defined) for one in mended), default=math.inf)
+    fewest = min(left.values())
+    return [piece for piece in pieces if left[piece] == fewest] if fewest < _faults(line, defined) else []
+
+
+def _faults(line: str, defined: set[str]) -> int:
+    """How much of a line, outside its closed pieces, makes no sense."""
+    rest = _COUNT.sub(" ", _CLOSED.sub(" ", line)).replace("::=", " ")
+    unknown = [name for name in _NAME.findall(rest) if name not in defined]
+    return len(unknown) + len(_STRAY.findall(rest)) + abs(rest.count("(") - rest.count(")"))
+
+
+def _error(source: Source, suspects: list[_Piece]) -> GrammarError:
+    kind, closing = _KINDS[suspects[-1].text[0]]
+    subject = f"This {kind}, or one before it," if len(suspects) > 1 else f"This {kind}"
+    return source.error(suspects[-1].offset, f"{subject} is never closed. End it with {closing}.")
