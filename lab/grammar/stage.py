@@ -180,9 +180,11 @@ class Grammar(Constraint):
             warnings.warn(f"These leave out some alternatives: taking them all needs {needed}.", stacklevel=2)
         if wanted and len(found) < wanted:
             misses = 0
-            for text in filterfalse(self._violation, maker.further()):
-                misses = misses + 1 if text in found else 0
-                found[text] = None
+            for text in maker.further():
+                if text in found or self._violation(text):
+                    misses += 1
+                else:
+                    found[text], misses = None, 0
                 if len(found) == wanted or misses > 500:  # the language may be smaller than n
                     break
         return list(islice(found, wanted))

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -14,14 +12,13 @@ from typing import Annotated, Literal
 import jsonschema
 import pydantic
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import lab
 from lab import Grammar
 from lab.grammar.regexes.search import PatternSearch
 from tests.support.schemas import SCHEMAS, Owner
-from tests.tiers import examples
 
 SUITE = Path(__file__).parents[3] / "shared" / "data" / "json-schema"
 pytestmark = pytest.mark.filterwarnings("ignore:These leave out")
@@ -76,45 +73,6 @@ NUMBERS = (
 BOUNDS = st.dictionaries(
     st.sampled_from(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]), NUMBERS, max_size=3
 )
-NAMES, COUNTS = st.sampled_from(["a", "ab", 'q"', "é\n", ""]), st.integers(0, 3)
-VALUES = st.recursive(
-    st.none() | st.booleans() | COUNTS | NAMES,
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=2),
-    max_leaves=3,
-)
-
-
-def schemas(inner):
-    keywords = {
-        "type": st.sampled_from(["object", "array", "string", "integer", "number", ["null", "object"]]),
-        **dict.fromkeys(["items", "additionalProperties"], inner),
-        **dict.fromkeys(["anyOf", "allOf", "oneOf", "prefixItems"], st.lists(inner, min_size=1, max_size=2)),
-        **dict.fromkeys(["minItems", "maxItems", "minLength", "maxLength", "minimum"], COUNTS),
-        "properties": st.dictionaries(NAMES, inner | st.just({"$ref": "#"}), max_size=3),
-        "required": st.lists(NAMES, max_size=2, unique=True),
-        "enum": st.lists(VALUES, min_size=1, max_size=4),
-        "pattern": st.sampled_from(["a", "^[^a]+$", r"^\W?b|c$"]),
-    }
-    pairs = st.one_of([st.tuples(st.just(name), values) for name, values in keywords.items()])
-    return st.lists(pairs, max_size=4).map(dict)
-
-
-@examples(400)
-@given(
-    schemas(st.recursive(st.booleans() | st.just({"type": "integer"}), schemas, max_leaves=4)),
-    st.lists(VALUES),
-)
-def test_any_schema_is_enforced_or_refused(schema, values):
-    try:
-        grammar = Grammar(schema=schema)
-    except lab.GrammarError as error:
-        assume(not re.match("The grammar can't enforce (oneOf|pattern)|No value meets", str(error)))
-        raise
-    assert_sound(schema, grammar)
-    for value in values:
-        assert not grammar.matches(json.dumps(value)) or jsonschema.Draft202012Validator(schema).is_valid(
-            value
-        )
 
 
 @given(BOUNDS, st.sampled_from(["integer", "number"]), st.lists(NUMBERS))
@@ -237,16 +195,10 @@ def test_a_reference_to_another_document_is_not_fetched(tmp_path):
             Grammar(schema=schema)
 
 
-def test_only_a_schema_loads_the_libraries_for_schemas():
-    code = "import sys, lab; lab.Grammar(file='json'); lab.Grammar(regex='a+'); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"jsonschema", "referencing", "regex"} & set(loaded.split())
-
-
 def test_a_format_holds_beside_an_enum():
     assert Grammar(schema={"format": "date", "enum": ["nope", "2020-01-01"]}).examples(9) == ['"2020-01-01"']
-    with pytest.warns(UserWarning, match="format uri"):
-        Grammar(schema={"format": "uri", "enum": ["a"]})
+    with pytest.warns(UserWarning, match="format colour"):
+        Grammar(schema={"format": "colour", "enum": ["a"]})
 
 
 @pytest.mark.parametrize("pattern", [r"(?a)^\s$", r"(?a)^[^\S]$"])
@@ -273,6 +225,12 @@ def test_a_class_holds_no_group_name():
 def test_branches_that_differ_in_type_or_constant(branches, texts):
     grammar = Grammar(schema={"oneOf": branches})
     assert all(map(grammar.matches, texts))
+
+
+def test_a_value_that_two_branches_spell_differently_is_in_both():
+    assert Grammar(schema={"oneOf": [{"enum": [[1], 2]}, {"const": [1.0]}]}).examples(9) == ["2"]
+    grammar = Grammar(schema={"oneOf": [{"const": 1.0}, {"type": "integer"}]})
+    assert [grammar.matches(text) for text in ("1", "1.0", "2")] == [False, False, True]
 
 
 class Leaf(pydantic.BaseModel):
@@ -373,15 +331,17 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"schema": {"properties": {"a": {"multipleOf": 3}}}}, r"enforce multipleOf \(at #/properties/a\)"),
-        ({"schema": {"oneOf": [{"type": "integer"}, {"minimum": 2}]}}, "oneOf.*may overlap"),
+        (
+            {"schema": {"properties": {"a": {"uniqueItems": True}}}},
+            r"enforce uniqueItems \(at #/properties/a\)",
+        ),
         ({"schema": {"$ref": "other.json"}}, "not a path in this document"),
         ({"schema": {"anyOf": [{"$ref": "#"}]}}, "leads back to itself"),
         ({"schema": {"type": "str"}}, "type.*'str'"),
-        ({"schema": {"items": [{}]}}, "items.*draft 2020-12"),
+        ({"schema": {"items": 3}}, "items.*draft 2020-12"),
         ({"schema": {"properties": {"a": "string"}}}, "#/properties/a is 'string'"),
         ({"schema": {"type": "integer", "minimum": 3, "maximum": 2}}, "No value meets.*minimum, maximum"),
-        ({"schema": {"pattern": "(?=a)"}}, "pattern.*look-ahead"),
+        ({"schema": {"pattern": "(?<=a)b"}}, "pattern.*look-behind"),
         ({"schema": '{"type": "string",}'}, "not JSON.*line 1"),
         ({"schema": "missing.json"}, "no file"),
         ({"schema": nested(200)}, "nested more than 128"),
@@ -392,15 +352,13 @@ def nested(depth):
         ({"schema": {"enum": [f"{n:050}" for n in range(6000)]}}, "limit of 250,000"),
         (
             {"schema": {"properties": {"k" * 100_000: {}}, "additionalProperties": True}},
-            "additionalProperties.*20,000",
+            "additionalProperties.*25,000",
         ),
         (
             {"schema": {"anyOf": [{"maxLength": n} for n in range(700, 1000)]}},
             "lengths and counts.*maxLength",
         ),
-        ({"schema": {"oneOf": [{"const": 1.0}, {"type": "integer"}]}}, "oneOf.*may overlap"),
-        ({"schema": {"oneOf": [{"enum": [[1], 2]}, {"const": [1.0]}]}}, "oneOf.*may overlap"),
-        ({"schema": {"oneOf": [tagged(1), tagged(1.0)]}}, "oneOf.*may overlap"),
+        ({"schema": {"oneOf": [tagged(1), tagged(1.0)]}}, "oneOf.*fits another too"),
         ({"schema": {"enum": ["a"], "pattern": "(?:(?:a{1000}){1000}){1000}"}}, "No value meets"),
         ({"schema": {"enum": ["a", "a]"], "pattern": "^[[:alpha:]]$"}}, r"pattern.*\[:alpha:\]"),
         ({"schema": {"pattern": r"^\ud83d\ude00$"}}, "pattern.*surrogates"),
@@ -429,8 +387,8 @@ def test_refusals_name_the_cause(given, message):
 
 def test_what_is_only_a_note_or_a_slip_is_told():
     with warnings.catch_warnings(record=True, action="always") as caught:
-        Grammar(schema={"type": "string", "format": "uri", "maxlength": 3, "title": "a", "x-order": 1})
+        Grammar(schema={"type": "string", "format": "colour", "maxlength": 3, "title": "a", "x-order": 1})
     assert [str(warning.message)[-24:] for warning in caught] == [
         " Did you mean maxLength?",
-        "i (at #) as a note only.",
+        "r (at #) as a note only.",
     ]

@@ -47,8 +47,9 @@ def test_deleting_any_closing_mark_names_its_line_and_the_mark(name, line_end):
             *(2, 20, "This literal"),
         ),
         ('root ::= "cat | "dog"\nverb ::= "sang"', 1, 10, "This literal"),
-        ("root ::= [a-z digit\ndigit ::= [0-9]", 1, 10, "This class"),
-        ('root ::= <think body\nbody ::= "a" </think>', 1, 10, "This token"),
+        ("root ::= digit [a-z\ndigit ::= [0-9]", 1, 16, "This class"),
+        ('root ::= body <think\nbody ::= "a" </think>', 1, 15, "This token"),
+        ('root ::= "\\" letter "."\nletter ::= "a"', 1, 10, "This literal"),
         ('root ::= (\n  "a" ("b" | "c"\n  "d"\n)\nnext ::= "e"', 2, 7, "This parenthesis"),
         ('root ::= "a"{2,3 "b"\nnext ::= "c"{2}', 1, 13, "This count"),
     ],
@@ -59,7 +60,9 @@ def test_the_caret_is_under_the_mark_that_was_left_open(source, line, column, me
     assert (raised.value.line, raised.value.column) == (line, column)
 
 
-def test_a_literal_that_is_meant_to_span_lines_is_not_blamed():
+def test_a_closed_literal_is_not_blamed():
+    with pytest.raises(lab.GrammarError, match="column 14: Unexpected"):
+        Grammar(r'root ::= "x" \d+ "."')
     assert not Grammar('root ::= "one\ntwo"').warnings
     with pytest.raises(lab.GrammarError, match="Line 3.*no rule named thre"):
         Grammar('root ::= "one\ntwo" next\nnext ::= thre')
@@ -69,7 +72,7 @@ def test_a_literal_that_is_meant_to_span_lines_is_not_blamed():
     ("space", "name"), [("\xa0", "a no-break space (U+00A0)"), ("\u200b", "a zero width space (U+200B)")]
 )
 def test_a_space_from_a_web_page_is_named_wherever_it_stands(space, name):
-    source = ' root ::= ( word | [0-9]{ 1, 2 } ) * \n word ::= <[5]> ? '
+    source = " root ::= ( word | [0-9]{ 1, 2 } ) * \n word ::= <[5]> ? "
     for at in (found.start() for found in re.finditer(" ", source)):
         with pytest.raises(lab.GrammarError, match=re.escape(name)) as raised:
             Grammar(source[:at] + space + source[at + 1 :])

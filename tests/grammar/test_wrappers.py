@@ -70,6 +70,13 @@ def test_a_wrapper_gives_the_grammar_of_what_it_holds(name, tmp_path, bench):
     assert bench.chain[0] == right
 
 
+def test_the_other_stage_for_schemas_reads_wrappers_too():
+    pytest.importorskip("lmformatenforcer")
+    assert lab.FormatEnforcer(FORMAT) == lab.FormatEnforcer(GEMINIS_LAMP) == lab.FormatEnforcer(LAMP)
+    with pytest.raises(lab.GrammarError, match="defines tools"):
+        lab.FormatEnforcer(FUNCTION)
+
+
 def test_tools_given_as_a_schema_are_told():
     with pytest.warns(UserWarning, match="the grammar is for a call"):
         Grammar(schema=FUNCTION)
@@ -143,7 +150,9 @@ def test_a_misspelt_keyword_is_told_with_its_place(key, value, meant):
 
 def test_annotations_and_extensions_are_not_taken_for_misspellings():
     notes = ["title", "description", "default", "examples", "example", "deprecated", "readOnly", "$comment"]
-    assert not said_of(schema=LAMP | dict.fromkeys([*notes, "x-order", "id", "definitions", "discriminator"], ""))
+    assert not said_of(
+        schema=LAMP | dict.fromkeys([*notes, "x-order", "id", "definitions", "discriminator"], "")
+    )
 
 
 def test_check_and_the_workbench_show_the_warnings(tmp_path, bench):

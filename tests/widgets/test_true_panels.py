@@ -13,7 +13,7 @@ from lab.widgets.workbench import controls
 from tests.support.events import edit, open_tab, post, send, tab_content
 from tests.support.toy import ToyModel
 
-URI = '{"type": "string", "format": "uri"}'
+COLOUR = '{"type": "string", "format": "colour"}'
 
 
 def notes(bench):
@@ -148,15 +148,15 @@ def test_every_text_of_the_grammar_editor_stays_editable(bench):
         send(bench, "choose_grammar", name="list")
         send(bench, "grammar_draft", text=bundled + ending)
     bench.chain = Grammar('root ::= "y"')
-    send(bench, "grammar", source=URI)
-    assert (editor(bench)["text"], editor(bench)["rules"]) == (URI, bench.chain[0].source)
+    send(bench, "grammar", source=COLOUR)
+    assert (editor(bench)["text"], editor(bench)["rules"]) == (COLOUR, bench.chain[0].source)
     texts = {
         "custom": own,
         "list": bundled,
         "list, edited": f"{bundled}# one",
         "list, edited 2": f"{bundled}# two",
         "given": 'root ::= "y"',
-        "custom 2": URI,
+        "custom 2": COLOUR,
     }
     for name, text in texts.items():
         send(bench, "choose_grammar", name=name)
@@ -178,12 +178,12 @@ def test_rules_that_are_not_applied_say_so(bench):
 @pytest.mark.filterwarnings("error")
 def test_a_schema_s_warning_is_shown_wherever_it_is_typed(bench):
     open_tab(bench, "grammar")
-    send(bench, "grammar", source=URI)
-    assert "format uri" in tab_content(bench, "grammar")["draft"]["warnings"][0]
-    send(bench, "chain", edit="text", text=f"Grammar(schema={URI})")
-    assert "format uri" in bench._chain_notes[0]
-    send(bench, "chain_b", text=f"Grammar(schema={URI})")
-    assert "format uri" in notes(bench)
+    send(bench, "grammar", source=COLOUR)
+    assert "format colour" in tab_content(bench, "grammar")["draft"]["warnings"][0]
+    send(bench, "chain", edit="text", text=f"Grammar(schema={COLOUR})")
+    assert "format colour" in bench._chain_notes[0]
+    send(bench, "chain_b", text=f"Grammar(schema={COLOUR})")
+    assert "format colour" in notes(bench)
 
 
 @pytest.mark.parametrize(

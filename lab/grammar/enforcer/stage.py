@@ -12,6 +12,7 @@ from lab.grammar.constraint import Constraint, constraint_mask
 from lab.grammar.matching.position import AnyPosition
 from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.strict_json import ANY_JSON
+from lab.grammar.schema.wrappers import is_tools, unwrapped
 from lab.grammar.stage import Grammar
 from lab.sampling.arrays import Ids
 from lab.sampling.candidates import Candidates
@@ -132,7 +133,11 @@ def _why_not(vocabulary: Vocabulary, parser: "ParserPosition", token: int) -> st
 
 
 def _as_text(schema: Any) -> str:
-    return "" if schema == "" else json.dumps(read_json(schema, "schema"), ensure_ascii=False)
+    if schema == "":
+        return ""
+    if is_tools(document := read_json(schema, "schema")):
+        raise GrammarError("That defines tools. Use Grammar(tools=...), or give the schema of the arguments.")
+    return json.dumps(unwrapped(document), ensure_ascii=False)
 
 
 def _check_values(node: dict[str, Any]) -> None:

@@ -62,7 +62,9 @@ def doubtful_marks(source: Source) -> Iterator[str]:
             kind, _ = _KINDS[piece.text[0]]
             yield source.note(piece.offset, f"This {kind} runs on into the next rule. Is it closed?")
         elif _holds_another_class(piece):
-            yield source.note(piece.offset, r"This class holds a [. Is a ] or a quote missing? If not, write \[.")
+            yield source.note(
+                piece.offset, r"This class holds a [. Is a ] or a quote missing? If not, write \[."
+            )
 
 
 def _pieces(text: str) -> Iterator[_Piece]:
@@ -82,7 +84,11 @@ def _is_left_open(piece: _Piece, source: Source) -> bool:
     if piece.text[0] != '"' or _RULE_HEAD.search(piece.text):
         return True
     # A literal may be meant to span lines. Its last line, read by itself, then has a quote too many.
-    return all(_CLOSED.fullmatch(one.text) for one in _pieces(source.line_text(last_line)))
+    return _is_all_closed(source.line_text(last_line))
+
+
+def _is_all_closed(line: str) -> bool:
+    return all(_CLOSED.fullmatch(piece.text) for piece in _pieces(line))
 
 
 def _best_to_close(source: Source, pieces: list[_Piece]) -> list[_Piece]:
@@ -97,7 +103,7 @@ def _best_to_close(source: Source, pieces: list[_Piece]) -> list[_Piece]:
         _, closing = _KINDS[piece.text[0]]
         places = range(piece.offset - start + 2, min(piece.end - start, len(line)) + 1)
         mended = (line[:at] + closing + line[at:] for at in places)
-        left[piece] = min((_faults(one, defined) for one in mended), default=math.inf)
+        left[piece] = min((_faults(one, defined) for one in filter(_is_all_closed, mended)), default=math.inf)
     fewest = min(left.values())
     return [piece for piece in pieces if left[piece] == fewest] if fewest < _faults(line, defined) else []
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from lab.grammar.gbnf.writer import TooLarge
 from lab.grammar.schema.documents import is_pydantic, read_json
-from lab.grammar.schema.gemini import from_gemini, has_gemini_type
 from lab.grammar.schema.options import JsonOptions
 from lab.grammar.schema.rules.values import Values
 from lab.grammar.schema.subschema import Subschema
@@ -20,8 +19,7 @@ from lab.grammar.schema.wrappers import unwrapped
 
 def schema_grammar(given: Any, options: JsonOptions) -> str:
     """GBNF for the JSON texts that satisfy a schema."""
-    schema = unwrapped(read_json(given, "schema"))
-    root = Subschema("#", from_gemini(schema) if has_gemini_type(schema) else schema)
+    root = Subschema("#", unwrapped(read_json(given, "schema")))
     try:
         return Converter(options).schema_text(root, from_python=is_pydantic(given))
     except TooLarge:

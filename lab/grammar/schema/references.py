@@ -125,5 +125,7 @@ def _id_of(schema: Any) -> str | None:
 def _at_pointer(document: Any, pointer: str) -> Any:
     """What a JSON Pointer in a URI's fragment leads to (RFC 6901)."""
     for key in unquote(pointer).split("/")[1:]:
-        document = document[int(key) if isinstance(document, list) else key.replace("~1", "/").replace("~0", "~")]
+        document = document[
+            int(key) if isinstance(document, list) else key.replace("~1", "/").replace("~0", "~")
+        ]
     return document

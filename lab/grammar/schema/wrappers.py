@@ -9,7 +9,7 @@ from typing import Any
 
 from lab.errors import GrammarError, did_you_mean, shorten
 from lab.grammar.schema.documents import is_json_text, read_json
-from lab.grammar.schema.gemini import from_gemini
+from lab.grammar.schema.gemini import from_gemini, has_gemini_type
 from lab.grammar.schema.keywords import ALL_TYPES, CONSTRAINING
 
 ARGUMENT_KEYS = (
@@ -38,7 +38,16 @@ _SECTIONS = (
 _TOOL_LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
 _ONE_TOOL = ("function", "toolSpec")
 _PROMPTS = {"messages", "prompt", "contents", "input", "model"}
-_BESIDE_A_SCHEMA = ("$defs", "definitions", "default", "examples", "contentSchema", "then", "else", "additionalItems")
+_BESIDE_A_SCHEMA = (
+    "$defs",
+    "definitions",
+    "default",
+    "examples",
+    "contentSchema",
+    "then",
+    "else",
+    "additionalItems",
+)
 _JSON_MODE: dict[str, Any] = {}
 """What a request asks for when it wants JSON and gives no schema: any object."""
 
@@ -108,8 +117,11 @@ def is_tools(document: Any) -> bool:
 
 def unwrapped(document: Any) -> Any:
     """The schema that a document is, or holds. It must not be tools."""
-    if not isinstance(document, Mapping) or is_schema(document):
-        return document
+    schema = _held_by(document) if isinstance(document, Mapping) and not is_schema(document) else document
+    return from_gemini(schema) if has_gemini_type(schema) else schema
+
+
+def _held_by(document: Mapping[str, Any]) -> Any:
     schema = requested_schema(document)
     if schema is not None and listed_tools(document):
         warnings.warn("The request has tools too. For a call to one, give it as tools=.", stacklevel=2)

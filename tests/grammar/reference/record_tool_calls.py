@@ -70,6 +70,9 @@ with tempfile.TemporaryDirectory() as folder:
     model = write_tiny_gguf(Path(folder))
     for name, (form, before, after) in TEMPLATES.items():
         with server(model, "--jinja", "--chat-template-file", Path(sys.argv[1]) / f"{name}.jinja") as address:
-            texts = [reply(address, CALLS[:count], before, after) for count in ([1] if form == "llama3" else [1, 2])]
+            texts = [
+                reply(address, CALLS[:count], before, after)
+                for count in ([1] if form == "llama3" else [1, 2])
+            ]
         rows.append({"template": name, "format": form, "end": after, "texts": texts})
 write_lines(Path(__file__).with_name("tool_calls.jsonl"), rows)
