@@ -123,10 +123,10 @@ def test_beams_share_their_second_pass(toy):
     assert toy.fed <= 2 * 4 * 10
     again = lab.Run(toy, "ab", beam.chain).retrace(run.tokens)
     assert all(np.allclose(one.probs, other.probs) for one, other in zip(run.steps, again.steps, strict=True))
-    assert (
-        list(lab.evaluate(toy, beam, ["ab"], max_tokens=10, progress=False).samples["tokens"][0])
-        == run.tokens
-    )
+    toy.batches.clear()
+    (sample,) = lab.evaluate(toy, beam, ["ab"], max_tokens=10, progress=False).samples.itertuples()
+    assert list(sample.tokens) == run.tokens
+    assert (len(toy.batches), sum(toy.batches)) == (20, sample.tokens_decoded)
 
 
 def test_a_second_pass_with_little_room_is_slow_and_right(toy):

@@ -32,8 +32,7 @@ def search_many(
     """After each forward pass, the searches that took part. Each job's chain is a decoder."""
     with closing(PrefixCache(model, slots, length)) as cache, closing(SecondPasses(slots)) as second_passes:
         searches = _Searches(model, jobs, min(slots, cache.room), cache.room, second_passes)
-        with closing(searches.second_passes):
-            yield from decode(searches, lambda texts: cache.logits([text.tokens for text in texts]))
+        yield from decode(searches, lambda texts: cache.logits([text.tokens for text in texts]))
 
 
 @dataclass(eq=False)
@@ -81,7 +80,6 @@ class _Searches:
         self._queue = (Sample(model, number, job) for number, job in enumerate(jobs))
         self._upcoming = next(self._queue, None)
         self._active: list[_Active] = []
-        self.second_passes = SecondPasses(slots)
         self._started = 0.0
 
     def waiting(self) -> list[Text] | None:
@@ -102,11 +100,6 @@ class _Searches:
         return not self._active or in_use + decoder.slots <= self._slots
 
     def advance(self, logits: Sequence[RawLogits]) -> list[Searched]:
-        waiting = ((text, one.sample.job) for one in self._active for text in one.waiting)
-        with self.second_passes.made_for(Asker(text, job.chain, job.max_tokens) for text, job in waiting):
-            return self._advance_each(logits)
-
-    def _advance_each(self, logits: Sequence[RawLogits]) -> list[Searched]:
         taking_part = self._active
         jobs = ((text, one.sample.job) for one in taking_part for text in one.waiting)
         with self._second_passes.made_for(Asker(text, job.chain, job.max_tokens) for text, job in jobs):
