@@ -23,10 +23,10 @@ def weights(run):
 def test_it_undoes_the_distortion_of_masking():
     toy = lab.Toy(TRAP)
     exact = lab.distortion(toy, "Go", ENDS_IN_Y).table
-    run = lab.generate(toy, "Go", Smc(400, chain=ENDS_IN_Y))
+    run = lab.generate(toy, "Go", Smc(2000, chain=ENDS_IN_Y))
     assert total_variation(weights(run), exact["model"].to_dict()) < 0.03
     assert total_variation(weights(run), exact["masked"].to_dict()) > 0.75
-    assert math.exp(run.search.rounds[-1].figures["log_evidence"]) == pytest.approx(0.109, abs=0.04)
+    assert math.exp(run.search.rounds[-1].figures["log_evidence"]) == pytest.approx(0.109, abs=0.025)
 
 
 @pytest.mark.parametrize(("power", "chain"), [(1, Temperature(2)), (3, None), (3, Temperature(0.5))])
