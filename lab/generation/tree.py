@@ -16,11 +16,13 @@ MAX_BRANCHES = 200
 class Prefix:
     """A sequence of tokens, whichever chain drew them. Branches that reach it share its next logits."""
 
-    __slots__ = ("__weakref__", "_onward", "logits")
+    __slots__ = ("__weakref__", "_by_seed", "_onward", "logits")
 
     def __init__(self) -> None:
         self.logits: StoredLogits | None = None
         self._onward: dict[int, weakref.ref[Prefix]] = {}
+        self._by_seed: dict[int, list[weakref.ref[Node]]] = {}
+        """The nodes that end here. A search may have thousands, each with its own seed."""
 
     def after(self, token: int) -> "Prefix":
         if (prefix := self._onward[token]() if token in self._onward else None) is None:
@@ -88,14 +90,20 @@ class Tree:
 
     def node_for(self, parent: Node | None, step: Step) -> Node:
         """A step that was taken here before is found again. A new one is in no branch until it is kept."""
-        siblings = parent._children if parent else self._firsts
-        siblings[:] = [link for link in siblings if link()]
-        for link in siblings:
-            if (node := link()) and node.step.repeats(step):
+        prefix = self.prefix_at(parent).after(step.token)
+        for link in prefix._by_seed.get(step.situation.seed, ()):
+            if (node := link()) and node.parent is parent and node.step.repeats(step):
                 return node
-        node = Node(parent, step, self.prefix_at(parent).after(step.token))
-        siblings.append(weakref.ref(node))
+        node = Node(parent, step, prefix)
+        self._link(node)
         return node
+
+    def _link(self, node: Node) -> None:
+        siblings = node.parent._children if node.parent else self._firsts
+        for links in (siblings, node.prefix._by_seed.setdefault(node.step.situation.seed, [])):
+            if len(links).bit_count() == 1:  # only at powers of two, so that many siblings take linear time
+                links[:] = [link for link in links if link()]
+            links.append(weakref.ref(node))
 
     def keep(self, node: Node) -> None:
         """Make a new node the tip of its branch. If this is interrupted, calling it again finishes it."""
@@ -131,7 +139,7 @@ class Tree:
         self.start, nodes, tips = state
         self._tips = dict.fromkeys(tips)
         for node in nodes:
-            (node.parent._children if node.parent else self._firsts).append(weakref.ref(node))
+            self._link(node)
             self.prefix_at(node.parent)._onward[node.step.token] = weakref.ref(node.prefix)
 
     def __len__(self) -> int:

@@ -153,6 +153,14 @@ def test_more_texts_than_a_run_has_branches_can_all_be_opened(toy):
     assert run.hypothesis(run.search.finals[-1].hypothesis).text == run.search.to_frame()["text"].iloc[-1]
 
 
+def test_a_new_step_is_not_compared_with_all_its_siblings(monkeypatch):
+    compared, repeats = [], lab.Step.repeats
+    monkeypatch.setattr(lab.Step, "repeats", lambda *steps: compared.append(1) or repeats(*steps))
+    run = lab.generate(lab.Toy(LECTURE), "The", BestOf(100))
+    run.rewind(0).extend()
+    assert 0 < len(compared) <= len(run.search.entries)
+
+
 def test_a_search_is_saved_copied_and_pickled(decoder, tmp_path):
     toy = lab.Toy(LECTURE)
     run = lab.generate(toy, "The", decoder(TopK(2), lab.Toy(DRAFT)))
