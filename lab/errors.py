@@ -10,6 +10,8 @@ class LabError(Exception):
 
     run: Any = None
     """The `Run` so far, when the error stopped one."""
+    result: Any = None
+    """The `Result` of the texts that were finished, when the error stopped an evaluation."""
 
 
 class ParameterError(LabError, ValueError, TypeError):

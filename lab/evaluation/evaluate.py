@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from lab.errors import ParameterError, counted
+from lab.errors import LabError, ParameterError, counted
 from lab.evaluation.metrics import judging
 from lab.evaluation.metrics.answers import Extractor
 from lab.evaluation.metrics.run_on import warn_of_run_on
@@ -26,6 +26,7 @@ from lab.evaluation.work import Record, Task, run_tasks
 from lab.generation.stops import stop_strings
 from lab.model.dates import DateLike
 from lab.model.protocol import LanguageModel, identity_of
+from lab.model.second_model import check_second_models
 from lab.sampling.declaration.validation import whole_number
 from lab.sampling.rng import checked_seed
 from lab.sampling.vocabulary import checked_vocabulary
@@ -83,6 +84,8 @@ def evaluate(
     scoring = Scoring(prompt_table, metrics, group_metrics, extract, validate)
     stops = stop_strings(prompt_table.attrs.get(STOP) if stop is None else stop)
     chains, seed = named_chains(chains), checked_seed(seed)
+    for chain in chains.values():
+        check_second_models(chain, model)
     if judge is not None:
         checked_vocabulary(judge)
     call = {
@@ -142,7 +145,12 @@ def carry_out(
                 sampling = Sampling(
                     tracker, _generate(study, tasks, slots, tracker, client, devices, worker_gpu_layers)
                 )
-            _store_as_finished(sampling, tasks, database, paused)
+            try:
+                _store_as_finished(sampling, tasks, database, paused)
+            except LabError as error:
+                scoring.score(database, study_id, study)
+                error.result = Result.from_store(database, study_id, study.chains)
+                raise
         scoring.score(database, study_id, study)
         if judge is not None and not sampling.tracker.stopped:
             judging.judge_texts(database, study_id, judge, judge_prompts, progress)

@@ -15,6 +15,7 @@ from lab.model import loading
 from lab.model.protocol import LanguageModel, RawLogits, Sequences, identity_of
 from lab.model.toy import Toy
 from lab.sampling.arrays import Floats, TokenIds
+from lab.sampling.chain import Chain
 from lab.sampling.vocabulary import Vocabulary, token_label
 
 _Origin = tuple[str, str | None]
@@ -122,6 +123,14 @@ class SecondModel:
 
     def __repr__(self) -> str:
         return self._spelling or f"<{re.sub(r'[^0-9A-Za-z]+', '_', self.name)}>"
+
+
+def check_second_models(chain: Chain, model: Vocabulary) -> None:
+    """Refuse a draft or an amateur with another vocabulary now, and not when its turn comes."""
+    for part in (chain, *(stage for stage in chain if stage.enabled)):
+        for value in vars(part).values():
+            if isinstance(value, SecondModel):
+                value.beside(model)
 
 
 def _aligned(second: LanguageModel, first: Vocabulary) -> LanguageModel:

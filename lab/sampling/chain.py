@@ -39,8 +39,8 @@ class Chain:
         if len(stages) > MAX_STAGES:
             raise ChainError(f"A chain holds at most {MAX_STAGES} stages; got {len(stages)}.")
         for stage in stages:
-            if isinstance(stage, type) and issubclass(stage, Stage):
-                raise ChainError(f"{stage.__name__} is a class. Write {stage.__name__}() for a stage.")
+            if isinstance(stage, type) and issubclass(stage, Stage | Chain):
+                raise ChainError(f"{stage.__name__} is a class. Write {stage.__name__}() in its place.")
             if not isinstance(stage, Stage):
                 raise ChainError(f"A chain is made of stages, such as TopK(40); got {shorten(repr(stage))}.")
         active = [stage for stage in stages if stage.enabled]

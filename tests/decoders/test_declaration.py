@@ -39,6 +39,7 @@ def test_the_text_form_is_as_lenient_as_a_stages():
         (lambda: Beam(0), "width must be a whole number from 1 to 4,096"),
         (lambda: Beam(4, penalty=1), "Did you mean length_penalty"),
         (lambda: Beam(4, TopK(3)), "Name every parameter after the first"),
+        (lambda: lab.generate(lab.Toy(LECTURE), "The", Beam), r"Write Beam\(\)"),
         (lambda: Beam(chain=Smc()), "not another decoder"),
         (lambda: BestOf(score="length"), "'mean_logprob' or a function"),
         (lambda: Mbr(utility="bleu"), "'chrf' or a function"),

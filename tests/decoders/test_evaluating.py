@@ -58,6 +58,21 @@ def test_a_dead_end_costs_only_its_own_text():
     assert result.samples["stop_reason"].tolist() == ["error", "end"]
 
 
+@pytest.mark.parametrize("kind", [Speculative, lab.Contrast])
+def test_another_vocabulary_is_refused_before_any_work(toy, kind):
+    with pytest.raises(lab.ModelError, match="different vocabularies"):
+        evaluate(toy, [TopK(3), kind(lab.Toy(LECTURE))])
+    assert not toy.decodes
+
+
+@pytest.mark.parametrize("others", [[], [TopK(3)]])
+def test_a_search_too_wide_for_memory_keeps_the_finished_texts(toy, others):
+    toy.most_slots = lambda length, shared: 3
+    with pytest.raises(lab.ModelError, match="room for 3 texts") as caught:
+        evaluate(toy, [Beam(8), *others])
+    assert len(caught.value.result.samples) == len(others) * len(PROMPTS)
+
+
 def test_a_sweep_reaches_a_decoders_parameters_and_its_stages(toy):
     chains = lab.sweep(Beam(chain=TopK(9)), width=[1, 2], k=[3])
     assert list(chains) == ["Beam(1, chain=TopK(3))", "Beam(2, chain=TopK(3))"]
