@@ -59,7 +59,10 @@ def register(stage: type["Stage"]) -> None:
 
 
 def register_decoder(decoder: type["Chain"]) -> None:
-    DECODERS[decoder.__name__] = decoder
+    name = decoder.__name__
+    if _plain(name) in map(_plain, STAGES):
+        warnings.warn(f"In the text form {name} means a stage. Give your decoder another name.", stacklevel=3)
+    DECODERS[name] = decoder
     _announce(decoder)
 
 
@@ -72,13 +75,6 @@ def _announce(kind: type) -> None:
 
 def register_wrapper(wrapper: Wrapper) -> None:
     WRAPPERS[wrapper.name.lower()] = wrapper
-
-
-def register_decoder(decoder: type["Chain"]) -> None:
-    name = decoder.__name__
-    if _plain(name) in map(_plain, STAGES):
-        warnings.warn(f"In the text form {name} means a stage. Give your decoder another name.", stacklevel=3)
-    DECODERS[name] = decoder
 
 
 def watch(method: _Watcher) -> None:

@@ -127,7 +127,9 @@ def tabulate(trace: Trace, vocabulary: Vocabulary | None, drawn: int, pinned: Se
         )
         for place, token in enumerate(tokens.tolist())
     ]
-    return Table(columns, rows, [_second_column(index, *opinion, tokens) for index, opinion in opinions.items()])
+    return Table(
+        columns, rows, [_second_column(index, *opinion, tokens) for index, opinion in opinions.items()]
+    )
 
 
 def _second_column(stage: int, title: str, second: Candidates, tokens: Ids) -> SecondColumn:
