@@ -77,8 +77,17 @@ def test_commands_run(line, model, users_files):
 
 
 def test_the_experiment_file_can_be_read(users_files):
-    Path("study.toml").write_text(*blocks("toml"))
+    Path("study.toml").write_text(*(block for block in blocks("toml") if "novel.txt" in block))
     assert len(read_experiment("study.toml")["chains"]) == 4
+
+
+def test_the_experiment_on_accuracy_draws_its_figure(users_files):
+    Path("accuracy.toml").write_text(*(block for block in blocks("toml") if "accuracy.svg" in block))
+    result = CliRunner().invoke(main, ["eval", "accuracy.toml", "--limit", "3"])
+    assert result.exit_code == 0, result.output
+    for figure in (Path("accuracy.svg"), ROOT / "docs" / "accuracy.svg"):
+        texts = set(re.findall(r">([^<>]+)</text>", figure.read_text("utf-8")))
+        assert {"Accuracy against Temperature", "temperature", "top-p 0.9", "min-p 0.1"} <= texts
 
 
 def test_the_page_on_samplers_is_what_the_declarations_give():

@@ -176,4 +176,6 @@ def test_wikitext_comes_from_the_hub(tmp_path):
     assert passages == [[" ".join(words[:24]), " " + " ".join(words[24:224])]] * 2  # none spans two articles
     assert texts == {"Greedy()": 2, "human": 2}
     assert missing.startswith("Can't download Salesforce/wikitext")
-    assert all(path.startswith("/datasets/Salesforce/wikitext/") for _, path in hub.requests)
+    assert {path for _, path in hub.requests if "/resolve/" in path} == {
+        "/datasets/Salesforce/wikitext/resolve/main/wikitext-2-raw-v1/test-00000-of-00001.parquet"
+    }

@@ -164,7 +164,12 @@ def test_votes_of_version_1_are_read(tmp_path):
     result = lab.Result.load(shutil.copy(SAMPLES / "store-1.db", tmp_path))
     with pytest.warns(UserWarning, match="only one rater"):
         table = result.ratings(SAMPLES / "votes-1.json")
-    assert table[["wins", "ties", "losses"]].T.to_dict("list") == {}
+    assert table[["wins", "ties", "losses"]].T.to_dict("list") == {
+        "human": [5, 0, 4],
+        "nucleus: TopP(0.5)": [4, 3, 2],
+        "nucleus: TopP(0.9)": [1, 1, 5],
+        "plain": [3, 2, 2],
+    }
 
 
 def simulated(random, raters, prompts, votes, spread):

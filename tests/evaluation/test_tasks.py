@@ -253,7 +253,9 @@ def test_the_share_of_valid_texts(form, tmp_path):
     result = lab.evaluate(model, chains, [f"<{at}>" for at in range(5)], validate=schema)
     assert result.summary["valid"].tolist() == [0.2, 1]
     faults = result.samples.query("chain == 'free'")["why_invalid"].tolist()
-    assert [fault[:8] for fault in faults[1:]] == ["At $.a: ", "Not JSON", "Not JSON", "At $: []"]
+    assert [fault.partition(":")[0] for fault in faults[1:]] == [
+        "It breaks type at $.a", "Not JSON", "Not JSON", "It breaks type at $",
+    ]
     assert result.compare().table.set_index("measure")["difference"]["valid"] == pytest.approx(-0.8)
 
 
@@ -294,10 +296,32 @@ def test_a_chain_runs_under_each_prompts_own_schema(toy, tmp_path):
     assert (json.loads(reopened.text), any(step.forced for step in reopened.steps)) == ("x", False)
 
 
+TREE = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "properties": {"size": {"multipleOf": 0.1}, "child": {"$ref": "#"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        ({"format": "date"}, "2024-02-29", "2023-02-29"),
+        ({"pattern": r"^\p{L}+$"}, "Zoë", "Zo3"),
+        ({"minimum": 1, "exclusiveMinimum": True}, 2, 1),
+        ({"items": [{"type": "string"}]}, ["a", 1], [1, "a"]),
+        (TREE, {"child": {"size": 0.3}}, {"child": {"size": 0.35}}),
+    ],
+)
+def test_schemas_as_they_are_really_written(schema, valid, invalid):
+    model = ScriptedModel({"a>": json.dumps(valid), "b>": json.dumps(invalid)})
+    result = lab.evaluate(model, Greedy(), ["a>", "b>"], validate=schema)
+    assert result.samples["valid"].tolist() == [True, False]
+
+
 def test_a_pattern_that_backtracks_costs_only_its_own_texts(monkeypatch):
-    monkeypatch.setattr("lab.evaluation.metrics.validity._PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("lab.grammar.schema.validation.MAX_SECONDS", 0.05)
     model = ScriptedModel({"a>": f'"{"a" * 60}!"', "b>": '"aa"'})
-    with pytest.warns(UserWarning, match="validate failed on .*TimeoutError"):
+    with pytest.warns(UserWarning, match="validate failed on .*takes over"):
         result = lab.evaluate(model, Greedy(), ["a>", "b>"], validate={"pattern": "^(a|aa)+$"})
     np.testing.assert_array_equal(result.samples["valid"], [np.nan, 1])
 
@@ -311,6 +335,8 @@ def test_a_pattern_that_backtracks_costs_only_its_own_texts(monkeypatch):
         ({"validate": {"$ref": "other.json"}}, "nothing is fetched"),
         ({"validate": {"items": {"$ref": "#/$defs/cat"}}}, "leads to nothing"),
         ({"validate": {"pattern": "a{99999999999999999999}"}}, "too large"),
+        ({"validate": {"patternProperties": {"(": {}}}}, "can't be read"),
+        ({"validate": {"items": [{"$dynamicRef": "#a"}]}}, "not followed"),
         ({"validate": [1]}, "A schema is a JSON object"),
         ({"validate": "shape"}, "neither a file nor a column"),
         ({"validate": "cat.json"}, "no file"),

@@ -1,104 +1,105 @@
-"""Whether a text is JSON that is valid under a schema, with `jsonschema` as the judge."""
+"""Whether a text is JSON that is valid under a schema. The check is the one that a `Grammar` makes."""
 
 import json
 import os
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
-from lab.errors import LabError, ParameterError, shorten
+from lab.errors import GrammarError, LabError, ParameterError, shorten
 from lab.evaluation.prompts.cells import text_in
 from lab.evaluation.prompts.headings import plain_name
-from lab.grammar.regexes.tree import parse_regex
+from lab.grammar.gbnf.writer import Unenforceable
+from lab.grammar.regexes.dialect import read_pattern
 from lab.grammar.schema.documents import read_json
 from lab.grammar.schema.strict_json import refuse_constant
-from lab.grammar.regexes.tree import unrolled_size
+from lab.grammar.schema.subschema import Subschema
 
 _COLUMN = "schema"
-_PATTERN_SECONDS = 1.0
-_MOST_UNROLLED = 100_000
 
 
 class Schema:
     """A schema that has been checked, so that a fault in it is known before any text is made."""
 
     def __init__(self, document: Any) -> None:
-        import jsonschema
-        from referencing import Registry
-
-        self.document = document
         if not isinstance(document, dict | bool):
             raise ParameterError(f"A schema is a JSON object; got {shorten(repr(document))}.")
         try:
-            draft = jsonschema.validators.validator_for(document, jsonschema.Draft202012Validator)
-            draft.check_schema(document)
-            _check_references(document)
-        except jsonschema.SchemaError as error:
-            raise ParameterError(
-                f"The schema is not valid at {error.json_path}: {shorten(error.message, 200)}."
-            ) from None
-        except (OverflowError, RecursionError, TypeError, AttributeError, ValueError) as error:
-            raise ParameterError(f"The schema can't be used: {shorten(str(error), 200)}.") from None
-        timed = jsonschema.validators.extend(draft, {"pattern": _pattern})
-        # With an empty registry, no reference is fetched.
-        self._validator = timed(document, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+            _check_against_drafts(document)
+            _check_nothing_is_skipped(document)
+        except (GrammarError, RecursionError) as error:
+            raise ParameterError(f"The schema can't be used: {shorten(str(error), 300)}") from None
+        self.document = document
 
     def fault(self, text: str) -> str | None:
         """Why a text is not valid, or None if it is."""
-        from jsonschema.exceptions import best_match
+        from lab.grammar.schema.validation import violation  # it loads jsonschema
 
         try:
             value = json.loads(text, parse_constant=refuse_constant)
         except (ValueError, RecursionError) as error:
             return f"Not JSON: {shorten(str(error), 200)}"
         try:
-            found = best_match(self._validator.iter_errors(value))
-        except Exception as error:  # a pattern that takes too long, or references that go round in a circle
-            raise LabError(
-                f"validate failed on {shorten(text)!r}: {error} ({type(error).__name__})."
-            ) from error
-        return None if found is None else f"At {found.json_path}: {shorten(found.message, 200)}"
+            found = violation(value, self.document)
+        except GrammarError as error:
+            raise LabError(f"validate failed on {shorten(text)!r}. {error}") from None
+        return found and f"It {found}"
 
 
-def _check_references(document: Any) -> None:
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+def _check_against_drafts(document: Any) -> None:
+    """Any draft's spellings will do, whatever `$schema` says, since `violation` reads them all."""
+    from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 
-    root = Resource.from_contents(document, DRAFT202012)
-    waiting: list[tuple[Any, Any]] = [(root, Registry().resolver_with_root(root))]
+    drafts = (Draft202012Validator, Draft7Validator, Draft4Validator)
+    errors = (next(draft(draft.META_SCHEMA).iter_errors(document), None) for draft in drafts)
+    if (error := next(errors)) and all(errors):
+        raise ParameterError(f"The schema is not valid at {error.json_path}: {shorten(error.message, 200)}.")
+
+
+def _check_nothing_is_skipped(document: Any) -> None:
+    """`violation` passes over what it can't check. Here that would raise the share of valid texts."""
+    from lab.grammar.schema.references import OtherDocument, References
+
+    if isinstance(document, bool):
+        return
+    references, waiting, seen = References(Subschema("#", document)), [document], set()
     while waiting:
-        resource, resolver = waiting.pop()
-        if isinstance(resource.contents, dict) and isinstance(target := resource.contents.get("$ref"), str):
+        if not isinstance(schema := waiting.pop(), dict) or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        for keyword in schema.keys() & {"$dynamicRef", "$recursiveRef"}:
+            raise GrammarError(f"{keyword} is not followed. Write $ref.")
+        for pattern in _patterns(schema):
             try:
-                resolver.lookup(target)
-            except Unresolvable:
-                raise ValueError(
-                    f"its $ref {target} leads to nothing in it, and nothing is fetched"
+                read_pattern(pattern, in_schema=False)
+            except Unenforceable as error:
+                raise GrammarError(f"of the pattern {shorten(repr(pattern))}, {error}.") from None
+        if "$ref" in schema:
+            try:
+                waiting.append(references.target(Subschema("#", schema)).schema)
+            except (OtherDocument, GrammarError):
+                raise GrammarError(
+                    f"its $ref {shorten(str(schema['$ref']))} leads to nothing in it, and nothing is fetched."
                 ) from None
-        waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+        waiting += _subschemas(schema)
 
 
-def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Any]:
-    """The keyword as `jsonschema` has it, with a time limit: a pattern can backtrack for years."""
-    from jsonschema import ValidationError
+def _patterns(schema: dict[str, Any]) -> Iterator[str]:
+    if "pattern" in schema:
+        yield schema["pattern"]
+    if isinstance(patterns := schema.get("patternProperties"), dict):
+        yield from patterns
 
-    if validator.is_type(value, "string") and not _compiled(pattern).search(value, timeout=_PATTERN_SECONDS):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
+def _subschemas(schema: dict[str, Any]) -> list[Any]:
+    from referencing.jsonschema import DRAFT7, DRAFT202012
 
-@lru_cache(maxsize=256)
-def _compiled(pattern: str) -> Any:
-    import regex
-
-    if unrolled_size(parse_regex(pattern).items) > _MOST_UNROLLED:  # the library would write them all out
-        raise ValueError(
-            f"with its repeats written out, {shorten(pattern)} has over {_MOST_UNROLLED:,} parts"
-        )
-    return regex.compile(pattern, regex.VERSION0)
+    try:
+        return [*DRAFT202012.subresources_of(schema), *DRAFT7.subresources_of(schema)]
+    except (AttributeError, TypeError) as error:  # a later keyword, in a schema that passed as an earlier draft
+        raise GrammarError(f"a keyword has a value of the wrong kind ({error}).") from None
 
 
 def schemas_of(prompts: pd.DataFrame, validate: Any) -> list[Schema | None]:

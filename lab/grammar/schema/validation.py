@@ -57,6 +57,8 @@ class _Validation:
     """Each method that is named after a keyword takes what `jsonschema` gives a keyword's function."""
 
     def __init__(self, schema: Any) -> None:
+        if isinstance(schema, dict):  # or a $ref to the root would switch to that draft's plain validator
+            schema = {key: inner for key, inner in schema.items() if key != "$schema"}
         self._root = Subschema("#", schema)
         self._deadline = time.thread_time() + MAX_SECONDS
         self._compiled = cache(_compiled)
@@ -102,8 +104,10 @@ class _Validation:
         if isinstance(value, str) and self._finds(pattern, value) is False:
             yield ValidationError(f"{shorten(as_json(value))} doesn't match {pattern}")
 
-    def _format(self, _: Any, name: str, value: Any, __: Any) -> _Errors:
-        if isinstance(value, str) and name in FORMATS and not self._finds(FORMATS[name].outline, value):
+    def _format(self, validator: Any, name: str, value: Any, _: Any) -> _Errors:
+        if not isinstance(value, str) or name not in FORMATS:
+            return
+        if not (self._finds(FORMATS[name].outline, value) and validator.FORMAT_CHECKER.conforms(value, name)):
             yield ValidationError(f"{shorten(as_json(value))} is not in the format {name}")
 
     def _pattern_properties(self, validator: Any, patterns: Any, value: Any, _: Any) -> _Errors:

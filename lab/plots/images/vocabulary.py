@@ -7,7 +7,10 @@ from typing import Any
 
 POINTS_PER_PIXEL = 0.72  # a chart is drawn at 100 pixels to the inch
 INK, GRID = "#222222", "#e3e7ed"
-_DASHES = {"dash": "--", "longdash": "--", "dot": ":", "dashdot": "-.", "longdashdot": "-."}
+_DASHES = {
+    **{"dash": "--", "dot": ":", "dashdot": "-."},
+    **{"longdash": (0, (8, 2)), "longdashdot": (0, (11, 2, 1, 2))},
+}
 _SYMBOLS = {
     **{"square": "s", "diamond": "D", "triangle-up": "^", "triangle-down": "v"},
     **{"cross": "P", "x": "X", "x-thin": "x", "star": "*"},
@@ -62,4 +65,7 @@ def by_weight(markup: str) -> Iterator[tuple[str, str]]:
 def tick_text(value: float, tickformat: str) -> str:
     if tickformat.endswith("%"):
         return f"{round(value * 100, 10) + 0:g}%"
+    for size, prefix in ((1e9, "B"), (1e6, "M")):  # as Plotly does: in full it would reach the next panel
+        if abs(value) >= size:
+            return f"{value / size:,.10g}{prefix}"
     return f"{round(value, 12) + 0:,.10g}"

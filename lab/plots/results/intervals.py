@@ -22,7 +22,8 @@ _SUBTITLES = {
 
 
 def intervals(result: "Result", names: Names = None) -> Chart:
-    measures = [result.measure(name) for name in result.checked_measures(names, HEADLINE)]
+    usual = ("accuracy", "valid", *HEADLINE)
+    measures = [result.measure(name) for name in result.checked_measures(names, usual)]
     chains, styles = list(result.summary.index), Styles(result).of
     rows = list(range(len(chains)))
     data, axes = [], {}

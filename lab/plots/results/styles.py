@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#8c564b", "#7b5fc0")
 # So that colour is never the only cue. There are seven, so that pairs with a colour seldom repeat.
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down")
-DASHES = ("solid", "dash", "dot", "dashdot")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 NEUTRAL = "#777"
 
 
