@@ -118,7 +118,8 @@ def _value(formula: str) -> Decimal | None:
 def unwrapped(answer: str) -> str:
     """Without the quotes, emphasis and closing stop around it. A sign that is the whole answer stays."""
     for _ in range(_MOST_WRAPPINGS):
-        inner = re.sub(r"(?<![.!])[.!]$", "", answer).strip()
+        is_factorial = re.fullmatch(r"\d+!", answer)
+        inner = answer if is_factorial else re.sub(r"(?<![.!])[.!]$", "", answer).strip()
         for opening, closing in _PAIRS:
             if len(inner) > len(opening + closing) and inner.startswith(opening) and inner.endswith(closing):
                 inner = inner[len(opening) : -len(closing)].strip()

@@ -20,6 +20,9 @@ _DENIAL = re.compile(
     r"|\w ?[+*/^] ?$|\b[a-z] ?- ?$"
 )
 _ALTERATION = re.compile(r"(?i)\b(?:or|squared|cubed|factorial|and a half)\b|^ ?(?:[-+*/^] ?[a-z]|[xyz])\b")
+# Notation that has no value here, as in f(2), ln 2, |-2|, 2ab, 2 n or 10_2. The number is only a part of it.
+_FUNCTION = re.compile(r"\b(?:(?:ln|log|exp|abs|sin|cos|tan) ?|[a-zA-Z])\(?$")
+_FACTOR = re.compile(r"(?!st|nd|rd|th|[ap]m|lb|oz)[a-z]{1,2}\b| [a-z]$|_\w|\|")
 _SIGN = re.compile(r"[<>≤≥≠±]|\\[a-z]")
 _CIRCUMSTANCE = re.compile(r"(?i)(?<=[a-z]) (?:in|for|per|after|at|on|over|from|with) (?=\D*\d)")
 _CHOICE = re.compile(
@@ -80,7 +83,8 @@ def the_number(sentence: str) -> str | None:
         return None
     before, _, after = _for_numbers(sentence).partition(numbers[0])
     is_altered = _DENIAL.search(before) or _ALTERATION.search(after) or _SIGN.search(before + after)
-    return sentence if len(numbers) > 1 or is_altered else numbers[0]
+    is_a_part = _FUNCTION.search(before) or _FACTOR.match(after)
+    return sentence if len(numbers) > 1 or is_altered or is_a_part else numbers[0]
 
 
 def the_choice(text: str) -> str | None:

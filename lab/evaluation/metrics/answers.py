@@ -74,6 +74,8 @@ def _extracted(text: str, extract: Callable[[str], Any]) -> list[str]:
 def _answers(text: str, accepted: Sequence[Form], ended: bool) -> list[str]:
     """The ways to read a text's answer, with the likeliest first."""
     if (box := spans.boxed(text)) is not None:
+        if re.search(r"\d!", box):  # a factorial; in a sentence it is an exclamation
+            return [readings.right_side(box), box]
         return [*_marked(box, accepted), box]
     if (line := spans.stated(text, ended)) is not None:
         return _marked(line, accepted)
