@@ -17,6 +17,7 @@ from lab.evaluation.prompts.prompt_sets import load_prompts
 from lab.evaluation.result import Result
 from lab.evaluation.study import distinctly_named
 from lab.evaluation.sweeps import sweep
+from lab.grammar.gbnf.source import invisible_name
 from lab.model.loading import load
 from lab.sampling.chain import Chain
 
@@ -85,6 +86,8 @@ def _likely_cause(text: str, error: Exception) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
     name, _, value = (part.strip() for part in line.partition("="))
+    if invisible := next(filter(None, map(invisible_name, line)), None):
+        return f"That line has {invisible}. Replace it with a plain space."
     if "\\" in value and re.search("(?i)hex|escape|scalar", str(error)):
         return _BACKSLASHES
     if value and not re.fullmatch(r"""[A-Za-z0-9_-]+|["'].*""", name):

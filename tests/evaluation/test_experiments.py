@@ -95,6 +95,7 @@ def test_calibrating_to_human_text(toy):
         ('[chains]\ntop_p_0.9 = "TopP(0.9)"', 'full stop.*in quotes: "top_p_0.9"'),
         ('[chains.t_0.7_p_0.9]\nchain = "TopP(0.9)"', 'in quotes: "t_0.7_p_0.9"'),
         ('[chains]\nt_1 = "Greedy"\nt_1.5 = "Greedy"', 'in quotes: "t_1.5"'),
+        ("seed =\xa01", "a no-break space"),
         ('[chains]\ntop p = "Greedy"', 'in quotes: "top p"'),
         ('prompts = "C:\\Users\\me\\p.csv"\n[chains]\na = "Greedy"', "line 1.*Windows path"),
         ('[chains]\na = "Greedy"\n[prompts]\nfile = "data\\p.csv"', "Windows path"),

@@ -254,7 +254,10 @@ def test_the_share_of_valid_texts(form, tmp_path):
     assert result.summary["valid"].tolist() == [0.2, 1]
     faults = result.samples.query("chain == 'free'")["why_invalid"].tolist()
     assert [fault.partition(":")[0] for fault in faults[1:]] == [
-        "It breaks type at $.a", "Not JSON", "Not JSON", "It breaks type at $",
+        "It breaks type at $.a",
+        "Not JSON",
+        "Not JSON",
+        "It breaks type at $",
     ]
     assert result.compare().table.set_index("measure")["difference"]["valid"] == pytest.approx(-0.8)
 
@@ -309,6 +312,7 @@ TREE = {
         ({"pattern": r"^\p{L}+$"}, "Zoë", "Zo3"),
         ({"minimum": 1, "exclusiveMinimum": True}, 2, 1),
         ({"items": [{"type": "string"}]}, ["a", 1], [1, "a"]),
+        ({"type": "json_schema", "json_schema": {"name": "cat", "schema": CAT}}, {"a": 1}, 42),
         (TREE, {"child": {"size": 0.3}}, {"child": {"size": 0.35}}),
     ],
 )
@@ -316,6 +320,14 @@ def test_schemas_as_they_are_really_written(schema, valid, invalid):
     model = ScriptedModel({"a>": json.dumps(valid), "b>": json.dumps(invalid)})
     result = lab.evaluate(model, Greedy(), ["a>", "b>"], validate=schema)
     assert result.samples["valid"].tolist() == [True, False]
+
+
+def test_a_schema_that_allows_anything_gets_a_warning(toy):
+    with (
+        pytest.warns(UserWarning, match="Did you mean required"),
+        pytest.warns(UserWarning, match="any JSON"),
+    ):
+        lab.evaluate(toy, Greedy(), ["a"], max_tokens=1, validate={"requried": ["a"]})
 
 
 def test_a_pattern_that_backtracks_costs_only_its_own_texts(monkeypatch):
@@ -331,7 +343,9 @@ def test_a_pattern_that_backtracks_costs_only_its_own_texts(monkeypatch):
     [
         ({"stop": ""}, "none empty"),
         ({"stop": [1]}, "stop must be"),
-        ({"validate": {"type": "cat"}}, r"not valid at \$.type"),
+        ({"validate": {"type": "cat"}}, "type can't be 'cat'"),
+        ({"validate": {"prefixItems": [{"type": "cat"}]}}, "at #/prefixItems/0"),
+        ({"validate": {"name": "cat", "inputSchema": CAT}}, "a tool's definition"),
         ({"validate": {"$ref": "other.json"}}, "nothing is fetched"),
         ({"validate": {"items": {"$ref": "#/$defs/cat"}}}, "leads to nothing"),
         ({"validate": {"pattern": "a{99999999999999999999}"}}, "too large"),

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,10 +15,18 @@ from lab.evaluation.prompts.headings import plain_name
 from lab.grammar.gbnf.writer import Unenforceable
 from lab.grammar.regexes.dialect import read_pattern
 from lab.grammar.schema.documents import read_json
+from lab.grammar.schema.keywords import COMBINING, constrains_nothing, is_well_formed, spelling_suggestion
 from lab.grammar.schema.strict_json import refuse_constant
 from lab.grammar.schema.subschema import Subschema
+from lab.grammar.schema.wrappers import is_tools, unwrapped
 
 _COLUMN = "schema"
+_WITH_SCHEMAS = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+_WITH_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
 
 
 class Schema:
@@ -26,12 +35,15 @@ class Schema:
     def __init__(self, document: Any) -> None:
         if not isinstance(document, dict | bool):
             raise ParameterError(f"A schema is a JSON object; got {shorten(repr(document))}.")
-        try:
-            _check_against_drafts(document)
-            _check_nothing_is_skipped(document)
-        except (GrammarError, RecursionError) as error:
-            raise ParameterError(f"The schema can't be used: {shorten(str(error), 300)}") from None
-        self.document = document
+        if is_tools(document):
+            raise ParameterError(
+                "This is a tool's definition, not a schema. Give the schema of its arguments."
+            )
+        self.document = schema = unwrapped(document)
+        if isinstance(schema, dict):
+            _check(Subschema("#", schema))
+            if COMBINING.isdisjoint(schema) and constrains_nothing(schema):
+                warnings.warn("The schema constrains nothing, so any JSON counts as valid.", stacklevel=2)
 
     def fault(self, text: str) -> str | None:
         """Why a text is not valid, or None if it is."""
@@ -48,58 +60,58 @@ class Schema:
         return found and f"It {found}"
 
 
-def _check_against_drafts(document: Any) -> None:
-    """Any draft's spellings will do, whatever `$schema` says, since `violation` reads them all."""
-    from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
-
-    drafts = (Draft202012Validator, Draft7Validator, Draft4Validator)
-    errors = (next(draft(draft.META_SCHEMA).iter_errors(document), None) for draft in drafts)
-    if (error := next(errors)) and all(errors):
-        raise ParameterError(f"The schema is not valid at {error.json_path}: {shorten(error.message, 200)}.")
-
-
-def _check_nothing_is_skipped(document: Any) -> None:
-    """`violation` passes over what it can't check. Here that would raise the share of valid texts."""
+def _check(root: Subschema) -> None:
+    """Refuse what `violation` would pass over or trip on, which would make the share of valid texts wrong."""
     from lab.grammar.schema.references import OtherDocument, References
 
-    if isinstance(document, bool):
-        return
-    references, waiting, seen = References(Subschema("#", document)), [document], set()
+    references, waiting, seen = References(root), [root], set()
     while waiting:
-        if not isinstance(schema := waiting.pop(), dict) or id(schema) in seen:
+        if isinstance((part := waiting.pop()).schema, bool) or id(part.schema) in seen:
             continue
-        seen.add(id(schema))
-        for keyword in schema.keys() & {"$dynamicRef", "$recursiveRef"}:
-            raise GrammarError(f"{keyword} is not followed. Write $ref.")
-        for pattern in _patterns(schema):
+        seen.add(id(part.schema))
+        _check_keywords(part)
+        waiting += _subschemas(part)
+        if "$ref" in part.schema:
             try:
-                read_pattern(pattern, in_schema=False)
-            except Unenforceable as error:
-                raise GrammarError(f"of the pattern {shorten(repr(pattern))}, {error}.") from None
-        if "$ref" in schema:
-            try:
-                waiting.append(references.target(Subschema("#", schema)).schema)
+                waiting.append(references.target(part))
             except (OtherDocument, GrammarError):
-                raise GrammarError(
-                    f"its $ref {shorten(str(schema['$ref']))} leads to nothing in it, and nothing is fetched."
+                target = shorten(part.schema["$ref"])
+                raise _fault(
+                    part, f"its $ref {target} leads to nothing in it, and nothing is fetched"
                 ) from None
-        waiting += _subschemas(schema)
 
 
-def _patterns(schema: dict[str, Any]) -> Iterator[str]:
-    if "pattern" in schema:
-        yield schema["pattern"]
-    if isinstance(patterns := schema.get("patternProperties"), dict):
-        yield from patterns
+def _check_keywords(part: Subschema) -> None:
+    if not isinstance(schema := part.schema, dict):
+        raise _fault(part, f"a schema is a JSON object; got {shorten(repr(schema))}")
+    for key, value in schema.items():
+        if key in ("$dynamicRef", "$recursiveRef"):
+            raise _fault(part, f"{key} is not followed. Write $ref")
+        if not is_well_formed(key, value):
+            raise _fault(part, f"{key} can't be {shorten(repr(value))}")
+        if suggestion := spelling_suggestion(key):
+            warnings.warn(
+                f"{key} (at {part.path}) is not a keyword, so it is ignored.{suggestion}", stacklevel=2
+            )
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        try:
+            read_pattern(pattern, in_schema=False)
+        except Unenforceable as error:
+            raise _fault(part, f"it has the pattern {shorten(pattern)}, but {error}") from None
 
 
-def _subschemas(schema: dict[str, Any]) -> list[Any]:
-    from referencing.jsonschema import DRAFT7, DRAFT202012
+def _subschemas(part: Subschema) -> Iterator[Subschema]:
+    for key, value in part.schema.items():
+        if key in _WITH_NAMED_SCHEMAS:
+            yield from (part.child(key, name) for name in value)
+        elif key == "dependencies":  # each is a schema, or a list of names
+            yield from (part.child(key, name) for name in value if isinstance(value[name], dict))
+        elif key in _WITH_SCHEMAS:
+            yield from part.children(key) if isinstance(value, list) else [part.child(key)]
 
-    try:
-        return [*DRAFT202012.subresources_of(schema), *DRAFT7.subresources_of(schema)]
-    except (AttributeError, TypeError) as error:  # a later keyword, in a schema that passed as an earlier draft
-        raise GrammarError(f"a keyword has a value of the wrong kind ({error}).") from None
+
+def _fault(part: Subschema, reason: str) -> ParameterError:
+    return ParameterError(f"The schema can't be used at {shorten(part.path, 100)}: {reason}.")
 
 
 def schemas_of(prompts: pd.DataFrame, validate: Any) -> list[Schema | None]:
