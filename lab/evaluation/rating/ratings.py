@@ -109,13 +109,12 @@ def _matches(
 def _check_connected(matches: Matches, chains: Sequence[str]) -> None:
     from scipy.sparse.csgraph import connected_components
 
-    groups = connected_components(matches.wins(len(chains), np.zeros_like(matches.first))[0], directed=False)[
-        1
-    ]
-    if groups.max():
+    (wins,) = matches.wins(len(chains), np.zeros_like(matches.first))
+    count, groups = connected_components(wins, directed=False)
+    if count > 1:
         raise StoreError(
-            f"No votes link {chains[0]} with {chains[int(groups.argmax())]}, even through other chains, so their "
-            "strengths can't be compared. Collect more votes."
+            f"No votes link {chains[0]} with {chains[int(groups.argmax())]}, even through other chains, so "
+            "their strengths can't be compared. Collect more votes."
         )
 
 
