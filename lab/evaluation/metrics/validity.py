@@ -1,104 +1,117 @@
-"""Whether a text is JSON that is valid under a schema, with `jsonschema` as the judge."""
+"""Whether a text is JSON that is valid under a schema. The check is the one that a `Grammar` makes."""
 
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
-from lab.errors import LabError, ParameterError, shorten
+from lab.errors import GrammarError, LabError, ParameterError, shorten
 from lab.evaluation.prompts.cells import text_in
 from lab.evaluation.prompts.headings import plain_name
-from lab.grammar.regexes.tree import parse_regex
+from lab.grammar.gbnf.writer import Unenforceable
+from lab.grammar.regexes.dialect import read_pattern
 from lab.grammar.schema.documents import read_json
+from lab.grammar.schema.keywords import COMBINING, constrains_nothing, is_well_formed, spelling_suggestion
 from lab.grammar.schema.strict_json import refuse_constant
-from lab.grammar.regexes.tree import unrolled_size
+from lab.grammar.schema.subschema import Subschema
+from lab.grammar.schema.wrappers import is_tools, unwrapped
 
 _COLUMN = "schema"
-_PATTERN_SECONDS = 1.0
-_MOST_UNROLLED = 100_000
+_WITH_SCHEMAS = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+_WITH_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas"}
 
 
 class Schema:
     """A schema that has been checked, so that a fault in it is known before any text is made."""
 
     def __init__(self, document: Any) -> None:
-        import jsonschema
-        from referencing import Registry
-
-        self.document = document
         if not isinstance(document, dict | bool):
             raise ParameterError(f"A schema is a JSON object; got {shorten(repr(document))}.")
-        try:
-            draft = jsonschema.validators.validator_for(document, jsonschema.Draft202012Validator)
-            draft.check_schema(document)
-            _check_references(document)
-        except jsonschema.SchemaError as error:
+        if is_tools(document):
             raise ParameterError(
-                f"The schema is not valid at {error.json_path}: {shorten(error.message, 200)}."
-            ) from None
-        except (OverflowError, RecursionError, TypeError, AttributeError, ValueError) as error:
-            raise ParameterError(f"The schema can't be used: {shorten(str(error), 200)}.") from None
-        timed = jsonschema.validators.extend(draft, {"pattern": _pattern})
-        # With an empty registry, no reference is fetched.
-        self._validator = timed(document, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+                "This is a tool's definition, not a schema. Give the schema of its arguments."
+            )
+        self.document = schema = unwrapped(document)
+        if isinstance(schema, dict):
+            _check(Subschema("#", schema))
+            if COMBINING.isdisjoint(schema) and constrains_nothing(schema):
+                warnings.warn("The schema constrains nothing, so any JSON counts as valid.", stacklevel=2)
 
     def fault(self, text: str) -> str | None:
         """Why a text is not valid, or None if it is."""
-        from jsonschema.exceptions import best_match
+        from lab.grammar.schema.validation import violation  # it loads jsonschema
 
         try:
             value = json.loads(text, parse_constant=refuse_constant)
         except (ValueError, RecursionError) as error:
             return f"Not JSON: {shorten(str(error), 200)}"
         try:
-            found = best_match(self._validator.iter_errors(value))
-        except Exception as error:  # a pattern that takes too long, or references that go round in a circle
-            raise LabError(
-                f"validate failed on {shorten(text)!r}: {error} ({type(error).__name__})."
-            ) from error
-        return None if found is None else f"At {found.json_path}: {shorten(found.message, 200)}"
+            found = violation(value, self.document)
+        except GrammarError as error:
+            raise LabError(f"validate failed on {shorten(text)!r}. {error}") from None
+        return found and f"It {found}"
 
 
-def _check_references(document: Any) -> None:
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+def _check(root: Subschema) -> None:
+    """Refuse what `violation` would pass over or trip on, which would make the share of valid texts wrong."""
+    from lab.grammar.schema.references import OtherDocument, References
 
-    root = Resource.from_contents(document, DRAFT202012)
-    waiting: list[tuple[Any, Any]] = [(root, Registry().resolver_with_root(root))]
+    references, waiting, seen = References(root), [root], set()
     while waiting:
-        resource, resolver = waiting.pop()
-        if isinstance(resource.contents, dict) and isinstance(target := resource.contents.get("$ref"), str):
+        if isinstance((part := waiting.pop()).schema, bool) or id(part.schema) in seen:
+            continue
+        seen.add(id(part.schema))
+        _check_keywords(part)
+        waiting += _subschemas(part)
+        if "$ref" in part.schema:
             try:
-                resolver.lookup(target)
-            except Unresolvable:
-                raise ValueError(
-                    f"its $ref {target} leads to nothing in it, and nothing is fetched"
+                waiting.append(references.target(part))
+            except (OtherDocument, GrammarError):
+                target = shorten(part.schema["$ref"])
+                raise _fault(
+                    part, f"its $ref {target} leads to nothing in it, and nothing is fetched"
                 ) from None
-        waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
 
 
-def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Any]:
-    """The keyword as `jsonschema` has it, with a time limit: a pattern can backtrack for years."""
-    from jsonschema import ValidationError
+def _check_keywords(part: Subschema) -> None:
+    if not isinstance(schema := part.schema, dict):
+        raise _fault(part, f"a schema is a JSON object; got {shorten(repr(schema))}")
+    for key, value in schema.items():
+        if key in ("$dynamicRef", "$recursiveRef"):
+            raise _fault(part, f"{key} is not followed. Write $ref")
+        if not is_well_formed(key, value):
+            raise _fault(part, f"{key} can't be {shorten(repr(value))}")
+        if suggestion := spelling_suggestion(key):
+            warnings.warn(
+                f"{key} (at {part.path}) is not a keyword, so it is ignored.{suggestion}", stacklevel=2
+            )
+    for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+        try:
+            read_pattern(pattern, in_schema=False)
+        except Unenforceable as error:
+            raise _fault(part, f"it has the pattern {shorten(pattern)}, but {error}") from None
 
-    if validator.is_type(value, "string") and not _compiled(pattern).search(value, timeout=_PATTERN_SECONDS):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+def _subschemas(part: Subschema) -> Iterator[Subschema]:
+    for key, value in part.schema.items():
+        if key in _WITH_NAMED_SCHEMAS:
+            yield from (part.child(key, name) for name in value)
+        elif key == "dependencies":  # each is a schema, or a list of names
+            yield from (part.child(key, name) for name in value if isinstance(value[name], dict))
+        elif key in _WITH_SCHEMAS:
+            yield from part.children(key) if isinstance(value, list) else [part.child(key)]
 
 
-@lru_cache(maxsize=256)
-def _compiled(pattern: str) -> Any:
-    import regex
-
-    if unrolled_size(parse_regex(pattern).items) > _MOST_UNROLLED:  # the library would write them all out
-        raise ValueError(
-            f"with its repeats written out, {shorten(pattern)} has over {_MOST_UNROLLED:,} parts"
-        )
-    return regex.compile(pattern, regex.VERSION0)
+def _fault(part: Subschema, reason: str) -> ParameterError:
+    return ParameterError(f"The schema can't be used at {shorten(part.path, 100)}: {reason}.")
 
 
 def schemas_of(prompts: pd.DataFrame, validate: Any) -> list[Schema | None]:
