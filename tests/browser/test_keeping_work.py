@@ -11,7 +11,7 @@ from tests.support.jupyter import serving
 from tests.support.pages import card, enter, open_tab, press, run_cell
 
 pytestmark = pytest.mark.browser
-SCHEMA = '{"type": "string", "format": "uri"}'
+SCHEMA = '{"type": "string", "format": "colour"}'
 
 
 def grow_branches(bench, count):
@@ -148,7 +148,7 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
     source.fill(SCHEMA)
     press(bench, "Apply")
     expect(bench.get_by_label("The schema's rules")).to_be_visible()
-    expect(bench.locator(".sl-grammar-body .sl-warning")).to_contain_text("format uri")
+    expect(bench.locator(".sl-grammar-body .sl-warning")).to_contain_text("format colour")
     menu.select_option("list")
     expect(source).not_to_have_value(SCHEMA)
     source.press("Control+End")

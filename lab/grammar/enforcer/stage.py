@@ -135,7 +135,7 @@ def _why_not(vocabulary: Vocabulary, parser: "ParserPosition", token: int) -> st
 def _as_text(schema: Any) -> str:
     if schema == "":
         return ""
-    if is_tools(document := read_json(schema, "schema")):
+    if isinstance(document := read_json(schema, "schema"), dict) and is_tools(document):
         raise GrammarError("That defines tools. Use Grammar(tools=...), or give the schema of the arguments.")
     return json.dumps(unwrapped(document), ensure_ascii=False)
 
