@@ -57,6 +57,7 @@ def seconds_a_token(bench, number):
     """With a new prompt, so that no step has its logits already."""
     prompt = f"{number}. {PROMPT}"
     bench.get_by_label("Prompt", exact=True).fill(prompt)
+    bench.get_by_label("Prompt", exact=True).blur()
     expect(bench.locator(".sl-text .sl-prompt")).to_have_text(prompt)
     time.sleep(0.5)
     return bench.evaluate(RUN)

@@ -23,10 +23,10 @@ from lab.cli.options import (
     records,
     with_model,
 )
-from lab.plugins import load_plugins
 from lab.files import expanded
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.model.sources.resolve import DEFAULT_MODEL, obtain
+from lab.plugins import load_plugins
 
 
 class _Group(click.Group):
@@ -210,5 +210,12 @@ def doctor() -> None:
     click.echo(report())
 
 
-for _command in (evaluation.evaluate, evaluation.report, grammars.check, replay.replay, models.models, site.site):
+for _command in (
+    evaluation.evaluate,
+    evaluation.report,
+    grammars.check,
+    replay.replay,
+    models.models,
+    site.site,
+):
     main.add_command(_command)

@@ -13,8 +13,8 @@ from typing import Any
 
 import lab
 from lab import files
-from lab.plugins import load_plugins
 from lab.errors import LabError
+from lab.plugins import load_plugins
 
 NOTEBOOK_FOLDER = "sampling-lab-notebooks"
 

@@ -34,7 +34,7 @@ _USUAL_CONTEXT = 1024
 @click.option(
     "--context",
     type=int,
-    help=f"The most tokens of prompt and text together.  [default: {_USUAL_CONTEXT}, or the model's own if less]",
+    help=f"The most tokens of prompt and text together.  [default: {_USUAL_CONTEXT}, or the model's if less]",
 )
 def site(
     folder: Path,

@@ -29,7 +29,11 @@ _OWN_NAMES = ("lab", "model", ".nojekyll", "index.html")
 
 
 def build_site(
-    folder: Path, load: Callable[[], "Model"], opening: Scene, plugins: Sequence[str], say: Callable[[str], None]
+    folder: Path,
+    load: Callable[[], "Model"],
+    opening: Scene,
+    plugins: Sequence[str],
+    say: Callable[[str], None],
 ) -> None:
     """`load` gives the model. It is called only once the quick checks have passed."""
     _check_folder(folder)
@@ -127,7 +131,7 @@ def _check_folder(folder: Path) -> None:
         return
     if taken := [name for name in _OWN_NAMES if name != ".nojekyll" and (folder / name).exists()]:
         raise LabError(
-            f"{folder} has its own {' and '.join(taken)}, which the site would replace. Choose another folder."
+            f"{folder} has its own {' and '.join(taken)}, which the site would replace. Choose another."
         )
 
 

@@ -8,7 +8,9 @@ from lab import files
 from lab.site import runtimes
 
 _LAB = Path(__file__).parents[1]
-_UNUSED_IN_LAB = shutil.ignore_patterns("__pycache__", "cli", "llamacpp", "jupyter", "notebooks", "datasets", "grammars")
+_UNUSED_IN_LAB = shutil.ignore_patterns(
+    "__pycache__", "cli", "llamacpp", "jupyter", "notebooks", "datasets", "grammars"
+)
 _UNUSED_FOLDERS = {"tests", "bin", "f2py", "include", "_examples", "benchmarks"}
 _UNUSED_ENDINGS = (".pyi", ".pxd", ".a", ".c", "-linux-gnu.so", "RECORD")
 
@@ -27,7 +29,7 @@ def gather_code(root: Path) -> None:
 
 
 def try_and_compile(root: Path, runtime: Path, scratch: Path) -> None:
-    """Start the site's Python under Node, and keep the bytecode, which a browser would take seconds to make."""
+    """Start the site's Python under Node, and keep the bytecode, which takes seconds to make."""
     standard = scratch / "standard"
     standard.mkdir()
     marker = runtime / "package.json"

@@ -1,4 +1,4 @@
-"""Gets Pyodide, llama.cpp as WebAssembly and the Python packages, with npm and pip. All are pinned by hash."""
+"""Gets Pyodide, llama.cpp as WebAssembly and the Python packages, with npm and pip. Each has a hash."""
 
 import base64
 import hashlib
@@ -45,12 +45,18 @@ WLLAMA = NpmPackage(
 )
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 # MarkupSafe and PyYAML have no wheel for Pyodide, but Linux's work without their compiled part.
-_PLATFORM = ["--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32", "--platform=manylinux2014_x86_64"]
+_PLATFORM = [
+    "--python-version=3.14",
+    "--platform=pyemscripten_2026_0_wasm32",
+    "--platform=manylinux2014_x86_64",
+]
 
 
 def program(name: str) -> str:
     if not (path := shutil.which(name)):
-        raise LabError(f"Building a site needs Node.js 18 or later, with npm, and there is no {name} on PATH.")
+        raise LabError(
+            f"Building a site needs Node.js 18 or later, with npm, and there is no {name} on PATH."
+        )
     return path
 
 

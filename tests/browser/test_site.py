@@ -39,7 +39,9 @@ PROMPT = "</script> Tromsø lies far to the"
 def root(model, tmp_path_factory):
     root, teacher = tmp_path_factory.mktemp("host"), tmp_path_factory.mktemp("teacher")
     import os
-    if os.path.exists("/tmp/pt-keep"): return Path("/tmp/pt-keep")  # DEV
+
+    if os.path.exists("/tmp/pt-keep"):
+        return Path("/tmp/pt-keep")  # DEV
     (teacher / "mine.py").write_text(PLUGIN)
     (teacher / "tables.py").write_text('COIN = {"Toss:": {" heads": 0.75, " tails": 0.25}}')
     (teacher / "marks.py").write_text("SECRET = 1")
@@ -113,11 +115,11 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
     open_tab(bench, "Table")
     expect(bench.locator(".sl-inspected")).to_contain_text("Grammar")
     chain, link = bench.get_by_label("Chain as text").input_value(), copy_link(page)
-    text, table = (bench.locator(part).inner_text() for part in (".sl-tokens", ".sl-inspected"))
+    text, table = (bench.locator(part).inner_text() for part in (".sl-tokens", ".sl-step"))
 
     def assert_shows_the_scene(bench):
         expect(bench.locator(".sl-tokens")).to_have_text(text, use_inner_text=True)
-        expect(bench.locator(".sl-inspected")).to_have_text(table, use_inner_text=True)
+        expect(bench.locator(".sl-step")).to_have_text(table, use_inner_text=True)
         expect(bench.get_by_label("Prompt", exact=True)).to_have_value(PROMPT)
         expect(bench.get_by_label("Chain as text")).to_have_value(chain)
         expect(bench.get_by_label("Seed", exact=True)).to_have_value("7")
@@ -127,7 +129,7 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
     with page.expect_download() as saved:
         press(bench, "Save the run")
     theirs, ours = lab.Run.load(saved.value.path()), lab.Run.load(saved.value.path(), model)
-    assert ours.prompt_tokens == tuple(model.prompt_tokens(PROMPT))
+    assert ours.prompt_tokens == lab.Run(model, PROMPT).prompt_tokens
     for in_browser, native in zip(theirs.steps, ours.steps, strict=True):
         assert in_browser.surprise == pytest.approx(native.surprise, abs=0.5)
     with page.expect_download() as exported:
@@ -143,7 +145,9 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
     assert_shows_the_scene(opened)
     expect(other).to_have_url(host.url)  # so that a reload keeps later work
     assert parts_asked_for(host) == downloaded
-    assert not [path for path in host.requests if "?" in path or not unquote(path).startswith(f"/{SUBFOLDER}/")]
+    assert not [
+        path for path in host.requests if "?" in path or not unquote(path).startswith(f"/{SUBFOLDER}/")
+    ]
 
     # A run comes from the installed lab. The first tab's work is still there.
     run = lab.generate(model, lab.Chat("Hello"), lab.Mirostat2(3), max_tokens=3)
@@ -164,7 +168,9 @@ def test_it_works_before_the_model_arrives_and_after_a_failed_download(student, 
     release = threading.Event()
     host.refuses = lambda path: path.endswith(".bin") and len(parts_asked_for(host)) > 4 and release.wait(300)
     page, bench = visit(student, f"{host.url}#tour=order")
-    expect(page.locator(".site-model")).to_contain_text(re.compile(r"Downloading the model: [1-9]\d* of 145 MB"))
+    expect(page.locator(".site-model")).to_contain_text(
+        re.compile(r"Downloading the model: [1-9]\d* of 145 MB")
+    )
     expect(page.locator(".site-tour")).to_contain_text("Order matters, 1 of 3")
     open_tab(bench, "Table")
     step = lab.Run(model, "My favourite animal is the", "MinP(0.1)").peek()
@@ -174,7 +180,10 @@ def test_it_works_before_the_model_arrives_and_after_a_failed_download(student, 
 
     # The teacher's stage and toy, a student's toy, schemas, and what a browser lacks.
     chain = bench.get_by_label("Chain as text")
-    enter(chain, 'Grammar(schema={"type": "object", "properties": {"site": {"type": "string", "format": "uri"}}})')
+    enter(
+        chain,
+        'Grammar(schema={"type": "object", "properties": {"site": {"type": "string", "format": "uri"}}})',
+    )
     expect(card(bench, "Grammar")).to_be_visible()
     for needs_more in ('FormatEnforcer(regex="a")', 'Contrast("gpt2")', r'Grammar(regex="\\p{L}")'):
         enter(chain, "second_best()")
@@ -231,7 +240,9 @@ def test_too_little_memory_is_named(browser, host):
     flags = [*BROWSER_FLAGS, "--js-flags=--wasm-max-mem-pages=2560"]
     with browser.browser_type.launch(executable_path=path, args=flags) as small:
         page, bench = visit(small, host.url)
-        expect(page.locator(".site-model")).to_contain_text("too little memory for the model", timeout=180_000)
+        expect(page.locator(".site-model")).to_contain_text(
+            "too little memory for the model", timeout=180_000
+        )
         press(bench, "Step")
         expect(bench.locator(".sl-token")).to_have_count(1)
 
@@ -241,9 +252,13 @@ def test_the_site_holds_nothing_large_or_private(root, model):
     assert max(path.stat().st_size for path in files) < 25_000_000
     (code,) = (root / SUBFOLDER / "lab").iterdir()
     (parts,) = json.loads((code / "site.json").read_text())["files"]
-    assert b"".join((root / SUBFOLDER / part["path"]).read_bytes() for part in parts) == model.path.read_bytes()
+    assert (
+        b"".join((root / SUBFOLDER / part["path"]).read_bytes() for part in parts) == model.path.read_bytes()
+    )
     with zipfile.ZipFile(code / "python.zip") as archive:
-        plugins = {name.rpartition("/")[2] for name in archive.namelist() if re.match(r"data/plugin.*\.py$", name)}
+        plugins = {
+            name.rpartition("/")[2] for name in archive.namelist() if re.match(r"data/plugin.*\.py$", name)
+        }
         assert plugins == {"mine.py", "tables.py"}
         assert str(model.path.parent) not in archive.read("data/model.json").decode()
 
@@ -251,9 +266,14 @@ def test_the_site_holds_nothing_large_or_private(root, model):
 LOGITS = """([tokens, batch]) => {
   llama.truncate(0);
   for (let at = 0; at < tokens.length; at += batch) llama.append(tokens.slice(at, at + batch), true);
-  return btoa(Array.from(new Uint8Array(llama.logits().slice().buffer), (byte) => String.fromCharCode(byte)).join(""));
+  const bytes = new Uint8Array(llama.logits().slice().buffer);
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }"""
-TEXTS = ["def fibonacci(n):", "Tromsø ☕ 日本語\n\n  x", "<|endoftext|>It was a dark and stormy night, and the"]
+TEXTS = [
+    "def fibonacci(n):",
+    "Tromsø ☕ 日本語\n\n  x",
+    "<|endoftext|>It was a dark and stormy night, and the",
+]
 
 
 @pytest.mark.parametrize("source", [None, "openai-community/gpt2"])

@@ -78,8 +78,8 @@ def engine():
 @pytest.fixture
 def visit(tmp_path, toy, monkeypatch):
     monkeypatch.setattr(scheduler, "DEFAULT", scheduler.DEFAULT)
-    ModelCard("letters", "0" * 64, ("letters", None), 200, None, toy.end_tokens, toy.chat_template, PIECES).save(
-        tmp_path
-    )
+    ModelCard(
+        "letters", "0" * 64, ("letters", None), 200, None, toy.end_tokens, toy.chat_template, PIECES
+    ).save(tmp_path)
     record(toy, OPENING, [Scene("xy", "Greedy")]).save(tmp_path)
     return lambda saved=None, arrived=True: Visit(tmp_path, saved, arrived)

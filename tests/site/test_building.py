@@ -41,7 +41,9 @@ def test_building_again_replaces_only_the_old_sites_files(tmp_path):
     new = ["index.html", f"lab/{'b' * 12}/page.js", f"model/{'b' * 24}.bin"]
     folder = make(tmp_path / "old", *own, "index.html", f"lab/{'a' * 12}/page.js", f"model/{'a' * 24}.bin")
     build._move_into_place(make(tmp_path / "new", *new), folder)
-    found = {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()}
+    found = {
+        path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*") if path.is_file()
+    }
     assert found == dict.fromkeys(own, "old") | dict.fromkeys(new, "new")
 
 

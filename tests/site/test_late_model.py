@@ -14,7 +14,9 @@ def test_the_cache_always_holds_the_text_that_was_asked_about(visit, engine, toy
     model, random, tokens = visit(arrived=False).model, np.random.default_rng(0), [5]
     model.engine = engine(can_rewind)
     for _ in range(200):
-        tokens = tokens[: random.integers(1, len(tokens) + 1)] + random.integers(1, 4, random.integers(8)).tolist()
+        tokens = (
+            tokens[: random.integers(1, len(tokens) + 1)] + random.integers(1, 4, random.integers(8)).tolist()
+        )
         assert np.array_equal(model.logits(tokens), toy.logits(tokens))
         assert model.engine.held == tokens
 

@@ -85,7 +85,9 @@ def test_a_link_waits_for_the_model(visit):
 
 def test_a_link_carries_a_typed_toy_and_its_search(visit):
     teacher = visit()
-    teacher.send(site="use_toy", text='{"I": {" ran": 0.6, " sat": 0.4}, "I ran": {" far": 0.5, " off": 0.5}}')
+    teacher.send(
+        site="use_toy", text='{"I": {" ran": 0.6, " sat": 0.4}, "I ran": {" far": 0.5, " off": 0.5}}'
+    )
     teacher.bench.chain = lab.Beam(2, length_penalty=0)
     teacher.send(action="run")
     student = opened(visit, teacher.link(), arrived=False)

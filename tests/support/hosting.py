@@ -39,7 +39,7 @@ class _Handler(SimpleHTTPRequestHandler):
 
 @contextmanager
 def hosting(root):
-    """Yields the server. `requests` lists the paths asked for, and `refuses` may be set to fail or hold some."""
+    """Yields the server. `requests` lists the paths asked for, and `refuses` can fail or hold some."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=root)) as server:
         server.requests, server.refuses = [], lambda path: False
         server.url = f"http://127.0.0.1:{server.server_port}/{SUBFOLDER.replace(' ', '%20')}/"

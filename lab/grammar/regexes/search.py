@@ -61,7 +61,7 @@ class _Rewritten:
     """A pattern compiled by `regex`, for texts of up to `max_length` characters."""
 
     def __init__(self, parsed: Regex, max_length: int, wide: bool) -> None:
-        import regex  # a browser lacks it, and most schemas need no search
+        import regex
 
         self._flags, self._max_length, self._wide = parsed.flags, max_length, wide
         self._size = 0

@@ -1,4 +1,4 @@
-"""The build's trial of the site, which runs in Pyodide under Node. It leaves bytecode for what it imported."""
+"""The build's trial of the site, in Pyodide under Node. It leaves bytecode for what it imported."""
 
 import importlib
 import marshal

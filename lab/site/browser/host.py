@@ -1,4 +1,4 @@
-"""What the lab's widgets use of anywidget, for a page that has no Jupyter. The site ships it under that name."""
+"""What the lab's widgets use of anywidget, for a page with no Jupyter. The site ships it under that name."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

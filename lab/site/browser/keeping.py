@@ -8,7 +8,9 @@ from pathlib import PurePath
 class StoredWork:
     path = PurePath("The work in this browser")
 
-    def __init__(self, saved: str | None, store: Callable[[str], None], keep_aside: Callable[[], None]) -> None:
+    def __init__(
+        self, saved: str | None, store: Callable[[str], None], keep_aside: Callable[[], None]
+    ) -> None:
         self.writer = self.last_writer = uuid.uuid4().hex
         self._saved, self._store, self._keep_aside = saved, store, keep_aside
 

@@ -41,9 +41,16 @@ class BrowserModel:
 
     device, schedule = "this browser's CPU, 1 thread", Schedule()
 
-    def __init__(self, card: ModelCard, recording: Recording, on_progress: Callable[[int, int], None]) -> None:
+    def __init__(
+        self, card: ModelCard, recording: Recording, on_progress: Callable[[int, int], None]
+    ) -> None:
         """`on_progress` is told how many tokens of a long text have been decoded, and of how many."""
-        self.name, self.identity, self.origin, self.context = card.name, card.identity, card.origin, card.context
+        self.name, self.identity, self.origin, self.context = (
+            card.name,
+            card.identity,
+            card.origin,
+            card.context,
+        )
         self.start_token, self.end_tokens = card.start_token, card.end_tokens
         self.chat_template, self.vocabulary_size = card.chat_template, len(card.pieces)
         self.engine: Engine | None = None

@@ -8,7 +8,7 @@ _SAVING_SECONDS = 1.0
 
 
 class WorkerScheduler(PageScheduler):
-    """The worker asks for each unit, so a text doesn't wait while the page paints, or is in the background."""
+    """The worker asks for each unit, so a text doesn't wait while the page paints, or is hidden."""
 
     def __init__(self) -> None:
         super().__init__()

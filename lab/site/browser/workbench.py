@@ -23,7 +23,7 @@ _TOY_HINT = 'Write a table such as {"The": {" dog": 0.6, " cat": 0.4}}.'
 
 
 class SiteWorkbench(Workbench):
-    """An event with the key "site" comes from the page around the workbench. So does a reply with that key."""
+    """An event with the key "site" comes from the page around the workbench. A reply has that key too."""
 
     def __init__(self, model: BrowserModel, opening: Scene, toys: Mapping[str, Toy], file: WorkFile) -> None:
         self._model, self._opening, self._file = model, opening, file

@@ -104,6 +104,8 @@ export function aboutButton(parent, manifest) {
     "Not available here: other language models, your own Python, FormatEnforcer, trigger patterns, " +
       "Unicode classes such as \\p{L}, and the batch evaluator.",
     "To go on in JupyterLab, choose Keep and share, and Save the run.",
+    "It is made with Pyodide (MPL 2.0; its source is at pyodide.org), NumPy (BSD), and llama.cpp, wllama and " +
+      "Plotly (MIT). The model has its own licence.",
   ];
   const node = dialog(parent, "About this page", element("ul", {}, ...points.map((point) => element("li", {}, point))));
   return button("About", "What is exact here, and what is missing", () => node.showModal());

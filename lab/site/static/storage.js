@@ -14,8 +14,9 @@ export class WorkStorage {
   open(isForLink) {
     try {
       this.#own = JSON.parse(sessionStorage.getItem(this.#prefix)) ?? (isForLink ? null : this.entries()[0]);
+      if (this.#own) sessionStorage.setItem(this.#prefix, JSON.stringify(this.#own));
     } catch {
-      this.#own = null; // storage is switched off, which `store` reports
+      // Storage is full or switched off, which `store` reports.
     }
     return this.#own?.text;
   }
