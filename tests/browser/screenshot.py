@@ -4,11 +4,13 @@ import io
 import re
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.hosting import build, hosting, wait_for_model
 from tests.support.jupyter import BROWSER_FLAGS, find_browser, presenting
 from tests.support.pages import card, enter, open_tab, press
 from tests.support.screen import PROJECTOR
@@ -107,14 +109,33 @@ def beam_tree(bench):
     take(bench.locator(".sl-views"), "beam-tree.png")
 
 
-SCENES = {animation: "light", light: "light", dark: "dark", beam_tree: "light"}
+def site(bench):
+    page = bench.page
+    wait_for_model(page)
+    press(page.get_by_role("navigation"), "Mirostat")
+    press(page, "Next")
+    expect(page.locator(".sl-card[data-name=Mirostat2]")).to_be_visible(timeout=120_000)
+    expect(page.locator(".sl-status")).to_contain_text(OVER, timeout=120_000)
+    take(page.locator("body"), "site.png")
 
-for scene, theme in SCENES.items():
+
+@contextmanager
+def link_for(scene, home):
+    if scene is site:
+        build(home)
+        with hosting(home) as server:
+            yield server.url
+    else:
+        with presenting(home, f"--theme={'dark' if scene is dark else 'light'}") as link:
+            yield link
+
+
+for scene in (animation, light, dark, beam_tree, site):
     if sys.argv[1:] and scene.__name__ not in sys.argv:
         continue
     with (
         tempfile.TemporaryDirectory() as home,
-        presenting(Path(home), f"--theme={theme}") as link,
+        link_for(scene, Path(home)) as link,
         sync_playwright() as playwright,
     ):
         browser = playwright.chromium.launch(executable_path=find_browser(playwright), args=BROWSER_FLAGS)

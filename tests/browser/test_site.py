@@ -2,10 +2,11 @@
 
 import base64
 import json
+import os
 import re
+import shutil
 import threading
 import zipfile
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote
 
@@ -37,11 +38,9 @@ PROMPT = "</script> Tromsø lies far to the"
 
 @pytest.fixture(scope="module")
 def root(model, tmp_path_factory):
+    if not shutil.which("npm") and not os.environ.get("CI"):
+        pytest.skip("Building the site needs Node.js and npm")
     root, teacher = tmp_path_factory.mktemp("host"), tmp_path_factory.mktemp("teacher")
-    import os
-
-    if os.path.exists("/tmp/pt-keep"):
-        return Path("/tmp/pt-keep")  # DEV
     (teacher / "mine.py").write_text(PLUGIN)
     (teacher / "tables.py").write_text('COIN = {"Toss:": {" heads": 0.75, " tails": 0.25}}')
     (teacher / "marks.py").write_text("SECRET = 1")
