@@ -43,7 +43,7 @@ lab: install
 install: .venv/installed
 	$(BIN)/sampling-lab download
 
-test: install
+test: install .venv/colab
 	$(PYTEST)
 
 test-gpu: install
@@ -89,6 +89,11 @@ $(BACKENDS:%=.venv/llama-%): .venv/created $(if $(CURRENT),,outdated)
 	$(BIN)/python -m pip install --quiet --requirement .venv/requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	@touch $@
+
+# The older packages of Colab's kernel, which one test puts before the others on a kernel's path.
+.venv/colab: .venv/created $(wildcard .ci/colab-kernel.txt)
+	@rm -rf $@
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ --requirement .ci/colab-kernel.txt
 
 # This adds what llama-cpp-python itself needs.
 .venv/installed: .venv/llama-$(BACKEND) .venv/packages

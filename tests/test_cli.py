@@ -7,7 +7,6 @@ from click.testing import CliRunner
 import lab
 from lab import files
 from lab.cli import main
-from lab.cli.launch import copy_notebooks
 
 
 @pytest.fixture
@@ -81,13 +80,6 @@ def test_doctor_and_download(command, model):
     assert command("download", model.path).stdout.strip() == str(model.path)
     report = command("doctor").stdout
     assert all(part in report for part in ("llama-cpp-python", "Back end: ", "Models run on the", "Cache: "))
-
-
-def test_notebooks_are_copied_but_never_overwritten(tmp_path):
-    (tmp_path / "workbench.ipynb").write_text("a student's work")
-    copy_notebooks(tmp_path)
-    assert {path.stem for path in tmp_path.iterdir()} == set(files.bundled("notebooks", ".ipynb"))
-    assert (tmp_path / "workbench.ipynb").read_text() == "a student's work"
 
 
 PLUGIN = """

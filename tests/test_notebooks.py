@@ -1,4 +1,4 @@
-"""Every notebook runs from a clean kernel, and every folded solution passes its exercise's check."""
+"""Every notebook runs from a clean kernel. Each exercise passes its solution, and says why others fail."""
 
 import re
 
@@ -8,15 +8,33 @@ import pytest
 
 from lab import files
 from lab.course import check
+from tests.support.answers import ANSWERS, RIGHT
 
 NOTEBOOKS = files.bundled("notebooks", ".ipynb")
-BLANK = re.compile(r"^\w+ = \.\.\..*$", re.MULTILINE)
+BLANK = re.compile(r"^(\w+) = \.\.\..*$", re.MULTILINE)
 
 
 def solved(exercise, solution):
     assert solution.source.startswith("<details>")
     (code,) = re.findall(r"```python\n(.*?)```", solution.source, re.DOTALL)
+    return filled(exercise, code)
+
+
+def filled(exercise, code):
     return nbformat.v4.new_code_cell(BLANK.sub(lambda _: code, exercise.source))
+
+
+def attempts(name, exercises):
+    """A cell for each of the other answers, with what it should print."""
+    by_blank = {BLANK.search(cell.source)[1]: cell for cell in exercises}
+    answers = ANSWERS[int(name.split("-")[0])] if exercises else {}
+    assert list(answers) == list(by_blank)
+    assert all(sum(told != RIGHT for told in tried.values()) >= 3 for tried in answers.values())
+    return [
+        (filled(by_blank[blank], f"{blank} = {answer}"), told)
+        for blank, tried in answers.items()
+        for answer, told in tried.items()
+    ]
 
 
 def printed(cell):
@@ -37,12 +55,16 @@ def test_a_notebook_is_stored_clean_and_runs(name, tmp_path):
         at for at, cell in enumerate(cells) if cell.cell_type == "code" and BLANK.search(cell.source)
     ]
     solutions = [solved(cells[at], cells[at + 1]) for at in exercises]
-    notebook.cells += solutions
+    others = attempts(name, [cells[at] for at in exercises])
+    notebook.cells += solutions + [cell for cell, _ in others]
     nbclient.NotebookClient(notebook, timeout=1200, resources={"metadata": {"path": tmp_path}}).execute()
 
     assert len(exercises) >= 2 * name[0].isdigit()
     assert [printed(notebook.cells[at])[:1] for at in exercises] == ["○"] * len(exercises)
     assert [printed(cell).strip() for cell in solutions] == ["✓ That's right."] * len(exercises)
+    verdicts = [(cell.source, printed(cell).strip(), told) for cell, told in others]
+    assert [one for one in verdicts if not re.search(one[2], one[1])] == []
+    assert all(verdict.startswith("✗") for _, verdict, told in verdicts if told != RIGHT)
     shown = {
         kind
         for cell in notebook.cells
@@ -52,7 +74,7 @@ def test_a_notebook_is_stored_clean_and_runs(name, tmp_path):
     assert shown & {"application/vnd.jupyter.widget-view+json", "application/vnd.plotly.v1+json"}
 
 
-def test_a_wrong_answer_gets_the_hint(capsys):
+def test_the_check_of_older_lessons_gives_its_hint(capsys):
     for answer in (1, "one"):
         check(answer, lambda number: number > 2, "Aim higher.")
     assert [(line[0], line[-11:]) for line in capsys.readouterr().out.splitlines()] == [

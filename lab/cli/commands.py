@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import lab
-from lab.cli import evaluation, grammars, launch, models, replay
+from lab.cli import evaluation, grammars, launch, lessons, models, replay
 from lab.cli.options import (
     dtype_option,
     echo_safely,
@@ -63,16 +63,20 @@ def main(ctx: click.Context) -> None:
 
 
 @main.command("open", context_settings={"ignore_unknown_options": True})
-@click.option(
-    "--folder",
-    type=click.Path(path_type=Path),
-    default=launch.NOTEBOOK_FOLDER,
-    help="Where your copies of the notebooks live.",
-)
+@lessons.folder_option
 @click.argument("jupyter_options", nargs=-1, type=click.UNPROCESSED)
 def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
     """Open JupyterLab on the workbench. Other options, such as --no-browser, go to JupyterLab."""
     raise SystemExit(launch.open_lab(folder, jupyter_options or ()))
+
+
+@main.command("lessons")
+@lessons.folder_option
+def lessons_command(folder: Path) -> None:
+    """Copy the notebooks to a folder, and start nothing. A newer one goes beside your own copy."""
+    if news := lessons.copy_notebooks(folder):
+        echo_safely(news, err=True)
+    echo_safely(f"The notebooks are in {folder}.")
 
 
 @main.command(context_settings={"ignore_unknown_options": True})
@@ -86,7 +90,7 @@ def open_command(folder: Path, jupyter_options: tuple[str, ...] | None) -> None:
     "--autosave",
     type=click.Path(dir_okay=False),
     metavar="FILE",
-    help=f"Where the work is kept.  [default: a file for this command, in {launch.NOTEBOOK_FOLDER}]",
+    help=f"Where the work is kept.  [default: a file for this command, in {lessons.NOTEBOOK_FOLDER}]",
 )
 @model_options
 @click.argument("voila_options", nargs=-1, type=click.UNPROCESSED)

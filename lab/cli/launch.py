@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,28 +12,15 @@ from typing import Any
 
 import lab
 from lab import files
+from lab.cli.lessons import NOTEBOOK_FOLDER, copy_notebooks
 from lab.cli.plugins import load_plugins
 from lab.errors import LabError
-
-NOTEBOOK_FOLDER = "sampling-lab-notebooks"
-
-
-def copy_notebooks(folder: Path) -> None:
-    """Copy the bundled notebooks. One that is already there is the user's, and is never overwritten."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for notebook in files.bundled("notebooks", ".ipynb").values():
-            if not (folder / notebook.name).exists():
-                shutil.copyfile(notebook, folder / notebook.name)
-    except OSError as error:
-        raise LabError(
-            f"Can't copy the notebooks to {folder}: {error.strerror}. Choose another --folder."
-        ) from None
 
 
 def open_lab(folder: Path, options: Sequence[str]) -> int:
     """Run JupyterLab with its own defaults, which include a login token and the loopback address."""
-    copy_notebooks(folder)
+    if news := copy_notebooks(folder):
+        print(news, file=sys.stderr, flush=True)
     _prepare_workbench(folder / "workbench.ipynb")
     # As a URL, not a file to run, so that the link that JupyterLab prints opens the notebook too.
     start = [f"--notebook-dir={folder.resolve()}", "--LabApp.default_url=/lab/tree/workbench.ipynb"]

@@ -1,6 +1,8 @@
 """What both widgets have: a script, a scheduler, and the kernel's end of static/kernel_link.js."""
 
 import logging
+from collections.abc import Iterable
+from queue import SimpleQueue
 from typing import Any
 
 import anywidget
@@ -14,6 +16,8 @@ class ScheduledWidget(anywidget.AnyWidget):
     """A widget that leaves it to a scheduler when its work is done."""
 
     _css = assets.stylesheet()
+    _has_long_units = False
+    """Whether a unit of its work may take minutes."""
 
     _errors = traitlets.Dict(traitlets.Unicode()).tag(sync=True)
     _awaiting_page = traitlets.Bool(False).tag(sync=True)
@@ -21,13 +25,31 @@ class ScheduledWidget(anywidget.AnyWidget):
 
     def __init__(self, script: str, **traits: Any) -> None:
         self._esm = script
+        self._scheduler = scheduler.for_this_host(self._has_long_units)
+        self._unsent: SimpleQueue[str | Iterable[str] | None] = SimpleQueue()
         super().__init__(**traits)
-        self._scheduler = scheduler.DEFAULT()
         self.on_msg(self._receive)
 
     def close(self) -> None:
         if hasattr(self, "_scheduler"):  # ipywidgets also closes a widget whose constructor failed
             super().close()
+
+    def send_state(self, key: str | Iterable[str] | None = None) -> None:
+        """ipywidgets calls this when a trait changes. A polled worker's changes wait for the page to ask."""
+        if isinstance(self._scheduler, scheduler.PolledScheduler) and self._scheduler.is_calling:
+            self._unsent.put(key)
+        else:
+            super().send_state(key)
+
+    def _ipython_display_(self, **_: object) -> None:
+        """With the metadata that Colab needs, which ipywidgets 7 would leave out."""
+        from IPython.display import display
+
+        if self.comm is None:
+            print(f"This {type(self).__name__} has been closed.")
+            return
+        data, metadata = self._repr_mimebundle_()
+        display(data, metadata=metadata, raw=True)
 
     def _on_event(self, event: Event) -> None:
         """Handle what the user did, and then `_acknowledge` it, even if that failed."""
@@ -64,6 +86,8 @@ class ScheduledWidget(anywidget.AnyWidget):
                 try:
                     self._scheduler.page_asked()
                 finally:
+                    while not self._unsent.empty():
+                        self.send_state(self._unsent.get())
                     self._awaiting_page = self._scheduler.awaiting_page
                     self._acknowledge(event)
             case _:

@@ -4,14 +4,18 @@ A widget has two kinds of work. A job, such as handling a click, is done as soon
 such as generating a text, is done one unit at a time, so that a job such as Stop can come between two units.
 """
 
+import sys
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Protocol
 
 Work = Callable[[], None]
 _DEFERRED_SECONDS = 0.3
+_COLAB_SECONDS = 0.25
+"""How long a request from Colab's page may take, and so how long Stop may have to wait."""
 
 
 class Scheduler(Protocol):
@@ -19,7 +23,7 @@ class Scheduler(Protocol):
 
     @property
     def awaiting_page(self) -> bool:
-        """Whether there is a unit that will be done only when the page asks."""
+        """Whether there is a unit that will be done, or heard of, only when the page asks."""
 
     @property
     def is_calling(self) -> bool:
@@ -80,6 +84,28 @@ class ThreadScheduler:
         unit()
 
 
+class PolledScheduler(ThreadScheduler):
+    """Works on a thread, for a host that delivers no updates from one. The page keeps asking for them.
+
+    It is for a unit that is too long to do while the page waits, such as a whole evaluation.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self._seconds = seconds
+        self._finished: Future[None] | None = None
+
+    def schedule(self, unit: Work) -> None:
+        super().schedule(unit)
+        self._finished = self._worker.submit(lambda: None)
+        self.awaiting_page = True
+
+    def page_asked(self) -> None:
+        """Answer when the unit is done or the time is up, so that the page doesn't ask without a pause."""
+        if self._finished is not None:
+            self.awaiting_page = not wait([self._finished], self._seconds).done
+
+
 class PageScheduler:
     """Uses no thread: a job is done at once, and a unit when the page asks for it.
 
@@ -87,7 +113,9 @@ class PageScheduler:
     A task pauses while no page shows the widget, and while the kernel is running a cell.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float = 0) -> None:
+        """A request gets one unit, and more until `seconds` have passed, which suits a distant page."""
+        self._seconds = seconds
         self._unit: Work | None = None
         self.is_calling = False
 
@@ -110,13 +138,23 @@ class PageScheduler:
             self._unit = unit
 
     def page_asked(self) -> None:
-        unit, self._unit = self._unit, None
-        if unit is not None:
+        deadline = time.monotonic() + self._seconds
+        while (unit := self._unit) is not None:
+            self._unit = None
             self.call(unit)
+            if time.monotonic() >= deadline:
+                break
 
     def defer(self, chore: Work) -> None:
         chore()
 
 
 DEFAULT: Callable[[], Scheduler] = ThreadScheduler
-"""Makes the scheduler of each new widget."""
+"""Makes the scheduler of each new widget, outside Colab."""
+
+
+def for_this_host(has_long_units: bool) -> Scheduler:
+    """Colab doesn't deliver a widget's updates from another thread."""
+    if "google.colab.output" not in sys.modules:  # which Colab's kernel imports as it starts
+        return DEFAULT()
+    return PolledScheduler(_COLAB_SECONDS) if has_long_units else PageScheduler(_COLAB_SECONDS)

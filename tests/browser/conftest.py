@@ -3,7 +3,7 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_workbench, serving
+from tests.support.jupyter import BROWSER_FLAGS, find_browser, run_workbench, serving, shut_down_kernels
 
 expect.set_options(timeout=30_000)
 
@@ -41,7 +41,4 @@ def bench(page, server, model):
     workbench = page.locator(".sl-workbench")
     expect(workbench.locator(".sl-flow svg")).to_be_visible(timeout=120_000)
     yield workbench
-    page.goto("about:blank")
-    sessions, token = f"{server['url']}api/sessions", {"Authorization": f"token {server['token']}"}
-    for session in page.request.get(sessions, headers=token).json():
-        page.request.delete(f"{sessions}/{session['id']}", headers=token)
+    shut_down_kernels(page, server)

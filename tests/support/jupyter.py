@@ -10,6 +10,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
+
+from tests.support import pages
+
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 BROWSER_FLAGS = [
     "--disable-gpu",
@@ -33,13 +37,18 @@ def find_browser(playwright):
     return next((path for path in candidates if path and Path(path).exists()), None)
 
 
-@contextmanager
-def _launched(home, *arguments):
-    """Yields the link that the command prints."""
+def write_settings(home):
+    """Returns their folder."""
     for plugin, settings in QUIET_SETTINGS.items():
         path = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
+    return home / "settings"
+
+
+@contextmanager
+def _launched(home, *arguments):
+    """Yields the link that the command prints."""
     places = (
         "JUPYTER_RUNTIME_DIR",
         "JUPYTER_CONFIG_DIR",
@@ -48,7 +57,7 @@ def _launched(home, *arguments):
         "IPYTHONDIR",
     )
     environment = os.environ | {name: str(home / name.lower()) for name in places}
-    environment["JUPYTERLAB_SETTINGS_DIR"] = str(home / "settings")
+    environment["JUPYTERLAB_SETTINGS_DIR"] = str(write_settings(home))
     command, log = [sys.executable, "-m", "lab", *arguments, "--no-browser"], home / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(command, cwd=home, env=environment, stdout=output, stderr=output)
@@ -81,3 +90,24 @@ def run_workbench(page, server):
     """Follow the printed link, with no work from an earlier visit. The workbench starts by itself."""
     Path(server["root_dir"], "workbench.json").unlink(missing_ok=True)
     page.goto(f"{server['link']}&reset")
+
+
+def shut_down_kernels(page, server):
+    page.goto("about:blank")
+    sessions, token = f"{server['url']}api/sessions", {"Authorization": f"token {server['token']}"}
+    for session in page.request.get(sessions, headers=token).json():
+        page.request.delete(f"{sessions}/{session['id']}", headers=token)
+
+
+@contextmanager
+def open_notebook(page, server, name, code, kernel="python3"):
+    """Write a notebook of one cell, and run it."""
+    metadata = {"kernelspec": {"name": kernel, "display_name": kernel}}
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=metadata)
+    nbformat.write(notebook, Path(server["root_dir"], name))
+    page.goto(f"{server['url']}lab/tree/{name}?token={server['token']}&reset")
+    try:
+        pages.run_all(page)
+        yield
+    finally:
+        shut_down_kernels(page, server)

@@ -37,3 +37,11 @@ def choose_theme(page, name):
         page.locator(".lm-Menu").get_by_text(item, exact=True).click()
     page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for(state="attached")
     page.locator("#jupyterlab-splash").wait_for(state="detached")
+
+
+def run_all(page):
+    """Every cell of the notebook that is being opened, once its kernel is ready."""
+    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(timeout=180_000)
+    page.locator("#jupyterlab-splash").wait_for(state="detached")
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()

@@ -1,10 +1,13 @@
 """The widgets with no thread, when the page asks for each unit of work."""
 
+import itertools
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import lab
+from lab.widgets import scheduler
 from tests.support.events import edit, post, send
 
 
@@ -62,3 +65,13 @@ def test_a_comparison_is_one_unit_of_work(bench, toy):
     assert list(comparison.result.samples["text"]) == list(expected.samples["text"])
     send(comparison, "page", by=1)
     assert comparison._texts["title"] == "Prompt 2 of 3"
+
+
+def test_a_distant_page_gets_many_tokens_for_each_request(toy, monkeypatch):
+    clock = itertools.count()
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(scheduler, "DEFAULT", lambda: scheduler.PageScheduler(seconds=3))
+    bench = lab.Workbench(toy, "ab", lab.IgnoreEos(), max_tokens=8)
+    post(bench, "run")
+    post(bench, "advance")
+    assert (len(bench.run.tokens), bench._awaiting_page) == (3, True)

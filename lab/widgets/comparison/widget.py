@@ -1,8 +1,8 @@
 """The comparison widget: a form, an evaluation, and its tables, charts and texts.
 
 `evaluate` doesn't return between tokens, so a whole evaluation is one unit of work for the scheduler. Events
-are handled as they arrive, not as the scheduler's jobs, or Stop would wait behind that unit. Without a worker
-thread no event arrives until the evaluation is over, so it can't be stopped.
+are handled as they arrive, not as the scheduler's jobs, or Stop would wait behind that unit. So it has a worker
+thread even in Colab. With none, no event arrives until the evaluation is over, and it can't be stopped.
 """
 
 import warnings
@@ -30,6 +30,7 @@ from lab.widgets.bundler import bundle
 from lab.widgets.comparison import transfers
 from lab.widgets.comparison.form import Form
 from lab.widgets.error_messages import ErrorMessages, collected_warnings
+from lab.widgets.scheduler import ThreadScheduler
 from lab.widgets.workbench.widget import Workbench
 
 _SCRIPT = Path(__file__).with_name("static") / "comparison.js"
@@ -44,6 +45,9 @@ class Comparison(ScheduledWidget):
     `evaluate`.
     """
 
+    _has_long_units = True
+
+    _can_stop = traitlets.Bool().tag(sync=True)
     _form = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
     _tables = traitlets.Unicode().tag(sync=True)
@@ -83,6 +87,7 @@ class Comparison(ScheduledWidget):
         self._stop_requested = self._is_closed = False
         self._panel = Panel(self._show_progress, lambda: self._stop_requested)
         super().__init__(bundle(_SCRIPT), _form=self._inputs.view(), _status={"running": False, "done": 0})
+        self._can_stop = isinstance(self._scheduler, ThreadScheduler)
         registry.watch(self._on_declared)
 
     @property
@@ -96,13 +101,10 @@ class Comparison(ScheduledWidget):
             self._panel.paused.drop()
         super().close()
 
-    def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        widgets = [self, self.workbench] if self._has_own_workbench else [self]
-        for widget in widgets:
-            data = widget._repr_mimebundle_()
-            display(data[0] if isinstance(data, tuple) else data, raw=True)
+    def _ipython_display_(self, **_: object) -> None:
+        super()._ipython_display_()
+        if self._has_own_workbench and self.workbench.comm is not None:
+            self.workbench._ipython_display_()
 
     def _on_declared(self, kind: type) -> None:
         if not self._is_closed:

@@ -58,7 +58,7 @@ export function connect(model) {
     clearTimeout(timer);
     const field = underWay?.field;
     if (field) field.awaitingKernel = waiting.some((other) => other.field === field);
-    // A kernel with no worker thread does its next unit of work when asked. The user's events go first.
+    // Some kernels do their next unit of work, or report on it, only when asked. The user's events go first.
     if (!waiting.length && !closed && model.get("_awaiting_page")) enqueue({ action: "advance" });
     underWay = waiting.shift() ?? null;
     if (!underWay) return;

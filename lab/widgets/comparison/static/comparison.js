@@ -89,14 +89,13 @@ function form(link) {
   function showStatus() {
     const { running, done, stopped, time_left } = link.get("status");
     run.disabled = running;
-    // A kernel with no worker thread hears nothing until the evaluation is over.
-    stop.disabled = !running || link.get("awaiting_page");
+    stop.disabled = !running || !link.get("can_stop");
     progress.hidden = !running && !stopped;
     progress.value = done;
     timeLeft.textContent = time_left ?? "";
     note.textContent = link.get("status").note ?? "";
   }
-  for (const trait of ["status", "awaiting_page"]) link.watch(trait, showStatus);
+  link.watch("status", showStatus);
 
   const labelled = (title, node) => element("label", {}, title, node);
   const settings = [

@@ -1,4 +1,5 @@
-// A JupyterLab extension that starts the workbench when its notebook opens. Only `sampling-lab open` loads it.
+// A JupyterLab extension that starts the workbench when its notebook opens, and offers a notebook's newer
+// version. Only `sampling-lab open` loads it.
 // It imports nothing, so it needs no build: the last statement is all that JupyterLab asks of an extension.
 (() => {
   const NOTEBOOK = "workbench.ipynb";
@@ -46,17 +47,36 @@
     await run(app, panel);
   }
 
+  /** A notebook's name without its ending, and which of its newer versions it is, or 0. See lab/cli/lessons.py. */
+  function versionOf(path) {
+    const [, stem, isNewer, number] = path.match(/^(.*?)(\.new(\d*))?(?:\.ipynb)?$/s);
+    return { path, stem, number: isNewer ? Number(number || 1) : 0 };
+  }
+
+  async function offerNewer(app, panel) {
+    const own = versionOf(panel.context.path);
+    const { content } = await app.serviceManager.contents.get("");
+    const versions = content.filter(({ type }) => type === "notebook").map(({ path }) => versionOf(path));
+    const newer = versions.filter(({ stem, number }) => stem === own.stem && number > own.number);
+    if (!newer.length) return;
+    const { path } = newer.reduce((one, other) => (other.number > one.number ? other : one));
+    const open = { label: "Open it", callback: () => app.commands.execute("docmanager:open", { path }) };
+    const message = `A newer version of this notebook is beside it: ${path}`;
+    await app.commands.execute("apputils:notify", { message, type: "info", options: { autoClose: false, actions: [open] } });
+  }
+
   function activate(app) {
-    const started = new WeakSet();
-    function startCurrent() {
+    const seen = new WeakSet();
+    function onCurrent() {
       const panel = app.shell.currentWidget;
-      if (panel?.context?.path !== NOTEBOOK || !panel.sessionContext || started.has(panel)) return;
-      started.add(panel);
-      start(app, panel);
+      if (!panel?.context || !panel.sessionContext || seen.has(panel)) return;
+      seen.add(panel);
+      offerNewer(app, panel);
+      if (panel.context.path === NOTEBOOK) start(app, panel);
     }
     app.restored.then(() => {
-      app.shell.currentChanged.connect(startCurrent);
-      startCurrent();
+      app.shell.currentChanged.connect(onCurrent);
+      onCurrent();
     });
   }
 
