@@ -5,7 +5,6 @@ import pytest
 from click.testing import CliRunner
 
 import lab
-from lab import files
 from lab.cli import main
 
 

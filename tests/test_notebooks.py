@@ -13,6 +13,19 @@ from tests.support.answers import ANSWERS, RIGHT
 NOTEBOOKS = files.bundled("notebooks", ".ipynb")
 BLANK = re.compile(r"^(\w+) = \.\.\..*$", re.MULTILINE)
 
+# What a lesson's prose says of an example's output, as code to run after the lesson.
+CLAIMS = {
+    "5-mirostat": [
+        "(steered, above), (below, steered_too) = means.T.to_numpy() - 2",
+        "assert above > 0 > below and max(abs(steered), abs(steered_too)) < min(above, -below) / 2, means",
+    ],
+    "7-structured-output": [
+        "assert filled.tokens[:-1] == model.tokenize(filled.text)",
+        "assert masked.tokens[:-1] != model.tokenize(masked.text)",
+        "assert seamed.tokens[:-1] != model.tokenize(seamed.text)",
+    ],
+}
+
 
 def solved(exercise, solution):
     assert solution.source.startswith("<details>")
@@ -56,6 +69,7 @@ def test_a_notebook_is_stored_clean_and_runs(name, tmp_path):
     ]
     solutions = [solved(cells[at], cells[at + 1]) for at in exercises]
     others = attempts(name, [cells[at] for at in exercises])
+    notebook.cells += map(nbformat.v4.new_code_cell, CLAIMS.get(name, []))
     notebook.cells += solutions + [cell for cell, _ in others]
     nbclient.NotebookClient(notebook, timeout=1200, resources={"metadata": {"path": tmp_path}}).execute()
 

@@ -44,7 +44,9 @@ def copy_notebooks(folder: Path) -> str:
     for name, notebook in bundled.items():
         if _digest(folder / notebook.name) == latest[name]:
             continue
-        offer = next((path for path in folder.glob(f"{name}.new*.ipynb") if _digest(path) == latest[name]), None)
+        offer = next(
+            (path for path in folder.glob(f"{name}.new*.ipynb") if _digest(path) == latest[name]), None
+        )
         if offer is None and given.get(name) != latest[name]:
             offer = _free_name(folder, name)
             try:

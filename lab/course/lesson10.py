@@ -10,7 +10,14 @@ from lab.generation.decoders.beam import Beam
 from lab.generation.run import Run, generate
 from lab.model.toy import Toy
 
-_TEXTS = (" No idea.", " It is Lima.", " It is Lima, I think.", " I think it is Lima.", " It is", " It is Rome.")
+_TEXTS = (
+    " No idea.",
+    " It is Lima.",
+    " It is Lima, I think.",
+    " I think it is Lima.",
+    " It is",
+    " It is Rome.",
+)
 
 
 @exercise

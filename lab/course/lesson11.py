@@ -45,7 +45,9 @@ def check_size_and_resampled(answer: Any) -> None:
             f"These add up to {squares:.3f}."
         )
     if not resampled:
-        raise NotYet(f"The size is right. They are resampled when it is under half of 4, and it is {size:.3g}.")
+        raise NotYet(
+            f"The size is right. They are resampled when it is under half of 4, and it is {size:.3g}."
+        )
 
 
 @exercise

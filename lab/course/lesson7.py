@@ -46,7 +46,11 @@ def check_masked_and_own(answer: Any) -> None:
             f"But at the first token it removes nothing.{slip(masked, slips, decimals=2)}"
         )
     if not agrees(own, preference, decimals=2):
-        slips = {"don't renormalise": _AX, "leave out the first token": 0.01 / 0.81, "give BX": 1 - preference}
+        slips = {
+            "don't renormalise": _AX,
+            "leave out the first token": 0.01 / 0.81,
+            "give BX": 1 - preference,
+        }
         raise NotYet(
             f"The first is right. The second leaves {1 - own:.1%} for BX and {own:.1%} for AX, but the model "
             f"finds the whole text BX {_BX / _AX:.2f} times as likely as AX.{slip(own, slips, decimals=2)}"

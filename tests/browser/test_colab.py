@@ -76,7 +76,9 @@ def test_both_widgets_work_and_stop(page, server, kernel, model):
         pages.enter(bench.get_by_label("Chain as text"), "MinP(0.2)")
         expect(pages.card(bench, "MinP")).to_be_visible()
 
-        code = "lab.Comparison(bench, ['Greedy', 'TopK(5)'], ['The cat', 'In 1850'], max_tokens=24, parallel=1)"
+        code = (
+            "lab.Comparison(bench, ['Greedy', 'TopK(5)'], ['The cat', 'In 1850'], max_tokens=24, parallel=1)"
+        )
         comparer = pages.run_cell(page, code).locator(".sl-comparer")
         pages.press(comparer, "Compare")
         page.wait_for_function("document.querySelector('.sl-comparer progress').value > 0")

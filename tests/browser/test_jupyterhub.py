@@ -23,7 +23,9 @@ def hub(model, tmp_path_factory):
 def test_a_student_logs_in_runs_a_lesson_and_answers_an_exercise(hub, page):
     log_in(page, hub, "6-grammars.ipynb")
     pages.run_all(page)
-    expect(page.locator(".jp-OutputArea-output", has_text="Not answered yet")).to_have_count(2, timeout=300_000)
+    expect(page.locator(".jp-OutputArea-output", has_text="Not answered yet")).to_have_count(
+        2, timeout=300_000
+    )
     bench = page.locator(".sl-workbench")
     pages.press(bench, "Reset")
     pages.press(bench, "Step")

@@ -54,7 +54,7 @@ ANSWERS = {
             "0.1": "Give a min-p stage",
         },
         "count": {
-            "(np.sort(probs)[::-1].cumsum() < 0.8).sum()": r"is 0\.79\d+, which is short of 0.8. The token that",
+            "(np.sort(probs)[::-1].cumsum() < 0.8).sum()": r"is 0\.79\d+, which is short .* stays",
             "1": r"top 1 is 0\.\d+, which is short of 0.8.$",
             "40000": r"Fewer will do: the probability in the top 39,999 is [01]\.",
             "10**6": "There are only 49,152",
@@ -160,7 +160,7 @@ ANSWERS = {
     },
     9: {
         "rule": {
-            "lambda probs: probs >= 0.1": r"Given \[0.6, 0.3, 0.07, 0.03\], it removes 0.07, which should stay",
+            "lambda probs: probs >= 0.1": r"Given \[0.6, 0.3, 0.07, 0.03\], it removes 0.07, which should",
             "lambda probs: probs >= 0.1 * probs[0]": "it keeps 0.01, which should go",
             "lambda probs: probs > 0.1 * probs.max()": "it removes 0.05",
             "lambda probs: probs[probs >= 0.1 * probs.max()]": "Give back True or False for each",

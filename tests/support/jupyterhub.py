@@ -41,7 +41,9 @@ def serving_hub(folder):
     (manual,) = re.findall(r"```py\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
     ports, password = _free_ports(3), secrets.token_hex()
     path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
-    environment = {name: os.environ[name] for name in ("PYTHONPATH", "LOKY_MAX_CPU_COUNT") if name in os.environ}
+    environment = {
+        name: os.environ[name] for name in ("PYTHONPATH", "LOKY_MAX_CPU_COUNT") if name in os.environ
+    }
     environment |= path | {
         "SAMPLING_LAB_CACHE": str(cache_folder()),
         "JUPYTERLAB_SETTINGS_DIR": str(write_settings(folder)),

@@ -1,8 +1,8 @@
 """The comparison widget: a form, an evaluation, and its tables, charts and texts.
 
 `evaluate` doesn't return between tokens, so a whole evaluation is one unit of work for the scheduler. Events
-are handled as they arrive, not as the scheduler's jobs, or Stop would wait behind that unit. So it has a worker
-thread even in Colab. With none, no event arrives until the evaluation is over, and it can't be stopped.
+are handled as they arrive, not as the scheduler's jobs, or Stop would wait behind that unit. So it has a
+worker thread even in Colab. With none, no event arrives until the evaluation is over, so it can't be stopped.
 """
 
 import warnings
