@@ -51,9 +51,9 @@ def items(answer: Any, count: int, wanted: str) -> list[Any]:
 
 
 def agrees(value: float, exact: float, decimals: int) -> bool:
-    """Whether a value is the exact one, or that rounded to at least this many decimals."""
-    forms = [exact, *(round(float(exact), places) for places in range(decimals, 7))]
-    return any(math.isclose(value, form, rel_tol=1e-6, abs_tol=1e-9) for form in forms)
+    """Whether a value is the exact one rounded to this many decimals, or is right to one more."""
+    is_rounded = math.isclose(value, round(float(exact), decimals), rel_tol=1e-6)
+    return is_rounded or abs(value - exact) <= 0.5 * 0.1 ** (decimals + 1)
 
 
 def slip(value: float, slips: Mapping[str, float], decimals: int) -> str:

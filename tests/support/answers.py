@@ -71,7 +71,7 @@ ANSWERS = {
         "p": {
             "0.1": r"yours keeps [\d,]+ tokens, and the tuned chain \d+",
             "0.9": r"yours keeps \d tokens?, and the tuned chain \d+",
-            "0.31620001": r"but not always. Of a token 0.09999 times as likely as the favourite, only yours",
+            "0.315": r"but not always. Of a token 0.09961 times as likely as the favourite, only yours",
             "2": "Give a probability",
             "0.316": RIGHT,
         },
@@ -94,6 +94,7 @@ ANSWERS = {
         "mu": {
             "row['mu'] + 0.1 * (row['sampled_surprise'] - 3)": "add the correction",
             "row['mu'] - (row['sampled_surprise'] - 3)": "leave out eta",
+            "row['mu'] - 0.1 * (row['surprise'] - 3)": "if you feed back the model's surprise",
             "row['mu']": "would have to be 3.00 bits",
             "row": "Give a number",
             "frame.round(2).loc[21, 'mu']": RIGHT,
