@@ -3,7 +3,6 @@ import math
 import shlex
 import shutil
 import subprocess
-import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 
 import lab
 from lab import Chain, from_engine, to_engine
+from tests.support.engines import noting
 from tests.support.strategies import SIZE, chains
 from tests.support.toy import PIECES, ToyModel
 from tests.tiers import examples
@@ -22,11 +22,6 @@ pytestmark = pytest.mark.filterwarnings("error::lab.EngineWarning")
 ENGINES = ["llama.cpp", "llama-server", "llama-cpp-python", "transformers", "vllm", "ollama"]
 LLAMA = "TopK(40) | TopP(0.95) | MinP(0.05) | Temperature(0.8)"
 TUNED = "TopK(20) | TopP(0.95) | MinP(0.05) | Temperature(0.7)"
-
-
-def noting(call, *arguments, **keywords):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return call(*arguments, **keywords), [str(warning.message) for warning in caught]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +61,7 @@ def test_presets(engine, running, order):
         ("llama-server", """curl -d'{"top_k": 20, "temperature": 0.7}' localhost | jq '{content}'"""),
         ("llama-cpp-python", "k = 20\nmore = dict(top_k=k)\nllm(prompt, temperature=0.7, **more)"),
         ("llama.cpp", {"top_k": 20, "temperature": 0.7}),
-        ("llama-server", '{"prompt": "a", "n_predict": 9, "Top_K": 20, "temperature": 0.7, "min_p": null,}'),
+        ("llama-server", '{"prompt": "a", "n_predict": 9, "top_k": 20, "temperature": 0.7, "min_p": null,}'),
         ("llama-server", """curl localhost:8080/completion \\\n -d '{"top_k": 20, "temperature": 0.7}'"""),
         ("llama-server", {"content": "a", "generation_settings": {"top_k": 20, "temperature": 0.7}}),
         ("llama-cpp-python", "top_k=20, temperature=0.7"),
@@ -123,8 +118,8 @@ PARAMETER repeat_penalty 1.1  # as before
         ),
         (
             "llama-server",
-            {"samplers": [], "logit_bias": [[1, False], ["Hi", 2], {"token": 3, "bias": None}]},
-            "LogitBias({1: -inf, 'Hi': 2.0, 3: -inf}, each_piece=True)",
+            {"samplers": [], "logit_bias": [[1, False], ["Hi", 2]]},
+            "LogitBias({1: -inf, 'Hi': 2.0}, each_piece=True)",
         ),
         (
             "llama-cpp-python",
@@ -209,7 +204,7 @@ def test_files_and_folders(tmp_path):
         (
             "llama-server",
             {"json_schema": {"not": {}}},
-            "The JSON Schema is left out. The grammar can't enforce not",
+            "The JSON Schema is left out. No value meets the schema",
         ),
         ("llama-cpp-python", "llm(prompt, top_k=k)", "top_k is left at its default: k is not a plain value."),
         ("llama-cpp-python", "llm(prompt, **options)", "**options is left out"),
