@@ -60,7 +60,7 @@
     const newer = versions.filter(({ stem, number }) => stem === own.stem && number > own.number);
     if (!newer.length) return;
     const { path } = newer.reduce((one, other) => (other.number > one.number ? other : one));
-    const open = { label: "Open it", callback: () => app.commands.execute("docmanager:open", { path }) };
+    const open = { label: "Open it", commandId: "docmanager:open", args: { path } };
     const message = `A newer version of this notebook is beside it: ${path}`;
     await app.commands.execute("apputils:notify", { message, type: "info", options: { autoClose: false, actions: [open] } });
   }
