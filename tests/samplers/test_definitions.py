@@ -94,6 +94,9 @@ def by_definition(stage, logits, tokens, figures):
         case lab.Contrast():
             second = MODELS[len(logits)].logits(tokens)
             return function(log_probs, log_softmax(second.astype(float)), stage.alpha, stage.beta)
+        case lab.ThinkingBudget(budget):
+            (closing,) = MODELS[len(logits)].tokenize(stage.end)
+            return function(logits, figures["reasoning_tokens"] or None, budget, closing)
         case lab.Processor():
             return function(logits.astype(np.float32), tokens, stage.functions)
 
@@ -108,6 +111,8 @@ def instances(kind, size):
         )
     if kind is lab.Contrast:
         return st.builds(kind, st.just(MODELS[size]), alpha=st.floats(0, 1), beta=st.floats(0.01, 2))
+    if kind is lab.ThinkingBudget:
+        return st.builds(kind, st.integers(1, 3), opening=st.just("a"), end=st.just("y"))
     if kind is lab.Processor:
         return st.just(kind([lambda ids, scores: scores + len(ids), lambda _, scores: scores * 2]))
     fixed = {"enabled": True, "min_keep": 1, "last_n": -1, "include_prompt": True, "penalize_newline": True}

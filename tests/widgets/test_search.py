@@ -89,7 +89,7 @@ def test_every_edit_of_the_chain_keeps_the_decoder(bench):
         ("bias", {"token": 1, "change": "ban"}, Resample(grammar, LogitBias({"a": -math.inf}) | TopK(10))),
         ("masking", {"resample": False}, grammar | LogitBias({"a": -math.inf}) | TopK(10)),
         ("chain", {"edit": "text", "text": "BestOf(3, chain=TopK(2), score=<reward>)"}, lab.Chain(TopK(2))),
-        ("chain", {"edit": "preset", "name": "ollama"}, lab.preset("ollama")),
+        ("chain", {"edit": "preset", "name": "Ollama"}, lab.preset("ollama")),
     ]:
         send(bench, action, **details)
         assert (bench.chain, bench._errors) == (BestOf(3, score=reward, chain=expected), {})
@@ -225,8 +225,8 @@ def test_the_sample_of_version_2_opens_and_its_search_goes_on(tmp_path):
     bench = lab.Workbench(ToyModel(), "ab", autosave=shutil.copy(SAMPLE, tmp_path))
     search_and_stop(expected := lab.Workbench(ToyModel(), "ab"))
     assert bench.run.tokens == expected.run.tokens
+    assert [one[:3] for one in bench.run.search.entries] == [one[:3] for one in expected.run.search.entries]
     for one in (bench, expected):
-        assert [entry[:3] for entry in one.run.search.entries] == [e[:3] for e in bench.run.search.entries]
         send(one, "step")
     assert (len(bench.run.search.rounds), record(bench.run)) == (3, record(expected.run))
 

@@ -13,7 +13,7 @@ from lab.widgets.workbench import controls
 from tests.support.events import edit, open_tab, post, send, tab_content
 from tests.support.toy import ToyModel
 
-URI = '{"type": "string", "format": "uri"}'
+NOTED = '{"type": "string", "format": "regex"}'
 
 
 def notes(bench):
@@ -105,7 +105,7 @@ def test_the_verdict_is_redone_after_a_swap_and_marked_after_any_other_change(be
     send(bench, "swap")
     a, b = (lab.generate(toy, "ab", one, max_tokens=8) for one in (Temperature(3), TopK(5) | TopP(0.9)))
     labels, content = divergence(a.steps, b.steps).labels, tab_content(bench, "duel")
-    assert f"A drew “{labels[0]}” and B drew “{labels[1]}”" in html.unescape(content["verdict"])
+    assert f"A has “{labels[0]}” and B has “{labels[1]}”" in html.unescape(content["verdict"])
     assert (content["sides"][0]["chain"], content["caution"]) == ("Temperature(3.0)", "")
     bench.chain, bench.seed = Greedy(), 1
     assert "before chain A and the seed changed" in tab_content(bench, "duel")["caution"]
@@ -148,15 +148,15 @@ def test_every_text_of_the_grammar_editor_stays_editable(bench):
         send(bench, "choose_grammar", name="list")
         send(bench, "grammar_draft", text=bundled + ending)
     bench.chain = Grammar('root ::= "y"')
-    send(bench, "grammar", source=URI)
-    assert (editor(bench)["text"], editor(bench)["rules"]) == (URI, bench.chain[0].source)
+    send(bench, "grammar", source=NOTED)
+    assert (editor(bench)["text"], editor(bench)["rules"]) == (NOTED, bench.chain[0].source)
     texts = {
         "custom": own,
         "list": bundled,
         "list, edited": f"{bundled}# one",
         "list, edited 2": f"{bundled}# two",
         "given": 'root ::= "y"',
-        "custom 2": URI,
+        "custom 2": NOTED,
     }
     for name, text in texts.items():
         send(bench, "choose_grammar", name=name)
@@ -178,12 +178,12 @@ def test_rules_that_are_not_applied_say_so(bench):
 @pytest.mark.filterwarnings("error")
 def test_a_schema_s_warning_is_shown_wherever_it_is_typed(bench):
     open_tab(bench, "grammar")
-    send(bench, "grammar", source=URI)
-    assert "format uri" in tab_content(bench, "grammar")["draft"]["warnings"][0]
-    send(bench, "chain", edit="text", text=f"Grammar(schema={URI})")
-    assert "format uri" in bench._chain_notes[0]
-    send(bench, "chain_b", text=f"Grammar(schema={URI})")
-    assert "format uri" in notes(bench)
+    send(bench, "grammar", source=NOTED)
+    assert "format regex" in tab_content(bench, "grammar")["draft"]["warnings"][0]
+    send(bench, "chain", edit="text", text=f"Grammar(schema={NOTED})")
+    assert "format regex" in bench._chain_notes[0]
+    send(bench, "chain_b", text=f"Grammar(schema={NOTED})")
+    assert "format regex" in notes(bench)
 
 
 @pytest.mark.parametrize(
