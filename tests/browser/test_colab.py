@@ -21,6 +21,11 @@ import sys, threading, types
 import ipykernel.comm, ipywidgets
 
 assert ipywidgets.__version__.startswith("7.")
+# JupyterLab 4 knows the layout that every widget has only by its number in ipywidgets 8.
+for trait in (ipywidgets.Layout._model_module_version, ipywidgets.Layout._view_module_version):
+    trait.default_value = "2.0.0"
+ipywidgets.Layout.setup_class(vars(ipywidgets.Layout))
+
 output = sys.modules["google.colab.output"] = types.ModuleType("google.colab.output")
 output.enable_custom_widget_manager = lambda: None
 output._widgets = types.SimpleNamespace(_installed_url="the manager")
@@ -72,7 +77,7 @@ def test_both_widgets_work_and_stop(page, server, kernel, model):
         expect(bench.get_by_role("button", name="Run", exact=True)).to_be_enabled()
         assert tokens.count() < 1000
         pages.open_tab(bench, "Surprise")
-        expect(bench.locator("[data-chart=surprise] .main-svg").first).to_be_visible()
+        expect(bench.locator("[data-chart=surprise_chart] .main-svg").first).to_be_visible()
         pages.enter(bench.get_by_label("Chain as text"), "MinP(0.2)")
         expect(pages.card(bench, "MinP")).to_be_visible()
 

@@ -31,7 +31,7 @@ def test_a_student_logs_in_runs_a_lesson_and_answers_an_exercise(hub, page):
     pages.press(bench, "Step")
     expect(bench.locator(".sl-token")).to_have_count(1)
     pages.open_tab(bench, "Surprise")
-    expect(bench.locator("[data-chart=surprise] .main-svg").first).to_be_visible()
+    expect(bench.locator("[data-chart=surprise_chart] .main-svg").first).to_be_visible()
 
     answer = """lesson6.check_clock('root ::= ([01] [0-9] | "2" [0-3]) ":" [0-9] [0-9]')"""
     expect(pages.run_cell(page, answer)).to_contain_text("It accepts '07:60'", timeout=120_000)
