@@ -1,7 +1,6 @@
 """Logs that a real llama-server wrote, replayed on the same model file: see `reference/record_logs.py`."""
 
 import json
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,11 +9,10 @@ import lab
 from lab.cli import main
 from lab.engines.logs import Log, LogReplay
 from lab.model.chat import ChatTemplate
+from tests.support.logs import LOGS
 from tests.support.thinking import TEMPLATE
 
-_, *ROWS = map(json.loads, (Path(__file__).parent / "reference/logs.jsonl").read_text().splitlines())
-LOGS = {row["name"]: row for row in ROWS}
-SCORED = [row["name"] for row in ROWS if row["model"] != "tiny" and 'prob":' in row["response"]]
+SCORED = [name for name, row in LOGS.items() if row["model"] != "tiny" and 'prob":' in row["response"]]
 
 
 @pytest.fixture

@@ -79,6 +79,8 @@ class Report:
             f"At token {one.position + 1} our grammar differs from the engine's: {one.reason}"
             for one in self.differences
         ]
+        if marks:
+            marks.append("Under another grammar than the engine's, a stage may cut a token that it kept there.")
         return [*self.notes, *marks, *([str(self.agreement)] if self.agreement else [])]
 
 
