@@ -181,7 +181,8 @@ def generate(
 def convert(settings: str, source: str | None, target: str | None, model: str | None) -> None:
     """Translate SETTINGS between a chain and an engine. For an engine, give quoted text or a file.
 
-    The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama.
+    The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama. --from also
+    takes ollama/v1, sillytavern and text-generation-webui.
     """
     from lab.engines.constraints import llama_grammar_source
 

@@ -32,7 +32,7 @@ def replay(
     as_json: bool,
     **model_options: Any,
 ) -> None:
-    """Replay a logged REQUEST and RESPONSE, both JSON, and say why the text doesn't end."""
+    """Replay a logged REQUEST and RESPONSE, check them against the model, and diagnose the text."""
     from lab.engines.logs import MAX_LOG, Log, LogReplay
 
     is_named = click.get_current_context().get_parameter_source("engine") is not ParameterSource.DEFAULT

@@ -138,6 +138,20 @@ def test_as_people_save_it(saved):
     assert replayed(saved)[0].text == "yes"
 
 
+@pytest.mark.parametrize(
+    "request_",
+    [
+        f"curl localhost:8080/v1/chat/completions \\\n  -d '{json.dumps(THINKING)}'",
+        f"client.chat.completions.create(model='m', messages=[{QUESTION}])",
+        json.dumps(THINKING)[:-1] + ",}",
+        f"```json\n{json.dumps(THINKING)}\n```\n",
+    ],
+    ids=["curl", "Python", "trailing comma", "Markdown"],
+)
+def test_a_request_as_people_paste_it(request_):
+    assert replayed(YES, request_)[0].prompt_text == replayed(YES, THINKING)[0].prompt_text
+
+
 def test_a_stream_that_is_cut_anywhere_is_read_up_to_there():
     for length in range(YES.index("\n"), len(YES)):
         log = Log(json.dumps(ASKED), YES[:length])
@@ -156,6 +170,8 @@ def test_a_stream_whose_start_is_lost_is_refused():
         (json.dumps(chat(content="yes"))[:50], "cut off in the middle"),
         (YES[:30], "cut off in the middle"),
         ('{"content": "yes",,\n"stop": true}', "line 1, column 19"),
+        ('{"content": "yes", "stop": tr', "cut off in the middle"),
+        ('{"content": "yes",}', "not valid JSON at line 1"),
         ("HTTP/1.1 502 Bad Gateway\r\n\r\n<html>", "502 Bad Gateway"),
         ('{"error": {"code": 400, "message": "Too long"}}', "with an error.*Too long"),
         ("It is so.", "use lab.replay"),

@@ -15,7 +15,9 @@ from lab.grammar.tool_calls.reading import read_calls
 from lab.model.chat import ChatTemplate
 from tests.support.thinking import Thinker
 
-HEAD, *RECORDED = map(json.loads, (Path(__file__).parent / "reference/tool_calls.jsonl").read_text().splitlines())
+HEAD, *RECORDED = map(
+    json.loads, (Path(__file__).parent / "reference/tool_calls.jsonl").read_text().splitlines()
+)
 TOOLS, CALLS = HEAD["tools"], HEAD["calls"]
 UNTHINKING = {"template_args": {"enable_thinking": False}}
 each_template = pytest.mark.parametrize("recorded", RECORDED, ids=lambda row: row["template"])

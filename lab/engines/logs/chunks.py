@@ -15,6 +15,7 @@ _BETWEEN = re.compile(
         )*+""",
     re.VERBOSE | re.MULTILINE,
 )
+_LAST_WORD = re.compile(r"[\w.+-]*+\s*+")
 _DECODER = json.JSONDecoder()
 
 
@@ -60,7 +61,7 @@ def _unreadable(text: str, at: int, error: Exception, status: str) -> PromptErro
             f"Line {_line(text, at):,} of the response is neither JSON nor part of a stream: {shown}. Save "
             "only what the server sent. For a plain text, use lab.replay."
         )
-    if error.pos >= len(text.rstrip()) - len("false") or error.msg.startswith("Unterminated"):
+    if _LAST_WORD.fullmatch(text, error.pos) or error.msg.startswith("Unterminated"):
         return PromptError("The response is cut off in the middle of its JSON. Save it again, whole.")
     return PromptError(
         f"The response is not valid JSON at line {error.lineno:,}, column {error.colno:,}: {error.msg}."

@@ -80,7 +80,9 @@ class Report:
             for one in self.differences
         ]
         if marks:
-            marks.append("Under another grammar than the engine's, a stage may cut a token that it kept there.")
+            marks.append(
+                "Under another grammar than the engine's, a stage may cut a token that it kept there."
+            )
         return [*self.notes, *marks, *([str(self.agreement)] if self.agreement else [])]
 
 

@@ -39,7 +39,16 @@ def read_request(text: str) -> Request:
                 return pasted.Request(found)
     if not text.strip():
         raise PromptError("The request is empty.")
-    return pasted.mapping(pasted.checked(text), ("prompt", "messages"))
+    request = pasted.mapping(pasted.checked(text), ("prompt", "messages"))
+    request |= _with_lists(request)
+    return request
+
+
+def _with_lists(value: Any) -> Any:
+    """The lists in Python source are read as tuples."""
+    if isinstance(value, tuple):
+        return list(map(_with_lists, value))
+    return {key: _with_lists(one) for key, one in value.items()} if isinstance(value, dict) else value
 
 
 def prompt_of(

@@ -36,10 +36,12 @@ def text_of(given: str | os.PathLike[str], in_folder: str) -> str:
 
 
 def checked(text: str) -> str:
-    """A text that is within the limit, with plain line ends."""
+    """A text that is within the limit, with plain line ends and no Markdown fence around it."""
     if len(text) > MAX_CHARACTERS:
         raise ChainError(f"The settings have {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    fenced = re.fullmatch(r"(?s)```\w*+(\n.*)```", text.strip())
+    return fenced[1] if fenced else text
 
 
 def mapping(text: str, known: Container[str]) -> dict[str, Any]:
