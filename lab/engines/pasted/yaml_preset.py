@@ -34,6 +34,6 @@ class _WithoutAliases(yaml.SafeLoader):
 
 
 # PyYAML takes 1e-4 for text, unless it has a decimal point.
-_WithoutAliases.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_WithoutAliases.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"\d++[eE][-+]?\d++$"), list("0123456789")
 )
