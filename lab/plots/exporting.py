@@ -13,7 +13,7 @@ import pyarrow
 from pyarrow import parquet
 
 from lab import files
-from lab.errors import ParameterError
+from lab.errors import ParameterError, shorten
 from lab.evaluation.figures import requests
 from lab.plots.comparison import comparison_table
 from lab.plots.images.saving import chart_file, embedded
@@ -121,6 +121,27 @@ def report(result: "Result") -> str:
 
 def side_by_side(texts: pd.DataFrame, openable: bool = False) -> str:
     """The texts of one prompt as HTML columns. With `openable`, each has an Open button."""
+    first = texts.iloc[0]
+    answer = first.get("answer")
     return template("texts").render(
-        prompt=texts["prompt"].iloc[0], texts=list(texts.iterrows()), openable=openable
+        prompt=first["prompt"],
+        answers=[answer] if isinstance(answer, str) else answer if isinstance(answer, list) else [],
+        texts=list(texts.iterrows()),
+        notes=[_notes(text) for _, text in texts.iterrows()],
+        openable=openable,
     )
+
+
+def _notes(text: "pd.Series[Any]") -> list[str]:
+    """What stands under a text: how it was marked, its perplexity, and what went wrong."""
+    outcome, extracted = text.get("outcome"), text.get("extracted")
+    notes = [
+        outcome.replace("_", " ") if isinstance(outcome, str) else None,
+        f"read as {shorten(extracted)}"
+        if isinstance(extracted, str) and extracted != text["text"].strip()
+        else None,
+        f"perplexity {text['perplexity']:,.1f}" if text["length"] else None,
+        text.get("why_invalid"),
+        text["error"],
+    ]
+    return [note for note in notes if isinstance(note, str)]

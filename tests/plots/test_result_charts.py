@@ -129,6 +129,16 @@ def test_a_bound_does_not_look_like_a_measurement():
     assert (band.y[0], band.y[-1], line.marker.symbol) == (0, 0, ("circle-open", "circle"))
 
 
+def test_a_tasks_report_shows_its_accuracy_and_each_texts_mark(tmp_path):
+    prompts = [{"prompt": "a", "answer": ["1", "<x>"]}, {"prompt": "b"}]
+    result = lab.score(ToyModel(), {"right": ["x 1", "a"], "wrong": ["0", "a"]}, prompts, progress=False)
+    assert result.plot().data[0].name == "Accuracy"
+    result.export(tmp_path / "report.html")
+    texts = (tmp_path / "report.html").read_text("utf-8").rpartition("<h2>Texts</h2>")[2]
+    assert re.findall(r"Accepted: (.*)</p>", texts) == ["1 | &lt;x&gt;"]
+    assert re.findall(r"<small>(.*)perplexity", texts) == ["correct · read as 1 · ", "wrong · ", "", ""]
+
+
 def test_a_few_long_human_texts_stretch_neither_axis():
     prompts = pd.DataFrame(
         {"prompt": PROMPTS, "continuation": [" a b c" * 30, " x y 0" * 30, *[" a b c"] * 10]}

@@ -57,7 +57,7 @@ def intervals(result: "Result", names: Names = None) -> Chart:
         if measure.name == "perplexity" and known and max(known) > _LOG_SCALE_RATIO * min(known):
             scale |= {"type": "log", "dtick": 1, "range": [0, math.log10(2 * max(known))]}
         elif not known:  # Plotly would make up a range from -1 to 1
-            scale["range"] = [0, 1]
+            scale |= {"range": [0, 1], "tickvals": [0]}
         axes[f"xaxis{axis}"] = scale
         heading = f"<b>{plain(measure.title)}</b><br>{_SUBTITLES.get(measure.name, ' ')}"
         place = {"x": left, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
