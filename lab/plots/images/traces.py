@@ -24,7 +24,9 @@ def scatter(axes: Axes, trace: Trace, usual_colour: str) -> Artist:
         "color", marker.get("line", {}).get("color", trace.get("line", {}).get("color", usual_colour))
     )
     line = vocabulary.line_style(trace.get("line", {}), ink if isinstance(ink, str) else usual_colour)
-    entry = Line2D([], [], **line | ({} if "lines" in mode else {"linestyle": "none"}))
+    entry = Line2D([], [], **line)
+    if "lines" not in mode:
+        entry.set_linestyle("none")
     if trace.get("fill") == "toself":
         look = {"facecolor": colour(trace.get("fillcolor", usual_colour)), "alpha": opacity, "linewidth": 0}
         for part in np.split(np.column_stack([x, y]), np.flatnonzero(np.isnan(x + y))):
@@ -45,7 +47,7 @@ def scatter(axes: Axes, trace: Trace, usual_colour: str) -> Artist:
             entry.set(**style)
     if "text" in mode:
         for words, across, up in zip(_each(trace.get("text", ""), len(x)), x, y, strict=False):
-            place = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+            place: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
             axes.annotate(vocabulary.text(words), (across, up), **place, **vocabulary.font(words, {}))
     return entry
 
