@@ -5,15 +5,17 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lab import files
 from lab.errors import LabError
 from lab.model.sources.gguf_files import paths_of_parts
+from lab.sampling.chain import as_chain
 from lab.site import plugin_files, python_archive, runtimes, weights
 from lab.site.model_card import ModelCard
+from lab.site.model_trial import try_model
 from lab.site.recording import record
 from lab.site.tours import Scene, tours
 from lab.widgets import assets
@@ -60,20 +62,25 @@ def _build(
     data = root / "data"
     for one in (code, data):
         one.mkdir(parents=True)
-    settings = {"opening": asdict(opening), "plugins": plugin_files.load_and_copy(plugins, data)}
+    copies = plugin_files.load_and_copy(plugins, data)
+    # Written out again, the chain holds what its files do. The browser has none of them.
+    opening = replace(opening, chain=str(as_chain(opening.chain)))
+    settings = {"opening": asdict(opening), "plugins": copies}
     (data / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
 
     model = load()
     weights.check_size(model.name, paths_of_parts(model.path))
     say(f"Recording the first steps of {model.name}.")
     scenes = [scene for tour in tours().values() for scene in tour.scenes]
-    record(model, opening, scenes).save(data)
+    recording = record(model, opening, scenes)
+    recording.save(data)
     _card(model).save(data)
 
     say("Getting Pyodide, llama.cpp and the Python packages, with npm and pip.")
     runtimes.fetch_runtimes(code, scratch)
     python_archive.gather_code(root)
-    say("Trying the lab in Pyodide.")
+    say("Trying the model and the lab in WebAssembly.")
+    try_model(model, paths_of_parts(model.path), recording, code, scratch)
     python_archive.try_and_compile(root, code, scratch)
     python_archive.write_archive(root, code / "python.zip")
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import threading
 import zipfile
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from playwright.sync_api import expect
 from scipy.special import log_softmax
 
 import lab
+from tests.support import site_figures
 from tests.support.hosting import SUBFOLDER, build, hosting, load_bare_llama, wait_for_model, workbench_on
 from tests.support.jupyter import BROWSER_FLAGS, find_browser
 from tests.support.pages import card, enter, open_tab, press
@@ -223,6 +225,7 @@ def test_it_works_before_the_model_arrives_and_after_a_failed_download(student, 
     [
         ("delete window.WebAssembly", "nothing", "WebAssembly is missing"),
         ("", "python.zip", "The download of the lab failed"),
+        ("", "page.js", "The download of the lab failed"),
     ],
 )
 def test_a_lab_that_cannot_start_says_why(student, host, script, refused, message):
@@ -260,6 +263,29 @@ def test_the_site_holds_nothing_large_or_private(root, model):
         }
         assert plugins == {"mine.py", "tables.py"}
         assert str(model.path.parent) not in archive.read("data/model.json").decode()
+
+
+IN_PYODIDE = """
+const { loadPyodide } = await import("./pyodide.js");
+const createPyodideModule = (await import("./pyodide.asm.js")).default;
+const pyodide = await loadPyodide({ indexURL: process.cwd(), createPyodideModule, env: { PYTHONPATH: "/site" } });
+pyodide.mountNodeFS("/site", "python");
+pyodide.pyimport("importlib").invalidate_caches();
+console.log(pyodide.pyimport("site_figures").figures("/site/data"));
+"""
+
+
+def test_stages_decoders_and_grammars_give_the_native_numbers_on_32_bits(root, tmp_path):
+    (code,) = (root / SUBFOLDER / "lab").iterdir()
+    shutil.copytree(code, tmp_path, dirs_exist_ok=True)
+    shutil.unpack_archive(code / "python.zip", tmp_path / "python")
+    shutil.copy(site_figures.__file__, tmp_path / "python")
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    (tmp_path / "figures.js").write_text(IN_PYODIDE)
+    theirs = json.loads(subprocess.check_output(["node", "figures.js"], cwd=tmp_path))
+    for chain, (exact, numbers) in json.loads(site_figures.figures(tmp_path / "python" / "data")).items():
+        assert theirs[chain][0] == exact, chain
+        np.testing.assert_allclose(theirs[chain][1], numbers, rtol=1e-5, atol=1e-6, err_msg=chain)
 
 
 LOGITS = """([tokens, batch]) => {

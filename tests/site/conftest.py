@@ -46,7 +46,10 @@ class Visit:
         self.scheduler, self.saved, self.replies = WorkerScheduler(), saved, []
         scheduler.DEFAULT = lambda: self.scheduler
         self.model = BrowserModel(ModelCard.load(folder), Recording.load(folder), lambda *_: None)
-        file = StoredWork(saved, lambda text: setattr(self, "saved", text), lambda: None)
+        self.earlier_work = []
+        file = StoredWork(
+            saved, lambda text: setattr(self, "saved", text), lambda: self.earlier_work.append(self.saved)
+        )
         self.bench = SiteWorkbench(self.model, OPENING, {}, file)
         self.bench.send = lambda content, *_: self.replies.append(content)
         if arrived:

@@ -49,6 +49,28 @@ def test_a_prompt_typed_too_early_is_used_on_arrival_unless_another_was_chosen(v
         assert (tab.bench.prompt, tab.bench._errors) == (expected, {})
 
 
+def test_a_chain_typed_too_early_is_used_on_arrival(visit):
+    tab = visit(arrived=False)
+    tab.send(action="chain", edit="text", text="LogitBias({'x': 5})")
+    tab.send(action="prompt", text="012", chat=False, system="")
+    tab.arrive()
+    assert (tab.bench.prompt, tab.bench.chain, tab.bench._errors) == (
+        "012",
+        lab.LogitBias({"x": 5}) | lab.Chain(),
+        {},
+    )
+
+
+def test_no_message_says_that_the_model_is_missing_once_it_has_arrived(visit, toy, tmp_path):
+    lab.generate(toy, "012", max_tokens=3).save(file := tmp_path / "run.json")
+    tab = visit(arrived=False)
+    tab.send(action="upload", name="run.json", index=0, text=file.read_text(), last=True)
+    assert "has not arrived" in tab.bench._errors["share"]
+    tab.arrive()
+    assert tab.bench._errors == {}
+    assert "can be tried again" in tab.bench._notices["notes"][0]
+
+
 def test_a_scenes_text_goes_on_after_arrival(visit, toy, monkeypatch):
     scene = Scene("xy", "Temperature(2.0)", tokens=9, tab="surprise")
     monkeypatch.setattr(workbench, "tours", lambda: {"one": Tour("One", (scene,))})

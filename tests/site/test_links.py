@@ -72,6 +72,23 @@ def test_undo_brings_back_the_work_that_a_link_replaced_even_after_a_reload(visi
     assert again.bench.run.tokens == own
 
 
+def test_own_work_is_kept_apart_from_the_scenes_and_links_that_follow_it(visit):
+    tab = visit()
+    tab.send(action="run")
+    own, link = tab.bench.run.tokens, tab.link()
+    tab.send(site="use_toy", text='{"I": {" ran": 1}}')
+    for prompt in ("xy", "ab", "xy"):
+        tab.send(site="open_scene", prompt=prompt)
+    tab.send(site="open_link", text=link)
+    before_scenes, _ = tab.earlier_work
+
+    later = visit()
+    later.send(site="open_work", text=before_scenes)
+    assert later.bench.prompt == "I"
+    later.send(action="open_waiting", index=0)
+    assert later.bench.run.tokens == own
+
+
 def test_a_link_waits_for_the_model(visit):
     teacher = visit()
     set_a_scene(teacher)

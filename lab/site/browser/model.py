@@ -17,8 +17,8 @@ from lab.site.model_card import ModelCard, Recording
 _NOTHING: Ids = np.zeros(0, dtype=np.int64)
 
 
-class NotArrived(ModelError):
-    pass
+NOT_ARRIVED = "The model has not arrived yet. Until it does, only the recorded steps work."
+"""Other errors quote it, such as that of a plugin's stage, so it is told by its words."""
 
 
 class Engine(Protocol):
@@ -100,5 +100,5 @@ class BrowserModel:
 
     def _live_engine(self) -> Engine:
         if self.engine is None:
-            raise NotArrived("The model has not arrived yet. Until it does, only the recorded steps work.")
+            raise ModelError(NOT_ARRIVED)
         return self.engine

@@ -1,7 +1,7 @@
 """The workbench, with what the site adds: links, tours, typed toys, and a model that arrives late."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lab.errors import LabError, StoreError
 from lab.generation.run import Run
@@ -9,12 +9,12 @@ from lab.model.toy import Toy
 from lab.sampling.declaration.literals import parse_value
 from lab.site.browser import links
 from lab.site.browser.catalog import BLACKBOARD, SiteCatalog
-from lab.site.browser.model import BrowserModel, Engine, NotArrived
+from lab.site.browser.model import NOT_ARRIVED, BrowserModel, Engine
 from lab.site.tours import Scene, tours
 from lab.widgets import Event
 from lab.widgets.error_messages import collected_warnings
 from lab.widgets.scheduler import Work
-from lab.widgets.workbench import controls
+from lab.widgets.workbench import events
 from lab.widgets.workbench.keeping import work_format
 from lab.widgets.workbench.keeping.autosave import WorkFile
 from lab.widgets.workbench.widget import Workbench
@@ -32,7 +32,10 @@ class SiteWorkbench(Workbench):
         """A request that waits for the work that is being opened."""
         self._on_arrival: Work | None = None
         """The rest of the last request, if that needed the model too early."""
-        self._typed_prompt: Event | None = None
+        self._typed: dict[str, Event] = {}
+        """The last event that set the prompt, and the chain. Their errors' places have the same names."""
+        self._scene: Run | None = None
+        """The run of the last scene that was opened."""
         super().__init__(opening.start(model))
 
     def model_arrived(self, engine: Engine) -> None:
@@ -42,16 +45,20 @@ class SiteWorkbench(Workbench):
 
     def _catch_up(self) -> None:
         session, work, self._on_arrival = self._session, self._on_arrival, None
+        early = {place for place, message in session.errors.items() if NOT_ARRIVED in message}
         session.notes = []
-        session.errors.dismiss("run")
+        session.errors.dismiss(*early)
+        for place, event in self._typed.items():
+            if place in early:
+                events.handle(session, event)
         if session.running:  # it was started later, and has the model now
             return
         if work is not None:
             work()
-        elif session.prompt_refused and self._typed_prompt:
-            controls.handle(session, self._typed_prompt)
-        elif "waiting" in session.errors:
+        elif early == {"waiting"}:
             session.waiting.handle({"action": "open_waiting", "index": 0})
+        elif early - self._typed.keys():
+            session.say("The model has arrived, so what needed it can be tried again.")
 
     def _catalog(self) -> SiteCatalog:
         return self._offered
@@ -60,8 +67,10 @@ class SiteWorkbench(Workbench):
         return self._file
 
     def _on_event(self, event: Event) -> None:
-        if event.get("action") == "prompt":
-            self._typed_prompt, self._on_arrival = event, None
+        if (action := event.get("action")) in ("prompt", "chain"):
+            self._typed[action] = event
+        if action == "prompt":
+            self._on_arrival = None
         if "site" not in event:
             super()._on_event(event)
         elif self._session.opening and event["site"] not in ("write_link", "write_toy"):
@@ -84,9 +93,9 @@ class SiteWorkbench(Workbench):
             case {"site": "use_toy", "text": str(text)}:
                 self._reply(event, lambda: self._use_toy(text))
             case {"site": "open_link", "text": str(text)}:
-                self._open("the link", lambda: links.read(text), event)
+                self._open("the link", lambda: [links.read(text)], event)
             case {"site": "open_work", "text": str(text)}:
-                self._open("that work", lambda: work_format.read(text.encode()).works[0], event)
+                self._open("that work", lambda: work_format.read(text.encode()).works, event)
             case {"site": "open_scene", "tour": str(name), "scene": int(index)}:
                 self._open_scene(tours()[name].scenes[index])
             case {"site": "open_scene", "prompt": str(prompt)}:
@@ -110,7 +119,8 @@ class SiteWorkbench(Workbench):
         self._session.models.handle({"action": "model", "key": self._offered.add(toy)})
         return toy.name
 
-    def _open(self, name: str, read: Callable[[], work_format.SavedWork], event: Event) -> None:
+    def _open(self, name: str, read: Callable[[], Sequence[work_format.SavedWork]], event: Event) -> None:
+        """Open the first of the works. Any others were left with other models, and wait."""
         session = self._session
         session.notes, self._on_arrival = [], None
 
@@ -118,16 +128,18 @@ class SiteWorkbench(Workbench):
             try:
                 yield from session.waiting.opening(work, name.capitalize())
             except StoreError as error:
-                if not isinstance(error.__context__, NotArrived):
+                if NOT_ARRIVED not in str(error):
                     raise
                 session.say(f"{name.capitalize()} opens when the model has arrived.")
                 self._on_arrival = lambda: self._open(name, read, event)
             else:
+                session.waiting.works += tuple(others)
+                self._keep_earlier_work()
                 self.send({"site": event["site"], "text": ""})
 
         with session.errors.shown_at("unexpected"):
             try:
-                work = read()
+                work, *others = read()
             except StoreError as error:
                 raise StoreError(f"{name.capitalize()} can't be opened. {error}") from None
             session.start_opening(task(work), name, len(work.outline.steps), error_place="unexpected")
@@ -136,17 +148,28 @@ class SiteWorkbench(Workbench):
         session, self._on_arrival = self._session, None
         with session.errors.shown_at("unexpected"):
             run = scene.start(self._model)
+            if self._scene is None or self._scene.tree is not session.run.tree:
+                self._keep_earlier_work()
+            self._scene = run
             session.models.go_on_with(self._offered.model_key, run)
             session.set_run(run)
             session.notes = []  # a tour would say at each scene that Undo brings the last one back
             session.show(None, scene.stage, (), "probability", False, scene.tab)
             self._draw_up_to(run, scene.tokens)
 
+    def _keep_earlier_work(self) -> None:
+        """As an entry of its own, since after a reload Undo goes back only one text."""
+        assert self._autosave is not None
+        self._autosave.flush()
+        self._file.set_aside()
+
     def _draw_up_to(self, run: Run, length: int) -> None:
         def task() -> Iterator[object]:
             try:
                 yield from run.stream(length - len(run.steps))
-            except NotArrived:
+            except LabError as error:
+                if NOT_ARRIVED not in str(error):
+                    raise
                 self._session.say("The text goes on when the model has arrived.")
                 self._on_arrival = lambda: self._draw_up_to(run, length)
 

@@ -16,8 +16,13 @@
     }
   }
 
-  var cause = obstacle();
-  if (!cause) return;
-  document.getElementById("starting").className += " site-failed";
-  document.getElementById("starting-text").textContent = cause;
+  function fail(cause) {
+    document.getElementById("starting").className += " site-failed";
+    document.getElementById("starting-text").textContent = cause;
+  }
+
+  if (obstacle()) return fail(obstacle());
+  document.querySelector("script[type=module]").onerror = function () {
+    fail("The download of the lab failed. Check the connection, and reload this page.");
+  };
 })();

@@ -65,7 +65,9 @@ export function toyButton(parent, widget) {
 
 export function earlierWorkButton(parent, widget, storage) {
   const list = element("div", { class: "site-entries" });
-  const about = "This browser keeps the work of your last 20 tabs. Undo brings back what is on the screen now.";
+  const about =
+    "This browser keeps your last 20 pieces of work: each tab's, and what a link or a tour has replaced. " +
+    "What is on the screen now joins them.";
   const node = dialog(parent, "Earlier work", element("p", {}, about), list);
 
   function row(entry) {
@@ -101,6 +103,7 @@ export function aboutButton(parent, manifest) {
     "The first steps of the recorded prompts were computed when the site was built.",
     `Prompt and text can have ${manifest.context.toLocaleString("en")} tokens together.`,
     "Decoders such as Beam, and Guidance, are slow here, since the model's cache holds one text at a time.",
+    "The model reads a long prompt slowly, and Stop has to wait until it has finished.",
     "Not available here: other language models, your own Python, FormatEnforcer, trigger patterns, " +
       "Unicode classes such as \\p{L}, and the batch evaluator.",
     "To go on in JupyterLab, choose Keep and share, and Save the run.",

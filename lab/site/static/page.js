@@ -94,7 +94,7 @@ async function start() {
       if (isFirst) showWorkbench();
     },
     decoding({ done, total }) {
-      showDecoding(done < total ? `The model is reading: ${done} of ${total} tokens` : "");
+      showDecoding(done < total ? `The model is reading: ${done} of ${total} tokens. The controls wait for it.` : "");
       widget.receive({ custom: {} }); // or the workbench would say that its kernel is silent
     },
     store: ({ text }) => keepWork(storage, widget, text, showStorageProblem),

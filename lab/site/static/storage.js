@@ -2,6 +2,14 @@
 
 const MOST_ENTRIES = 20;
 
+function storedKeys() {
+  try {
+    return Object.keys(localStorage);
+  } catch {
+    return []; // storage is switched off, which `store` reports
+  }
+}
+
 export class WorkStorage {
   #prefix;
   #own = null;
@@ -10,10 +18,11 @@ export class WorkStorage {
     this.#prefix = `sampling-lab ${site} `;
   }
 
-  /** This tab's work. A new tab goes on with the latest, unless it was opened for a link. */
+  /** This tab's work. A new tab goes on with a copy of the latest, unless it was opened for a link. */
   open(isForLink) {
     try {
-      this.#own = JSON.parse(sessionStorage.getItem(this.#prefix)) ?? (isForLink ? null : this.entries()[0]);
+      this.#own = JSON.parse(sessionStorage.getItem(this.#prefix));
+      if (!this.#own && !isForLink) this.#own = { text: this.entries()[0]?.text };
       if (this.#own) sessionStorage.setItem(this.#prefix, JSON.stringify(this.#own));
     } catch {
       // Storage is full or switched off, which `store` reports.
@@ -23,7 +32,7 @@ export class WorkStorage {
 
   /** Every tab's work, the latest first. */
   entries() {
-    return Object.keys(localStorage)
+    return storedKeys()
       .filter((key) => key.startsWith(this.#prefix))
       .map((key) => JSON.parse(localStorage.getItem(key)))
       .sort((one, other) => other.time - one.time);
@@ -32,14 +41,14 @@ export class WorkStorage {
   /** It throws if the browser refuses. */
   store(text, label) {
     const own = this.#own;
-    const isUntouched = own && JSON.parse(localStorage.getItem(own.key))?.text === own.text;
+    const isUntouched = own?.key && JSON.parse(localStorage.getItem(own.key))?.text === own.text;
     const key = isUntouched ? own.key : this.#prefix + Math.random().toString(36).slice(2);
     const entry = { key, text, label, time: Date.now() };
     const written = JSON.stringify(entry);
     sessionStorage.setItem(this.#prefix, written);
-    for (const old of this.entries().slice(MOST_ENTRIES - 1)) if (old.key !== key) localStorage.removeItem(old.key);
     localStorage.setItem(key, written);
     this.#own = entry;
+    for (const old of this.entries().slice(MOST_ENTRIES)) this.remove(old);
   }
 
   /** Leave the entry as it is. Further work gets a new one. */
