@@ -17,6 +17,10 @@ from playwright.sync_api import expect
 from scipy.special import log_softmax
 
 import lab
+from lab.site.model_card import Recording
+from lab.site.model_trial import try_model
+from lab.site.recording import record
+from lab.site.tours import Scene
 from tests.support import site_figures
 from tests.support.hosting import SUBFOLDER, build, hosting, load_bare_llama, wait_for_model, workbench_on
 from tests.support.jupyter import BROWSER_FLAGS, find_browser
@@ -160,6 +164,17 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
     other.locator(".site-entries > div", has_text="Tromsø").first.get_by_text("Open").click()
     assert_shows_the_scene(opened)
 
+    # A new tab goes on with a copy of the latest work, and so leaves that as it was.
+    copy_link(other)
+    before = set(other.evaluate("Object.values(localStorage)"))
+    third, fresh = visit(student, host.url)
+    assert_shows_the_scene(fresh)
+    enter(fresh.get_by_label("Seed", exact=True), "8")
+    expect(fresh.get_by_role("button", name="Undo")).to_be_enabled()
+    copy_link(third)
+    assert before < set(third.evaluate("Object.values(localStorage)"))
+    third.close()
+
     for _ in each_tab(opened):
         expect(opened.locator(".sl-error:visible")).to_have_count(0)
     assert serious_violations(other) == []
@@ -263,6 +278,22 @@ def test_the_site_holds_nothing_large_or_private(root, model):
         }
         assert plugins == {"mine.py", "tables.py"}
         assert str(model.path.parent) not in archive.read("data/model.json").decode()
+
+
+def test_a_model_that_the_browser_lacks_or_reads_otherwise_is_refused(root, tiny_gguf, tmp_path):
+    (code,) = (root / SUBFOLDER / "lab").iterdir()
+    tiny = lab.load(tiny_gguf)
+    recording = record(tiny, Scene("a b", "Greedy"), [])
+    try_model(tiny, [tiny_gguf], recording, code, tmp_path)
+    (later := tmp_path / "later.gguf").write_bytes(tiny_gguf.read_bytes().replace(b"llama", b"later"))
+    reversed_rows = {tokens: 100 * row[::-1] for tokens, row in recording.logits.items()}
+    for file, native, message in [
+        (later, recording, "unknown model architecture: 'later'"),
+        (tiny_gguf, Recording({"a b": [1]}, recording.logits), "splits 'a b' into other tokens"),
+        (tiny_gguf, Recording({}, reversed_rows), "other probabilities"),
+    ]:
+        with pytest.raises(lab.LabError, match=message):
+            try_model(tiny, [file], native, code, tmp_path)
 
 
 IN_PYODIDE = """

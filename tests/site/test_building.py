@@ -24,6 +24,11 @@ def test_a_folder_with_its_own_page_is_left_alone(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["My course"]
 
 
+def test_a_bad_chain_is_named_before_the_model_is_loaded(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtimes, "program", str)
+    assert "Did you mean" in refusal(tmp_path / "site", "--chain=Temprature(2)", "--model=missing.gguf")
+
+
 def test_a_missing_node_is_named_before_anything_is_made(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "needs Node.js" in refusal(tmp_path / "site")

@@ -49,16 +49,12 @@ def test_a_prompt_typed_too_early_is_used_on_arrival_unless_another_was_chosen(v
         assert (tab.bench.prompt, tab.bench._errors) == (expected, {})
 
 
-def test_a_chain_typed_too_early_is_used_on_arrival(visit):
+def test_a_chain_that_needs_the_model_works_on_arrival(visit):
     tab = visit(arrived=False)
-    tab.send(action="chain", edit="text", text="LogitBias({'x': 5})")
-    tab.send(action="prompt", text="012", chat=False, system="")
+    tab.send(action="chain", edit="text", text="Guidance(2, negative='yy')")
+    assert "has not arrived" in tab.bench._errors["view"]
     tab.arrive()
-    assert (tab.bench.prompt, tab.bench.chain, tab.bench._errors) == (
-        "012",
-        lab.LogitBias({"x": 5}) | lab.Chain(),
-        {},
-    )
+    assert (tab.bench._errors, tab.bench._notices["notes"]) == ({}, [])
 
 
 def test_no_message_says_that_the_model_is_missing_once_it_has_arrived(visit, toy, tmp_path):

@@ -14,7 +14,7 @@ from lab.site.tours import Scene, tours
 from lab.widgets import Event
 from lab.widgets.error_messages import collected_warnings
 from lab.widgets.scheduler import Work
-from lab.widgets.workbench import events
+from lab.widgets.workbench import controls
 from lab.widgets.workbench.keeping import work_format
 from lab.widgets.workbench.keeping.autosave import WorkFile
 from lab.widgets.workbench.widget import Workbench
@@ -32,8 +32,7 @@ class SiteWorkbench(Workbench):
         """A request that waits for the work that is being opened."""
         self._on_arrival: Work | None = None
         """The rest of the last request, if that needed the model too early."""
-        self._typed: dict[str, Event] = {}
-        """The last event that set the prompt, and the chain. Their errors' places have the same names."""
+        self._typed_prompt: Event | None = None
         self._scene: Run | None = None
         """The run of the last scene that was opened."""
         super().__init__(opening.start(model))
@@ -48,16 +47,15 @@ class SiteWorkbench(Workbench):
         early = {place for place, message in session.errors.items() if NOT_ARRIVED in message}
         session.notes = []
         session.errors.dismiss(*early)
-        for place, event in self._typed.items():
-            if place in early:
-                events.handle(session, event)
+        if "prompt" in early and self._typed_prompt:
+            controls.handle(session, self._typed_prompt)
         if session.running:  # it was started later, and has the model now
             return
         if work is not None:
             work()
         elif early == {"waiting"}:
             session.waiting.handle({"action": "open_waiting", "index": 0})
-        elif early - self._typed.keys():
+        elif early - {"prompt", "view"}:  # those two have been seen to
             session.say("The model has arrived, so what needed it can be tried again.")
 
     def _catalog(self) -> SiteCatalog:
@@ -67,10 +65,8 @@ class SiteWorkbench(Workbench):
         return self._file
 
     def _on_event(self, event: Event) -> None:
-        if (action := event.get("action")) in ("prompt", "chain"):
-            self._typed[action] = event
-        if action == "prompt":
-            self._on_arrival = None
+        if event.get("action") == "prompt":
+            self._typed_prompt, self._on_arrival = event, None
         if "site" not in event:
             super()._on_event(event)
         elif self._session.opening and event["site"] not in ("write_link", "write_toy"):

@@ -18,13 +18,12 @@ export function modelBar(manifest, weights, worker, widget) {
   const recorded = element("span", { class: "site-recorded" }, "Meanwhile, try", ...manifest.recorded.map(choose));
   const node = element("div", { class: "sl-notice site-model", hidden: true }, progress, text, retry, ok, recorded);
 
-  function show(state, words, done) {
+  function show(state, words, done = weights.bytes) {
     node.hidden = false;
     node.dataset.state = state;
     text.textContent = words;
     progress.hidden = !["downloading", "loading"].includes(state);
-    if (done === undefined) progress.removeAttribute("value");
-    else progress.value = done;
+    progress.value = done;
     retry.hidden = state !== "failed";
     ok.hidden = state !== "ready";
     recorded.hidden = !["downloading", "failed"].includes(state);
