@@ -82,7 +82,7 @@ def test_both_widgets_work_and_stop(page, server, kernel, model):
         expect(pages.card(bench, "MinP")).to_be_visible()
 
         code = (
-            "lab.Comparison(bench, ['Greedy', 'TopK(5)'], ['The cat', 'In 1850'], max_tokens=24, parallel=1)"
+            "lab.Comparison(bench, ['Greedy', 'TopK(5)'], ['The cat', 'In 1850'], max_tokens=48, parallel=1)"
         )
         comparer = pages.run_cell(page, code).locator(".sl-comparer")
         pages.press(comparer, "Compare")
@@ -90,10 +90,11 @@ def test_both_widgets_work_and_stop(page, server, kernel, model):
         pages.press(comparer, "Stop")
         expect(comparer).to_contain_text("Compare goes on from here")
         pages.press(comparer, "Compare")
-        expect(comparer.locator(".sl-comparison tbody tr")).to_have_count(2, timeout=90_000)
         expect(comparer.locator("progress")).to_be_hidden(timeout=90_000)
+        expect(comparer.locator(".sl-comparison").first.locator("tbody tr")).to_have_count(2)
+        expect(comparer).not_to_contain_text("Unfinished")
         expect(comparer.locator(".sl-chart .main-svg").first).to_be_visible()
-        pages.press(comparer, "Open chain 0")
+        comparer.get_by_role("button", name="Open").first.click()
         expect(bench.get_by_label("Chain as text")).to_have_value("Greedy()")
         with page.expect_download():
             pages.press(comparer, "Export")
