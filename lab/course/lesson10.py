@@ -6,7 +6,6 @@ from typing import Any
 
 from lab.course.answers import instance, require_fewest_tries, wrong_kind
 from lab.course.verdicts import NotYet, exercise
-from lab.generation.decoders.beam import Beam
 from lab.generation.run import Run, generate
 from lab.model.toy import Toy
 
@@ -26,7 +25,7 @@ def check_trap(answer: Any) -> None:
     if "A" not in table:
         raise NotYet(f'The table must start from "A", and its keys are {list(table)}.')
     toy = Toy(table)
-    narrow, wide, widest = (generate(toy, "A", Beam(width=width, length_penalty=0)) for width in (2, 3, 200))
+    narrow, wide, widest = (generate(toy, "A", f"Beam({width}, length_penalty=0)") for width in (2, 3, 200))
     if math.isclose(narrow.logprob, widest.logprob, abs_tol=1e-6):
         raise NotYet(
             f"A beam of 2 finds {_described(narrow)}, and no text is likelier. Hide the likeliest one behind "
