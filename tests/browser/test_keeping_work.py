@@ -161,7 +161,7 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
 
     # Step can't cancel a run that is opening.
     lab.generate(model, "A list:", lab.IgnoreEos(), max_tokens=60).save(tmp_path / "long.json")
-    open_tab(bench, "Keep and share")
+    open_tab(bench, "Share")
     bench.locator("input[type=file]").set_input_files(tmp_path / "long.json")
     expect(bench.locator(".sl-opening")).to_contain_text("of 60 tokens")
     bench.locator("button", has_text="Step").first.dispatch_event("click")

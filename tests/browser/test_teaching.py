@@ -11,7 +11,7 @@ from tests.support.pages import card, chart_data, choose_theme, enter, open_tab,
 pytestmark = pytest.mark.browser
 
 STEP_TABS = ["Flow", "Table", "Decision", "Before, after", "Whole tail", "Many draws"]
-TEXT_TABS = ["Surprise", "Branches", "A against B", "Replay", "Grammar", "Vocabulary", "Keep and share"]
+TEXT_TABS = ["Surprise", "Branches", "A against B", "Replay", "Grammar", "Vocabulary", "Share"]
 AWKWARD = " 咖啡 🙂\t<img src=x onerror=alert(1)> $x$ </script>\n"
 
 
@@ -114,7 +114,7 @@ def test_keeping_and_sharing(bench, page, tmp_path):
     enter(bench.get_by_label("Text to force"), " </script>")
     expect(text).to_contain_text("</script>")
     shown = text.text_content()
-    open_tab(bench, "Keep and share")
+    open_tab(bench, "Share")
     for name, button in [("run.json", "Save the run"), ("run.html", "Export a page")]:
         with page.expect_download() as download:
             press(bench, button)

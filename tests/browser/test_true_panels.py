@@ -155,7 +155,7 @@ def test_limits_and_failures_are_said_and_a_copy_opens_on_the_same_tab(bench, pa
 
     open_tab(bench, "Whole tail")
     expect(bench.locator("[data-chart=stage_chart] .main-svg").first).to_be_visible()
-    open_tab(bench, "Keep and share")
+    open_tab(bench, "Share")
     expect(bench.get_by_label("As Python")).to_have_value(re.compile("tab='tail'"))
     copy = run_cell(page, bench.get_by_label("As Python").input_value()).locator(".sl-workbench")
     expect(copy.get_by_role("tab", selected=True)).to_have_text("Whole tail", timeout=120_000)

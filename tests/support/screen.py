@@ -13,7 +13,8 @@ _BADLY_PRINTED = """(nodes) => {
       const range = new Range(), parent = texts.currentNode.parentElement;
       range.selectNode(texts.currentNode);
       const size = parseFloat(getComputedStyle(parent).fontSize), text = texts.currentNode.data;
-      const cut = parent.clientWidth && parent.scrollWidth > parent.clientWidth + 1;
+      const canClip = parent instanceof HTMLElement && parent.clientWidth;
+      const cut = canClip && parent.scrollWidth > parent.clientWidth + 1;
       for (const box of text.trim() ? range.getClientRects() : []) found.push({ text, size, cut, box, node });
     }
     return found;

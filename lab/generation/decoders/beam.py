@@ -45,7 +45,8 @@ class Beam(Decoder):
                     finished.append(longer)
                 elif not longer.finished and len(beams) < self.width:
                     beams.append(longer)
-                if len(beams) == self.width and rank + 1 >= 2 * self.width:
+                is_last_round = longer.stop_reason in ("max_tokens", "context")
+                if (len(beams) == self.width or is_last_round) and rank + 1 >= 2 * self.width:
                     break  # the rest of these are shown as pruned
             finished = sorted(finished, key=self.score_of, reverse=True)[: self.width]
         likeliest = max(map(attrgetter("chain_logprob"), finished), default=0)

@@ -110,7 +110,7 @@ class DraftsView(SearchView):
         left, right, length = _NAME_WIDTH, _NAME_WIDTH + panel, panel - 140
         scale = length / (max(max(share.p, share.q, share.residual) for _, share in rows) or 1)
         is_rejected = draft.fate == "rejected"
-        overlap = f": they overlap by {percent(draft.overlap)}" if draft.overlap is not None else ""
+        overlap = f": they overlap by {percent(round(draft.overlap, 9))}" if draft.overlap is not None else ""
         second = "A rejection draws from this" if is_rejected else "A rejection would have drawn from this"
         can_reject = draft.overlap is None or draft.overlap < 1 - 1e-9
         if not can_reject:

@@ -17,7 +17,7 @@ from lab.widgets.workbench.tabs.tab import STATIC, Tab
 
 class ShareTab(Tab):
     name = "share"
-    label = "Keep and share"
+    label = "Share"
     help = "Save, open, export, or copy as Python"
     script = STATIC / "share.js"
 
