@@ -35,10 +35,13 @@ CHECK_cuda := command -v "$${CUDACXX:-nvcc}" >/dev/null || \
 CHECK_vulkan := command -v glslc >/dev/null || test -x "$$VULKAN_SDK/bin/glslc" || \
   { echo "A Vulkan build needs glslc and Vulkan's headers, or VULKAN_SDK (see docs/install.md)."; exit 1; }
 
-.PHONY: lab install test test-gpu quick lint bench outdated
+.PHONY: lab site install test test-gpu quick lint bench outdated
 
 lab: install
 	$(BIN)/sampling-lab open $(JUPYTER)
+
+site: install
+	$(BIN)/sampling-lab site site
 
 install: .venv/installed
 	$(BIN)/sampling-lab download
