@@ -1,7 +1,7 @@
 """Stages in order."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, cast, overload
 
@@ -33,7 +33,7 @@ class Chain:
     `Chain()` has none, and samples from the raw model.
     """
 
-    stages: tuple[Stage, ...]
+    stages: tuple[Stage, ...] = field(init=False)  # or type checkers would ask for it in Beam(4)
 
     def __init__(self, *stages: Stage) -> None:
         if len(stages) > MAX_STAGES:
