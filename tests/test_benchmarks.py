@@ -39,3 +39,25 @@ def test_a_wrong_folder_of_schemas_is_named_at_once(tmp_path, capsys):
     with pytest.raises(SystemExit):
         speed.main(["--schemas", str(tmp_path)])
     assert "schemas.jsonl" in capsys.readouterr().err
+
+
+def test_maskbench_tells_the_four_outcomes_apart(tmp_path):
+    from benchmarks import maskbench, masks
+
+    cases = {
+        "passes": (SCHEMA, {'{"name": "Ada"}': True, "{}": False}),
+        "open": (SCHEMA, {'{"name": "Ada", "age": 36}': True}),
+        "refused": ({"$ref": "#/nowhere"}, {}),
+        "mislabelled": (SCHEMA, {'{"name": "Ada"}': False}),
+    }
+    lines = [
+        {"name": name, "schema": schema, "tests": [{"text": text, "valid": ok} for text, ok in tests.items()]}
+        for name, (schema, tests) in cases.items()
+    ]
+    (tmp_path / "schemas.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    rows = maskbench.table(maskbench.outcomes(masks.read_cases(tmp_path))).splitlines()[2:]
+    assert [row.split(" | ", 1)[1] for row in rows] == [
+        "2 | 1 | 0 | 1 |",
+        "1 | 1 | 1 | 1 |",
+        "2 | 1 | 0 | 1 |",
+    ]

@@ -29,6 +29,7 @@ def try_one(seed, kind):
     except lab.GrammarError as error:
         assert re.match("The grammar can't enforce|No value meets", str(error)), (seed, schema)
         return Counter(schemas=1, refused=bool(valid))
+    assert not any("llama.cpp" in warning for warning in grammar.warnings), (seed, schema, options)
     accepted = set(filter(grammar.matches, texts))
     for text in (*accepted, *grammar.examples(25)):
         assert is_valid(text), (seed, schema, options, text)

@@ -38,6 +38,8 @@ def dumped(value):
         (dict[Annotated[str, pydantic.Field(pattern="^k")], int], [{"k1": 1}], [{"k1": "a"}, {"j": 1}]),
         (Annotated[dict[str, int], pydantic.Field(min_length=1, max_length=2)], [{"a": 1}], [{}]),
         (Annotated[int, pydantic.Field(multiple_of=15, ge=0)], [0, 45, 1500], [5, -15, 46]),
+        (Annotated[int, pydantic.Field(multiple_of=1024, gt=0)], [1024, 2**40], [0, 512, -1024, 2**40 + 8]),
+        (Annotated[int, pydantic.Field(multiple_of=97)], [0, -194, 97**7], [96, 97**7 + 1]),
         (Annotated[float, pydantic.Field(multiple_of=0.25, le=10)], [0.75, 3, -1.5], [0.3, 10.25]),
         (tuple[int, str], [[1, "a"]], [[1], ["a", 1]]),
         (pydantic.HttpUrl, ["https://example.org/a?b=c#d"], ["example", "a b:c", ""]),

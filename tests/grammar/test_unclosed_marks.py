@@ -51,6 +51,7 @@ def test_deleting_any_closing_mark_names_its_line_and_the_mark(name, line_end):
         ('root ::= body <think\nbody ::= "a" </think>', 1, 15, "This token"),
         ('root ::= "\\" letter "."\nletter ::= "a"', 1, 10, "This literal"),
         ('root ::= (\n  "a" ("b" | "c"\n  "d"\n)\nnext ::= "e"', 2, 7, "This parenthesis"),
+        ('root ::= "= | "<>" | "<" | ">="', 1, 18, "This literal, or one before it,"),
         ('root ::= "a"{2,3 "b"\nnext ::= "c"{2}', 1, 13, "This count"),
     ],
 )
@@ -60,9 +61,14 @@ def test_the_caret_is_under_the_mark_that_was_left_open(source, line, column, me
     assert (raised.value.line, raised.value.column) == (line, column)
 
 
+def test_a_class_that_swallows_the_next_loads_with_a_warning():
+    assert "This class holds a [" in Grammar("root ::= [a-z_[0-9]{1,9}").warnings[0]
+    assert not Grammar(r"root ::= [^[\]] [{[] [\n[a]").warnings
+
+
 def test_a_closed_literal_is_not_blamed():
-    with pytest.raises(lab.GrammarError, match="column 14: Unexpected"):
-        Grammar(r'root ::= "x" \d+ "."')
+    with pytest.raises(lab.GrammarError, match="column 16: Unexpected"):
+        Grammar(r'root ::= "## " \d+ "."')
     assert not Grammar('root ::= "one\ntwo"').warnings
     with pytest.raises(lab.GrammarError, match="Line 3.*no rule named thre"):
         Grammar('root ::= "one\ntwo" next\nnext ::= thre')

@@ -148,6 +148,10 @@ def test_a_misspelt_keyword_is_told_with_its_place(key, value, meant):
     assert f"{key} (at #/items) is not a keyword, so it is ignored. Did you mean {meant}?" in said
 
 
+def test_openapis_nullable_is_told():
+    assert 'Add "null" to its type' in said_of(schema={"type": "string", "nullable": True})
+
+
 def test_annotations_and_extensions_are_not_taken_for_misspellings():
     notes = ["title", "description", "default", "examples", "example", "deprecated", "readOnly", "$comment"]
     assert not said_of(

@@ -47,4 +47,11 @@ SCHEMAS = [
             {"type": "string", "pattern": r'^["\\]\S?$'},
         ]
     },
+    {
+        "type": "object",
+        "properties": {"n": {"type": "integer", "multipleOf": 3, "minimum": 1, "maximum": 99}},
+        "patternProperties": {"^[xé]$": {"type": "string", "maxLength": 4, "not": {"pattern": "^a"}}},
+        "minProperties": 1,
+        "maxProperties": 2,
+    },
 ]

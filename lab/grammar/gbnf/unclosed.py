@@ -17,9 +17,10 @@ from lab.grammar.gbnf.source import Source
 _QUOTED = re.compile(r'(?s)#[^\r\n]*|"(?:\\.|[^"\\])*+"?|\[(?:\\.|[^\]\\])*+\]?|<[^>]*>?')
 _CLOSED = re.compile(r'(?s)#.*|"(?:\\.|[^"\\])*+"|\[(?:\\.|[^\]\\])*+\]|<[^>]*>')
 _RULE_HEAD = re.compile(r"[\r\n][ \t]*+[\w-]++[ \t]*::=")
-_SECOND_CLASS = re.compile(r"(?<!\\)[ (]\[(?!\\?\])")
+_SECOND_CLASS = re.compile(r"(?<!\\)[ (]\[(?!\\?\])|(?<!\\)\w\[\w")
 _DEFINED = re.compile(r"(?<![\w-])([\w-]++)[ \t]*+::=")
 _COUNT, _NAME, _STRAY = re.compile(r"\{[0-9, ]*\}"), re.compile(r"[\w-]+"), re.compile(r"[^\w\s|()*+?.!-]")
+_CRAMPED_COMMENT = re.compile(r"(?<=\S)#")
 _LONGEST_TRIED = 500  # characters in a line; trying each place takes quadratic time
 _KINDS = {'"': ("literal", '"'), "[": ("class", "]"), "<": ("token", ">")}
 
@@ -112,10 +113,15 @@ def _faults(line: str, defined: set[str]) -> int:
     """How much of a line, outside its closed pieces, makes no sense."""
     rest = _COUNT.sub(" ", _CLOSED.sub(" ", line)).replace("::=", " ")
     unknown = [name for name in _NAME.findall(rest) if name not in defined]
-    return len(unknown) + len(_STRAY.findall(rest)) + abs(rest.count("(") - rest.count(")"))
+    # A # with no space before it was more likely inside a piece than the start of a comment.
+    hidden = sum(len(one[0]) for one in _CLOSED.finditer(line) if _CRAMPED_COMMENT.match(line, one.start()))
+    return hidden + len(unknown) + len(_STRAY.findall(rest)) + abs(rest.count("(") - rest.count(")"))
 
 
 def _error(source: Source, suspects: list[_Piece]) -> GrammarError:
-    kind, closing = _KINDS[suspects[-1].text[0]]
-    subject = f"This {kind}, or one before it," if len(suspects) > 1 else f"This {kind}"
-    return source.error(suspects[-1].offset, f"{subject} is never closed. End it with {closing}.")
+    """Those after the first suspect may be only what the missing mark made of the rest of the line."""
+    opening = suspects[0].text[0]
+    kind, closing = _KINDS[opening]
+    alike = [piece for piece in suspects if piece.text[0] == opening]
+    subject = f"This {kind}, or one before it," if len(alike) > 1 else f"This {kind}"
+    return source.error(alike[-1].offset, f"{subject} is never closed. End it with {closing}.")

@@ -79,7 +79,8 @@ class Subschema:
         for key, value in self.schema.items():
             if not is_well_formed(key, value) and not self._is_idle(key):
                 raise self.refusal(key, f"draft 2020-12 doesn't allow it to be {shorten(repr(value))}")
-            if suggestion := spelling_suggestion(key):
+            is_openapis = key == "nullable" and value is True
+            if suggestion := ' Add "null" to its type.' if is_openapis else spelling_suggestion(key):
                 warnings.warn(
                     f"{key} (at {self.path}) is not a keyword, so it is ignored.{suggestion}", stacklevel=2
                 )

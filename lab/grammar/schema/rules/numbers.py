@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 
@@ -11,7 +12,7 @@ from lab.grammar.regexes.dfa import Automata, Dfa
 from lab.grammar.regexes.dfa_rules import DfaWriter
 from lab.grammar.schema.keywords import Derived
 from lab.grammar.schema.rules.number_ranges import number_range
-from lab.grammar.schema.shapes.shape import Shape
+from lab.grammar.schema.shapes.shape import Bound, Shape
 from lab.grammar.schema.unenforced import Unenforced
 from lab.grammar.schema.values import as_decimal, type_of
 
@@ -45,7 +46,14 @@ class Numbers:
         if steps or avoided or excluded:
             with self._unenforced.trying(shape.first("multipleOf", Derived.NOT_MULTIPLE_OF, Derived.NOT_IN)):
                 in_range = number_range(lows, highs, whole, (*steps, *avoided))
-                return in_range and self._picked(in_range, steps, avoided, excluded)
+                if not in_range:
+                    return None
+                pattern = _as_pattern(in_range)
+                with suppress(Unenforceable):
+                    return self._picked(pattern, steps, avoided, excluded)
+                # Counting digits multiplies the states, so let an unbounded integer have any number of them.
+                longer = _longer_integers(lows, highs) if whole else []
+                return self._picked("|".join([pattern, *longer]), steps, avoided, excluded)
         if lows or highs:
             with self._unenforced.trying(shape.first(*_BOUNDS)):
                 return number_range(lows, highs, whole)
@@ -56,10 +64,10 @@ class Numbers:
     def _pick(
         self, in_range: str, steps: tuple[float, ...], avoided: tuple[float, ...], excluded: tuple[float, ...]
     ) -> str | None:
-        """Those of a range that are multiples of each step and of no avoided one, and are not excluded."""
+        """Those that match `in_range`, are multiples of each step and of no avoided one, and are not excluded."""
         automata = self._automata
         numbers = automata.both(
-            pattern_automaton(_as_pattern(in_range), automata), pattern_automaton(_SAFE_AS_FLOAT, automata)
+            pattern_automaton(in_range, automata), pattern_automaton(_SAFE_AS_FLOAT, automata)
         )
         for step in steps:
             numbers = automata.both(numbers, _multiples(step, automata))
@@ -69,7 +77,7 @@ class Numbers:
             spellings = "|".join(map(_spellings, excluded))
             numbers = automata.without(numbers, pattern_automaton(f"^({spellings})$", automata))
         if sum(map(len, numbers.edges)) > MAX_MOVES:
-            raise Unenforceable("telling its multiples takes too many rules. Bound the number")
+            raise Unenforceable("telling its multiples takes too many rules. Narrow its range")
         body = DfaWriter(numbers, self._writer, character_class, "digits").expression()
         return body and self._writer.rule("picked-number", body)
 
@@ -78,6 +86,13 @@ def _as_pattern(expression: str) -> str:
     """The GBNF of a range has no rule names, so it differs from a regex only in its quotes and spaces."""
     quoted = re.sub(r'"([^"]*)"', lambda text: f"({re.escape(text[1])})", expression)
     return f"^({quoted.replace(' ', '')})$"
+
+
+def _longer_integers(lows: list[Bound], highs: list[Bound]) -> list[str]:
+    """Patterns for the integers of 16 digits or more, at each end that has no bound."""
+    if any(abs(value) >= 10**15 for value, _ in (*lows, *highs)):
+        return []
+    return [rf"^{sign}[1-9]\d{{15,}}$" for sign, bounds in (("-", lows), ("", highs)) if not bounds]
 
 
 def _spellings(number: float) -> str:
