@@ -105,7 +105,7 @@ def test_the_verdict_is_redone_after_a_swap_and_marked_after_any_other_change(be
     send(bench, "swap")
     a, b = (lab.generate(toy, "ab", one, max_tokens=8) for one in (Temperature(3), TopK(5) | TopP(0.9)))
     labels, content = divergence(a.steps, b.steps).labels, tab_content(bench, "duel")
-    assert f"A drew “{labels[0]}” and B drew “{labels[1]}”" in html.unescape(content["verdict"])
+    assert f"A has “{labels[0]}” and B has “{labels[1]}”" in html.unescape(content["verdict"])
     assert (content["sides"][0]["chain"], content["caution"]) == ("Temperature(3.0)", "")
     bench.chain, bench.seed = Greedy(), 1
     assert "before chain A and the seed changed" in tab_content(bench, "duel")["caution"]
