@@ -49,7 +49,7 @@ def test_the_json_schema_test_suite():
             verdicts += [grammar.matches(texts[0])] if test["valid"] else []
         converted, valid, accepted = converted + 1, valid + len(verdicts), accepted + sum(verdicts)
         most_accepted += bool(verdicts) and sum(verdicts) >= 0.8 * len(verdicts)
-    as_the_docs_say = (181, 202, 164, 414, 436)
+    as_the_docs_say = (327, 56, 285, 650, 700)
     assert (converted, refused, most_accepted, accepted, valid) == as_the_docs_say
 
 
