@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -27,7 +26,8 @@ def try_one(seed, kind):
     try:
         grammar = Grammar(schema=schema, **options)
     except lab.GrammarError as error:
-        assert re.match("The grammar can't enforce|No value meets", str(error)), (seed, schema)
+        if not str(error).startswith(("The grammar can't enforce", "No value meets")):
+            raise
         return Counter(schemas=1, refused=bool(valid))
     assert not any("llama.cpp" in warning for warning in grammar.warnings), (seed, schema, options)
     accepted = set(filter(grammar.matches, texts))

@@ -180,12 +180,12 @@ UNIQUE = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
 
 @pytest.fixture
 def lenient():
-    with pytest.warns(UserWarning, match="doesn't enforce uniqueItems.*checked on the finished text"):
+    with pytest.warns(UserWarning, match=r"doesn't enforce uniqueItems.*checked on the finished text"):
         return Grammar(schema=UNIQUE, unsupported="warn")
 
 
 def test_what_is_not_enforced_is_refused_or_listed(lenient):
-    with pytest.raises(lab.GrammarError, match='uniqueItems.*With unsupported="warn"'):
+    with pytest.raises(lab.GrammarError, match=r'uniqueItems.*With unsupported="warn"'):
         Grammar(schema=UNIQUE)
     assert Grammar(schema=Owner, unsupported="warn") == Grammar(schema=Owner)
     copies = pickle.loads(pickle.dumps(lenient)), Grammar(lenient.source), lab.Chain.parse(repr(lenient))[0]

@@ -70,7 +70,7 @@ def test_a_closed_literal_is_not_blamed():
     with pytest.raises(lab.GrammarError, match="column 16: Unexpected"):
         Grammar(r'root ::= "## " \d+ "."')
     assert not Grammar('root ::= "one\ntwo"').warnings
-    with pytest.raises(lab.GrammarError, match="Line 3.*no rule named thre"):
+    with pytest.raises(lab.GrammarError, match=r"Line 3.*no rule named thre"):
         Grammar('root ::= "one\ntwo" next\nnext ::= thre')
 
 

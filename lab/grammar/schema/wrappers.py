@@ -150,8 +150,8 @@ def _refuse_empty_wrapper(wrapper: Mapping[str, Any]) -> None:
         )
     if has_no_keyword and (path := next(_schemas_within(wrapper, "#"), None)):
         raise GrammarError(
-            f"This is not a schema, and would allow any JSON. It holds one at {shorten(path, 100)}: give that "
-            "one, or list an object's keys under properties."
+            f"This is not a schema, and would allow any JSON. It holds one at {shorten(path, 100)}: give "
+            "that one, or list an object's keys under properties."
         )
 
 

@@ -105,7 +105,9 @@ class Members:
             states = list(dict.fromkeys(after for pair in layers[-1].values() for after in pair if after))
             if (size := size + len(states)) > MAX_STATES:
                 raise Unenforceable(f"keeping track of the members takes over {MAX_STATES:,} rules")
-        later = {state: ending for state in states if (ending := self._ending(state, least, most))}
+        later: dict[_State | None, str] = {
+            state: ending for state in states if (ending := self._ending(state, least, most))
+        }
         for member, layer in zip(reversed(self._members), reversed(layers), strict=True):
             bodies = {
                 state: self._step(state, member, *map(later.get, pair)) for state, pair in layer.items()

@@ -64,7 +64,7 @@ class Numbers:
     def _pick(
         self, in_range: str, steps: tuple[float, ...], avoided: tuple[float, ...], excluded: tuple[float, ...]
     ) -> str | None:
-        """Those that match `in_range`, are multiples of each step and of no avoided one, and are not excluded."""
+        """The matches of `in_range` that are multiples of each step and no avoided one, less the excluded."""
         automata = self._automata
         numbers = automata.both(
             pattern_automaton(in_range, automata), pattern_automaton(_SAFE_AS_FLOAT, automata)

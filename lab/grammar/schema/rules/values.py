@@ -24,6 +24,7 @@ from lab.grammar.schema.unenforced import Unenforced
 from lab.grammar.schema.values import as_json, equality_key
 
 MAX_LISTED_INTEGERS = 200
+_ALL_OF_TYPE: dict[str, list[Any]] = {"boolean": [True, False], "null": [None]}
 
 
 class Values:
@@ -157,7 +158,7 @@ def _few_of_type(kind: str, shape: Shape) -> Sequence[Any] | None:
     if kind == "integer" and lows and highs:
         first, last = math.ceil(max(lows)[0]), math.floor(min(highs)[0])
         return range(first, last + 1) if last - first < MAX_LISTED_INTEGERS else None
-    return {"boolean": [True, False], "null": [None]}.get(kind)
+    return _ALL_OF_TYPE.get(kind)
 
 
 def _rule_name(shapes: Sequence[Shape], hint: str) -> str:
