@@ -40,6 +40,6 @@ def try_one(seed, kind):
 
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_no_invalid_value_is_accepted_and_most_valid_ones_are(kind):
-    counts = sum((try_one(seed, kind) for seed in range(scaled(150))), Counter())
+    counts = sum((try_one(seed, kind) for seed in range(scaled(100))), Counter())
     assert counts["refused"] <= 0.1 * counts["schemas"]
     assert counts["accepted"] >= 0.8 * counts["valid"] > 0

@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from lab.errors import GrammarError, shorten
 from lab.grammar.schema.documents import read_json
@@ -46,7 +46,7 @@ def _parameters(code: Callable[..., Any], name: str) -> dict[str, Any]:
             for parameter in inspect.signature(code).parameters.values()
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL)
         ]
-        schema: dict[str, Any] = TypeAdapter(code).json_schema()
+        schema: dict[str, Any] = TypeAdapter(cast(Any, code)).json_schema()  # it takes functions too
     except Exception as error:  # Pydantic's own, or whatever evaluating an annotation raises
         cause = shorten(str(error).partition("\n")[0].partition(". ")[0], 200).rstrip(".")
         raise GrammarError(
