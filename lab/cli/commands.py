@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import lab
-from lab.cli import evaluation, grammars, launch, lessons, models, replay
+from lab.cli import evaluation, grammars, launch, lessons, models, replay, site
 from lab.cli.options import (
     dtype_option,
     echo_safely,
@@ -23,10 +23,10 @@ from lab.cli.options import (
     records,
     with_model,
 )
-from lab.cli.plugins import load_plugins
 from lab.files import expanded
 from lab.generation.default_chain import DEFAULT_CHAIN
 from lab.model.sources.resolve import DEFAULT_MODEL, obtain
+from lab.plugins import load_plugins
 
 
 class _Group(click.Group):
@@ -185,7 +185,8 @@ def generate(
 def convert(settings: str, source: str | None, target: str | None, model: str | None) -> None:
     """Translate SETTINGS between a chain and an engine. For an engine, give quoted text or a file.
 
-    The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama.
+    The engines are llama.cpp, llama-server, llama-cpp-python, transformers, vllm and ollama. --from also
+    takes ollama/v1, sillytavern and text-generation-webui.
     """
     from lab.engines.constraints import llama_grammar_source
 
@@ -214,5 +215,12 @@ def doctor() -> None:
     click.echo(report())
 
 
-for _command in (evaluation.evaluate, evaluation.report, grammars.check, replay.replay, models.models):
+for _command in (
+    evaluation.evaluate,
+    evaluation.report,
+    grammars.check,
+    replay.replay,
+    models.models,
+    site.site,
+):
     main.add_command(_command)
