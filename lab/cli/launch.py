@@ -13,8 +13,8 @@ from typing import Any
 import lab
 from lab import files
 from lab.cli.lessons import NOTEBOOK_FOLDER, copy_notebooks
-from lab.cli.plugins import load_plugins
 from lab.errors import LabError
+from lab.plugins import load_plugins
 
 
 def open_lab(folder: Path, options: Sequence[str]) -> int:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lab.cli.plugins import load_plugins
 from lab.model.sources.resolve import DEFAULT_MODEL, DTYPES
+from lab.plugins import load_plugins
 
 if TYPE_CHECKING:
     import pandas as pd
