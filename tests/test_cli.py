@@ -155,9 +155,10 @@ def test_replay(command, model, tmp_path, response):
     assert "a loop of the rule array" in command(*arguments).stdout
     printed = json.loads(command(*arguments, "--json").stdout)
     assert (printed["text"], printed["diagnosis"]["rule"]) == (LOOP, "array")
+    (tmp_path / "out.json").write_text('{"content": "{]"}')
+    assert "At token 2 our grammar differs" in command(*arguments).stdout
     for body, message in [
-        ('{"content": "{]"}', "stopped at token 2"),
-        ('{"error": 1}', "has no tokens"),
+        ('{"error": 1}', "answered with an error"),
         ("[3]", "has no"),
         ("x", "neither JSON"),
     ]:
