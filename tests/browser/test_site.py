@@ -124,7 +124,7 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
         expect(bench.get_by_label("Seed", exact=True)).to_have_value("7")
 
     # A run goes to the installed lab, which agrees with the browser's figures.
-    open_tab(bench, "Keep and share")
+    open_tab(bench, "Share")
     with page.expect_download() as saved:
         press(bench, "Save the run")
     theirs, ours = lab.Run.load(saved.value.path()), lab.Run.load(saved.value.path(), model)
@@ -151,7 +151,7 @@ def test_a_student_works_and_hands_in_a_link(student, host, model, tmp_path):
     # A run comes from the installed lab. The first tab's work is still there.
     run = lab.generate(model, lab.Chat("Hello"), lab.Mirostat2(3), max_tokens=3)
     run.save(tmp_path / "run.json")
-    open_tab(opened, "Keep and share")
+    open_tab(opened, "Share")
     opened.locator("input[type=file]").set_input_files(tmp_path / "run.json")
     expect(opened.locator(".sl-tokens")).to_contain_text(run.text)
     press(other, "Earlier work")

@@ -14,7 +14,7 @@ FORMAT, VERSION = "sampling-lab link", 1
 MAX_CHARACTERS = 16_000
 MAX_BYTES = 2**20
 """Once it is unpacked."""
-_CURE = "Choose Keep and share, and Save the run, to hand it over as a file."
+_CURE = "Choose Share, and Save the run, to hand it over as a file."
 
 
 def write(scene: Snapshot) -> str:

@@ -103,7 +103,7 @@ export function aboutButton(parent, manifest) {
     "Decoders such as Beam, and Guidance, are slow here, since the model's cache holds one text at a time.",
     "Not available here: other language models, your own Python, FormatEnforcer, trigger patterns, " +
       "Unicode classes such as \\p{L}, and the batch evaluator.",
-    "To go on in JupyterLab, choose Keep and share, and Save the run.",
+    "To go on in JupyterLab, choose Share, and Save the run.",
     "It is made with Pyodide (MPL 2.0; its source is at pyodide.org), NumPy (BSD), and llama.cpp, wllama and " +
       "Plotly (MIT). The model has its own licence.",
   ];

@@ -52,7 +52,7 @@ function keepWork(storage, widget, text, showProblem) {
   } catch {
     showProblem(
       "Your work is not being kept: this browser's storage is full or switched off. " +
-        "Delete some earlier work, or choose Keep and share, and Save the run.",
+        "Delete some earlier work, or choose Share, and Save the run.",
     );
   }
 }
