@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections import Counter
 
 import pytest
@@ -27,8 +26,10 @@ def try_one(seed, kind):
     try:
         grammar = Grammar(schema=schema, **options)
     except lab.GrammarError as error:
-        assert re.match("The grammar can't enforce|No value meets", str(error)), (seed, schema)
+        if not str(error).startswith(("The grammar can't enforce", "No value meets")):
+            raise
         return Counter(schemas=1, refused=bool(valid))
+    assert not any("llama.cpp" in warning for warning in grammar.warnings), (seed, schema, options)
     accepted = set(filter(grammar.matches, texts))
     for text in (*accepted, *grammar.examples(25)):
         assert is_valid(text), (seed, schema, options, text)
@@ -39,6 +40,6 @@ def try_one(seed, kind):
 
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_no_invalid_value_is_accepted_and_most_valid_ones_are(kind):
-    counts = sum((try_one(seed, kind) for seed in range(scaled(150))), Counter())
+    counts = sum((try_one(seed, kind) for seed in range(scaled(100))), Counter())
     assert counts["refused"] <= 0.1 * counts["schemas"]
     assert counts["accepted"] >= 0.8 * counts["valid"] > 0

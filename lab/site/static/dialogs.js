@@ -106,7 +106,7 @@ export function aboutButton(parent, manifest) {
     "The model reads a long prompt slowly, and Stop has to wait until it has finished.",
     "Not available here: other language models, your own Python, FormatEnforcer, trigger patterns, " +
       "Unicode classes such as \\p{L}, and the batch evaluator.",
-    "To go on in JupyterLab, choose Keep and share, and Save the run.",
+    "To go on in JupyterLab, choose Share, and Save the run.",
     "It is made with Pyodide (MPL 2.0; its source is at pyodide.org), NumPy (BSD), and llama.cpp, wllama and " +
       "Plotly (MIT). The model has its own licence.",
   ];
