@@ -45,7 +45,8 @@ def try_model(
     nats = _divergence(recording.logits[tokens], np.fromfile(scratch / "logits.bin", "<f4"))
     if not nats <= _MOST_NATS:
         raise ModelError(
-            f"The browser's llama.cpp gives {model.name} other probabilities, by a KL of {nats:.2f} nats. {_CURE}"
+            f"The browser's llama.cpp gives {model.name} other probabilities, by a KL of {nats:.2f} nats. "
+            f"{_CURE}"
         )
 
 

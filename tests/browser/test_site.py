@@ -299,7 +299,8 @@ def test_a_model_that_the_browser_lacks_or_reads_otherwise_is_refused(root, tiny
 IN_PYODIDE = """
 const { loadPyodide } = await import("./pyodide.js");
 const createPyodideModule = (await import("./pyodide.asm.js")).default;
-const pyodide = await loadPyodide({ indexURL: process.cwd(), createPyodideModule, env: { PYTHONPATH: "/site" } });
+const env = { PYTHONPATH: "/site" };
+const pyodide = await loadPyodide({ indexURL: process.cwd(), createPyodideModule, env });
 pyodide.mountNodeFS("/site", "python");
 pyodide.pyimport("importlib").invalidate_caches();
 console.log(pyodide.pyimport("site_figures").figures("/site/data"));
