@@ -77,11 +77,11 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
         expect(page.locator("[data-old]")).to_have_count(0)
         expect_the_work()
         # So does a reload, since the notebook's file doesn't hold the widget yet.
-        enter(bench.get_by_label("Seed"), "3")
+        enter(bench.get_by_label("Seed", exact=True), "3")
         expect(bench.get_by_role("button", name="Undo")).to_have_attribute("title", re.compile("seed"))
         page.reload()
         expect_the_work()
-        enter(bench.get_by_label("Seed"), "4")
+        enter(bench.get_by_label("Seed", exact=True), "4")
         with page.expect_response(lambda response: response.url.split("?")[0].endswith("checkpoints")):
             page.keyboard.press("Control+s")
     expect(notice).to_be_visible()
@@ -90,7 +90,7 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
     with serving(tmp_path) as server:
         page.goto(server["link"])
         expect_the_work()
-        expect(bench.get_by_label("Seed")).to_have_value("4")
+        expect(bench.get_by_label("Seed", exact=True)).to_have_value("4")
         expect(page.get_by_text("model not found")).to_have_count(0)
         assert [path.name for path in folder.glob("*.json")] == ["workbench.json"]
 
@@ -174,9 +174,9 @@ def test_undo_brings_back_whatever_a_change_took(bench, page, model, tmp_path):
     first = bench.first
     second = run_cell(page, "lab.Workbench(model, autosave='workbench.json')").locator(".sl-workbench")
     expect(second.get_by_role("tab", name="Branches (5)")).to_be_visible()
-    enter(second.get_by_label("Seed"), "1")
+    enter(second.get_by_label("Seed", exact=True), "1")
     expect(second.locator(".sl-saving-news")).to_contain_text("Its work is now kept in")
-    enter(first.get_by_label("Seed"), "2")
+    enter(first.get_by_label("Seed", exact=True), "2")
     expect(first.locator(".sl-saving-news")).to_contain_text("so this one now saves to")
     (tmp_path / "cut.json").write_text("{")
     third = run_cell(page, f"lab.Workbench(model, autosave={str(tmp_path / 'cut.json')!r})")

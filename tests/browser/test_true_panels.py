@@ -28,7 +28,7 @@ def check_branches_and_stages(bench):
     bench.locator(".sl-tokens .sl-token").nth(1).click()
     enter(bench.get_by_label("Text to force"), " zebra")
     expect(tokens).to_contain_text("zebra")
-    enter(bench.get_by_label("Seed"), "5")
+    enter(bench.get_by_label("Seed", exact=True), "5")
     open_tab(bench, "Branches")
     bench.locator(".sl-branches button[aria-current=false]").click()
     run(bench, 8)
