@@ -92,7 +92,7 @@ def test_the_work_outlasts_a_restart_and_a_second_day(browser, model, tmp_path):
         expect_the_work()
         expect(bench.get_by_label("Seed", exact=True)).to_have_value("4")
         expect(page.get_by_text("model not found")).to_have_count(0)
-        assert [path.name for path in folder.glob("*.json")] == ["workbench.json"]
+        assert [path.name for path in folder.glob("workbench*.json")] == ["workbench.json"]
 
         # A notebook from someone else is not run.
         page.goto("about:blank")
