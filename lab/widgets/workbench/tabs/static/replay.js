@@ -28,8 +28,9 @@ export function panel(link, tab) {
 }
 
 function logForm(link) {
-  function box(name, label, placeholder) {
-    const field = element("textarea", { rows: 3, "aria-label": label, placeholder, spellcheck: "false" });
+  function box(name, label, help) {
+    const attributes = { rows: 3, "aria-label": label, placeholder: help, title: help, spellcheck: "false" };
+    const field = element("textarea", attributes);
     keepDraft(link, name, field);
     return field;
   }

@@ -6,7 +6,8 @@ const HELP = "Click a hypothesis to open its steps. ← and → change the round
 
 /** Buttons and a slider. `go` shows a round, counted from 0. */
 function roundControls(go) {
-  const slider = element("input", { type: "range", min: 0, max: 0, "aria-label": "Round" });
+  const title = "Go back and forth through the search";
+  const slider = element("input", { type: "range", min: 0, max: 0, "aria-label": "Round", title });
   function move(index) {
     slider.value = index; // which keeps it in range
     go(slider.valueAsNumber, slider);
@@ -33,7 +34,8 @@ function roundControls(go) {
 }
 
 function finalsMenu(open) {
-  const menu = element("select", { "aria-label": "Open a text", "data-confirm": true });
+  const title = "Open the steps of a text that the search ended with";
+  const menu = element("select", { "aria-label": "Open a text", "data-confirm": true, title });
   menu.addEventListener("change", () => {
     open(Number(menu.value));
     menu.selectedIndex = 0;
