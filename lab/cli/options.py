@@ -29,6 +29,12 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
+source_option = click.option(
+    "--model",
+    "source",
+    default=DEFAULT_MODEL,
+    help="A GGUF file, a folder, a hub id or address, owner/repo:Q4_K_M or ollama:NAME.",
+)
 dtype_option = click.option(
     "--dtype",
     type=click.Choice(DTYPES, case_sensitive=False),
@@ -43,12 +49,7 @@ plugin_option = click.option(
     help="A Python file to run, which declares stages; repeat for several.",
 )
 model_options = together(
-    click.option(
-        "--model",
-        "source",
-        default=DEFAULT_MODEL,
-        help="A GGUF file, a folder, a hub id or address, owner/repo:Q4_K_M or ollama:NAME.",
-    ),
+    source_option,
     dtype_option,
     click.option("--gpu-layers", type=int, help="Layers on the GPU.  [default: all]"),
     click.option(

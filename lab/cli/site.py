@@ -5,21 +5,15 @@ from pathlib import Path
 import click
 
 import lab
-from lab.cli.options import dtype_option, echo_safely
+from lab.cli.options import dtype_option, echo_safely, source_option
 from lab.generation.default_chain import DEFAULT_CHAIN
-from lab.model.sources.resolve import DEFAULT_MODEL
 
 _USUAL_CONTEXT = 1024
 
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option(
-    "--model",
-    "source",
-    default=DEFAULT_MODEL,
-    help="A GGUF file, a folder, a hub id or address, owner/repo:Q4_K_M or ollama:NAME.",
-)
+@source_option
 @dtype_option
 @click.option(
     "--plugin",

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
-from lab.errors import ParameterError, shorten
+from lab.errors import ParameterError, PromptError, shorten
 from lab.sampling.arrays import TokenIds, token_ids
 
 Derived = TypeVar("Derived")
@@ -35,6 +35,14 @@ def checked_vocabulary(vocabulary: Vocabulary) -> Vocabulary:
             f"Expected a model from lab.load(), or a lab.Toy; got {shorten(repr(vocabulary))}."
         )
     return vocabulary
+
+
+def utf8_of(text: str) -> bytes:
+    """The bytes that a tokenizer is given."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise PromptError(f"Character {error.start + 1} of the text is not valid Unicode.") from None
 
 
 def text_of(vocabulary: Vocabulary, tokens: TokenIds) -> str:

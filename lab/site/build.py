@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _STATIC = Path(__file__).with_name("static")
 _MARK = '<meta name="generator" content="sampling-lab site">'
-_OWN_NAMES = ("lab", "model", ".nojekyll", "index.html")
+_OWN_NAMES = ("lab", "model", "index.html")
 
 
 def build_site(
@@ -69,7 +69,8 @@ def _build(
     (data / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
 
     model = load()
-    weights.check_size(model.name, paths_of_parts(model.path))
+    ggufs = paths_of_parts(model.path)
+    weights.check_size(model.name, ggufs)
     say(f"Recording the first steps of {model.name}.")
     scenes = [scene for tour in tours().values() for scene in tour.scenes]
     recording = record(model, opening, scenes)
@@ -80,14 +81,14 @@ def _build(
     runtimes.fetch_runtimes(code, scratch)
     python_archive.gather_code(root)
     say("Trying the model and the lab in WebAssembly.")
-    try_model(model, paths_of_parts(model.path), recording, code, scratch)
+    try_model(model, ggufs, recording, code, scratch)
     python_archive.try_and_compile(root, code, scratch)
     python_archive.write_archive(root, code / "python.zip")
 
     manifest = {
         "model": model.name,
         "context": model.context,
-        "files": [weights.write_parts(file, site / "model") for file in paths_of_parts(model.path)],
+        "files": [weights.write_parts(file, site / "model") for file in ggufs],
         "recorded": list(dict.fromkeys(scene.prompt for scene in (opening, *scenes))),
         "tours": {name: asdict(tour) for name, tour in tours().items()},
     }
@@ -136,7 +137,7 @@ def _check_folder(folder: Path) -> None:
     index = folder / "index.html"
     if files.is_file(index, LabError) and _MARK.encode() in index.read_bytes():
         return
-    if taken := [name for name in _OWN_NAMES if name != ".nojekyll" and (folder / name).exists()]:
+    if taken := [name for name in _OWN_NAMES if (folder / name).exists()]:
         raise LabError(
             f"{folder} has its own {' and '.join(taken)}, which the site would replace. Choose another."
         )

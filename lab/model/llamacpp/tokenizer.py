@@ -3,14 +3,14 @@
 import ctypes
 from functools import cached_property
 
-from lab.errors import ModelError, ParameterError, PromptError, shorten
+from lab.errors import ModelError, ParameterError, shorten
 from lab.model.chat import ChatTemplate
 from lab.model.llamacpp.native import llama_cpp
 from lab.model.llamacpp.weights import Weights
 from lab.model.token_search import TokenList, find_tokens
 from lab.sampling.arrays import TokenIds
 from lab.sampling.declaration.validation import whole_number
-from lab.sampling.vocabulary import text_of
+from lab.sampling.vocabulary import text_of, utf8_of
 
 
 class Tokenizer:
@@ -25,10 +25,7 @@ class Tokenizer:
         """Token ids, with no start token added. A special token's name becomes that token."""
         if not isinstance(text, str):
             raise ParameterError(f"Only text can be tokenised; got {shorten(repr(text))}.")
-        try:
-            data = text.encode()
-        except UnicodeEncodeError as error:
-            raise PromptError(f"Character {error.start + 1} of the text is not valid Unicode.") from None
+        data = utf8_of(text)
         room = len(data) + 1
         while True:
             tokens = (llama_cpp.llama_token * room)()

@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from lab.errors import ModelError, PromptError
+from lab.errors import ModelError
 from lab.model import prompts
 from lab.model.prefix_cache import shared_length
 from lab.model.protocol import RawLogits, Schedule
 from lab.model.uncached import UncachedSequences
 from lab.sampling.arrays import Ids, TokenIds, read_only, token_ids
+from lab.sampling.vocabulary import utf8_of
 from lab.site.model_card import ModelCard, Recording
 
 _NOTHING: Ids = np.zeros(0, dtype=np.int64)
@@ -63,10 +64,7 @@ class BrowserModel:
     def tokenize(self, text: str) -> list[int]:
         if text in self._recording.tokens:
             return list(self._recording.tokens[text])
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise PromptError(f"Character {error.start + 1} of the text is not valid Unicode.") from None
+        utf8_of(text)  # JavaScript would replace a lone surrogate in silence
         return self._live_engine().tokenize(text)
 
     def logits(self, tokens: TokenIds, *, prompt_length: int | None = None) -> RawLogits:

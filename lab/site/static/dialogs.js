@@ -1,5 +1,5 @@
 // The header's buttons, and what each opens.
-import { button, element } from "../../widgets/static/dom.js";
+import { button, copyFrom, element } from "../../widgets/static/dom.js";
 
 function dialog(parent, title, ...children) {
   const close = button("Close", "", () => node.close());
@@ -29,14 +29,7 @@ export function linkButton(parent, widget) {
     field.value = reply.error ? "" : `${location.href.split("#")[0]}#scene=${reply.text}`;
     status.textContent = "";
     node.showModal();
-    if (reply.error) return;
-    field.select();
-    // Only a secure page has the clipboard, and the browser may refuse it.
-    const copied = await navigator.clipboard?.writeText(field.value).then(
-      () => true,
-      () => false,
-    );
-    status.textContent = copied ? "Copied." : "Selected: press Ctrl+C.";
+    if (!reply.error) status.textContent = await copyFrom(field);
   });
   return button("Copy a link", "To this very scene", () => widget.send({ site: "write_link" }), { class: "sl-primary" });
 }

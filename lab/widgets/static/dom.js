@@ -76,6 +76,17 @@ export function errorBox(link, ...places) {
   return box;
 }
 
+/** Select a field's text and copy it. It resolves to words that say what has happened. */
+export async function copyFrom(field) {
+  field.select();
+  // Only a secure page has the clipboard, and the browser may refuse it.
+  const copied = await navigator.clipboard?.writeText(field.value).then(
+    () => true,
+    () => false,
+  );
+  return copied ? "Copied" : "Selected: press Ctrl+C";
+}
+
 /** Inside a notebook, Enter in a field doesn't fire `change` by itself. */
 export function commitOnEnter({ key, target, isComposing }) {
   const typed = target.matches("input") && ["number", "text"].includes(target.type);

@@ -1,6 +1,6 @@
 // Saving, opening and exporting a run.
 // Files go through the browser, so they land on the user's machine wherever the kernel runs.
-import { button, element, errorBox } from "../../../static/dom.js";
+import { button, copyFrom, element, errorBox } from "../../../static/dom.js";
 
 const PIECE_BYTES = 2 ** 20;
 const MOST_BYTES = 2 * 2 ** 30; // as MAX_BYTES in saved/writing.py
@@ -48,13 +48,7 @@ export function panel(link, tab) {
   });
   tab.content.watch((python) => (code.value = python ?? ""));
   async function copy() {
-    code.select();
-    // Only a secure page has the clipboard, and the browser may refuse it.
-    const copied = await navigator.clipboard?.writeText(code.value).then(
-      () => true,
-      () => false,
-    );
-    notice.textContent = copied ? "Copied" : "Selected: press Ctrl+C";
+    notice.textContent = await copyFrom(code);
   }
   const header = element(
     "header",
