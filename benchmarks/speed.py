@@ -34,8 +34,10 @@ def schemas(model, folder):
 def parts(model, rounds, folder):
     """Each with its heading. None starts until its rows are asked for."""
     pace, time = "our pace over theirs, so higher is better", "our time over theirs, so lower is better"
+    # It takes more rounds for one text's pace to tell 0.88 from 0.93.
+    one_text_rounds, rounds = rounds or 20, rounds or 5
     return {
-        "generating": (pace, decoding.generating(model, rounds)),
+        "generating": (pace, decoding.generating(model, one_text_rounds)),
         "evaluating": (pace, decoding.evaluating(model, rounds)),
         "decoders": (time, decoders.rows(model, rounds)),
         "gpu": (pace, gpu_pace.rows(model, rounds)),
@@ -55,7 +57,7 @@ def main(arguments=None):
     parser.add_argument("model", nargs="?")
     parser.add_argument("--schemas", metavar="FOLDER", help="the folder that holds schemas.jsonl")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 21), metavar="N")
+    parser.add_argument("--rounds", type=int, choices=range(1, 21), metavar="N")
     given = parser.parse_args(arguments)
     try:
         if given.schemas:
